@@ -1,0 +1,1 @@
+"""The one table reader and writer, joins, and output folders that are never half written."""

@@ -1,0 +1,107 @@
+"""Numbers from cells, with decimal points or commas and grouped thousands."""
+
+import contextlib
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mixspec.io.table import Column, flags, matches
+
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234: a fraction or a thousand
+_SPACES = "[ '\u00a0\u202f\u2019]"
+_DECIMAL = {
+    ".": r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)\.\d+([eE][+-]?\d+)?$",
+    ",": r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d+)?$",
+}
+_GROUPED = r"^[+-]?[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+)$"
+
+
+def decimal_marks(text: pa.Array) -> str:
+    """The decimal marks that unambiguous numbers among these strings use."""
+    clear = text.filter(~matches(text, _EITHER))
+    return "".join(mark for mark, pattern in _DECIMAL.items() if matches(clear, pattern).any())
+
+
+def numbers(column: Column, missing: Sequence[str] = ()) -> np.ndarray:
+    """Floats, with NaN for missing cells and for those that equal a code in `missing`."""
+    values, unreadable = try_numbers(column, missing)
+    if unreadable.any():
+        raise column.error(
+            int(unreadable.argmax()),
+            "is not a number. Correct it or, if it means missing, name it with --missing.",
+        )
+    return values
+
+
+def try_numbers(column: Column, missing: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
+    """Floats, and which cells hold something that is not a finite number."""
+    values = _plain_numbers(column)
+    unreadable = np.zeros(len(column.values), bool)
+    if values is None:
+        text = column.text()
+        text = pc.if_else(pc.is_in(text, pa.array(missing, text.type)), None, text)
+        text = _with_decimal_points(column, text)
+        readable = matches(text, NUMBER)
+        unreadable = ~readable & flags(text.is_valid())
+        values = _floats(pc.if_else(readable, text, None))
+    unreadable |= np.isinf(values)
+    codes = [float(code) for code in missing if is_number(code)]
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values, unreadable
+
+
+def is_number(text: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return bool(np.isfinite(float(text)))
+    return False
+
+
+def _floats(values: pa.Array) -> np.ndarray:
+    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def _plain_numbers(column: Column) -> np.ndarray | None:
+    """The quick way, for a column that needs no interpretation."""
+    if column.is_text and any(
+        origin.semicolons or "," in origin.decimal_seen or origin.spelling.decimal == ","
+        for origin in column.positions.origins
+    ):
+        return None
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return _floats(column.values)
+    return None
+
+
+def _with_decimal_points(column: Column, text: pa.Array) -> pa.Array:
+    text = pc.replace_substring(text, "\u2212", "-")
+    spaced = matches(text, rf"^[+-]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d+)?$")
+    if spaced.any():
+        text = pc.if_else(spaced, pc.replace_substring_regex(text, _SPACES, ""), text)
+    either = matches(text, _EITHER)
+    comma, point = (matches(text, _DECIMAL[mark]) & ~either for mark in ",.")
+    whole = matches(text, _GROUPED) & ~either
+    comma |= either & spaced
+    for file in np.unique(column.positions.file[either & ~spaced]):
+        here = column.positions.file == file
+        own = "." * bool(point[here].any()) + "," * bool(comma[here].any())
+        doubtful = either & ~spaced & here
+        (comma if _settle_mark(column, text, doubtful, own) == "," else point)[doubtful] = True
+    text = pc.if_else(point | whole, pc.replace_substring(text, ",", ""), text)
+    text = pc.if_else(comma | whole, pc.replace_substring(text, ".", ""), text)
+    return pc.if_else(comma, pc.replace_substring(text, ",", "."), text)
+
+
+def _settle_mark(column: Column, text: pa.Array, doubtful: np.ndarray, in_column: str) -> str:
+    """The decimal mark of a file's ambiguous cells: by the option, the column, or else the file."""
+    row = int(doubtful.argmax())
+    origin = column.positions.origins[column.positions.file[row]]
+    mark = origin.spelling.decimal or in_column or origin.decimal_seen
+    if not mark and not origin.semicolons and not matches(text, ",")[doubtful].any():
+        mark = "."
+    if len(mark) != 1:
+        raise column.error(
+            row, "could be a fraction or thousands. Name the decimal mark: --decimal . or --decimal ,"
+        )
+    return mark

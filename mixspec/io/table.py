@@ -1,0 +1,145 @@
+"""Tables whose cells know where they came from."""
+
+import difflib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mixspec.errors import InputError, examples
+from mixspec.io.origin import Positions, concatenate_positions
+
+_MISSING_WORDS = ("", ".", "*", "NA", "N/A", "#N/A", "NaN", "NULL", "<NA>", "\\N")
+MISSING = sorted({case for word in _MISSING_WORDS for case in (word, word.lower(), word.upper())})
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    values: pa.Array
+    positions: Positions
+    conflict: str = ""  # why it must not be used, if it must not
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.values.type == pa.large_string())
+
+    def text(self) -> pa.Array:
+        """Trimmed strings, with null for a missing value."""
+        text = pc.utf8_trim_whitespace(self.values.cast(pa.large_string()))
+        return pc.if_else(pc.is_in(text, pa.array(MISSING, pa.large_string())), None, text)
+
+    def error(self, row: int, problem: str) -> InputError:
+        value = str(self.values[int(row)].as_py())
+        where = self.positions.describe(row)
+        return InputError(f"{where}: {value!r} in column {self.name!r} {problem}")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    columns: tuple[Column, ...]
+    positions: Positions  # of the first table of a join
+
+    def __len__(self) -> int:
+        return len(self.positions.line)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def _matches(self, name: str) -> list[Column]:
+        exact = [column for column in self.columns if column.name == name]
+        return exact or [c for c in self.columns if c.name.casefold() == name.casefold()]
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def __getitem__(self, name: str) -> Column:
+        """The column of that name, in any letter case if none matches exactly."""
+        found, source = self._matches(name), self.positions.name
+        if not found:
+            close = difflib.get_close_matches(name, self.names, 1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise InputError(
+                f"{source} has no column {name!r}.{hint} Its columns are "
+                f"{examples(self.names, 15)}; the first row of a table must name them."
+            )
+        if len(found) > 1:
+            raise InputError(f"{source} has {len(found)} columns named {name!r}. Rename one.")
+        if found[0].conflict:
+            raise InputError(found[0].conflict)
+        return found[0]
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """These rows, by number; -1 gives a row of missing values."""
+        index = pa.array(rows, mask=rows < 0)
+        return _rebuild(self, lambda k: self.columns[k].values.take(index), lambda p: p.take(rows))
+
+    def with_columns(self, columns: Iterable[Column]) -> "Table":
+        """With these columns added, in place of any of the same names."""
+        added = {column.name: column for column in columns}
+        kept = [column for column in self.columns if column.name not in added]
+        return Table((*kept, *added.values()), self.positions)
+
+
+def _rebuild(
+    table: Table, values: Callable[[int], pa.Array], moved: Callable[[Positions], Positions]
+) -> Table:
+    sources = {table.positions, *(column.positions for column in table.columns)}
+    positions = {source: moved(source) for source in sources}
+    columns = (
+        replace(column, values=values(k), positions=positions[column.positions])
+        for k, column in enumerate(table.columns)
+    )
+    return Table(tuple(columns), positions[table.positions])
+
+
+def make_table(names: list[str], arrays: Iterable[pa.Array], positions: Positions) -> Table:
+    columns = (Column(n, _plain(a), positions) for n, a in zip(names, arrays, strict=True))
+    return Table(tuple(columns), positions)
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    is_text = values.type in (pa.string(), pa.string_view(), pa.null())
+    return values.cast(pa.large_string()) if is_text else values
+
+
+def concatenate(tables: list[Table]) -> Table:
+    """Stack tables that have the same columns, in any order."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    aligned = []
+    for table in tables:
+        differing = {n.casefold() for n in table.names} ^ {n.casefold() for n in first.names}
+        if differing:
+            raise InputError(
+                f"{first.positions.name} and {table.positions.name} stand for one table, but only "
+                f"one of them has {examples(sorted(differing))}. Give them the same columns."
+            )
+        same_order = table.names == first.names
+        aligned.append(table.columns if same_order else [table[name] for name in first.names])
+
+    def stacked(k: int) -> pa.Array:
+        arrays = [columns[k].values for columns in aligned]
+        if len({array.type for array in arrays}) > 1:
+            arrays = [array.cast(pa.large_string()) for array in arrays]
+        return pa.concat_arrays(arrays)
+
+    positions = concatenate_positions([table.positions for table in tables])
+    return _rebuild(first, stacked, lambda _: positions)
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    """Which strings match a regular expression; missing ones do not."""
+    return flags(pc.match_substring_regex(text, pattern))
+
+
+def flags(mask: pa.Array) -> np.ndarray:
+    return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))

@@ -1,0 +1,71 @@
+"""Writing tables at full precision, and documents that carry their format's version."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from mixspec.errors import InputError
+from mixspec.io.table import matches
+
+_RUNNABLE = r"^\s*[=+\-@]"
+_HARMLESS = r"^[+-]?[\d.,]*([eE][+-]?\d+)?$"
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    """Parquet if the name ends so, otherwise CSV, gzipped if it ends in .gz."""
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    if path.suffix.lower() in (".parquet", ".pq"):
+        import pyarrow.parquet as parquet
+
+        parquet.write_table(table, path, use_dictionary=False)
+        return
+    guarded = [_guarded(column.combine_chunks()) for column in table.columns]
+    names, quote_header = _guarded(pa.array(table.column_names))
+    options = pyarrow.csv.WriteOptions(
+        batch_size=1 << 14,
+        delimiter="\t" if ".tsv" in path.suffixes else ",",
+        quoting_style="needed" if any(quote for _, quote in guarded) else "none",
+        quoting_header="needed" if quote_header else "none",
+    )
+    with pa.output_stream(path) as stream:
+        safe = pa.table([values for values, _ in guarded], names.to_pylist())
+        pyarrow.csv.write_csv(safe, stream, options)
+
+
+def _guarded(values: pa.Array) -> tuple[pa.Array, bool]:
+    """Text that a spreadsheet would run gets an apostrophe. Also: whether it needs quotes."""
+    if pa.types.is_dictionary(values.type):
+        levels, quote = _guarded(values.dictionary)
+        return levels.take(values.indices), quote
+    if values.type not in (pa.string(), pa.large_string()):
+        return values, False
+    if not matches(values, rf'{_RUNNABLE}|[",\r\n\t]').any():
+        return values, False
+    runnable = matches(values, _RUNNABLE) & ~matches(values, _HARMLESS)
+    return pc.if_else(runnable, pc.utf8_replace_slice(values, 0, 0, "'"), values), True
+
+
+def write_document(content: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
+    """A saved document of this kind, in a format version that this release knows."""
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+        version = content["format_version"]
+        later = version > newest
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{path.parent} is not a saved {kind}: it has no {path.name}.") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Restore it, or make the {kind} again.") from None
+    if later:
+        raise InputError(
+            f"{path} has format version {version}, from a later release. Upgrade mixspec."
+        )
+    return dict(content)

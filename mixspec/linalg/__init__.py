@@ -1,0 +1,1 @@
+"""Sparse symmetric systems in blocks: ordering, factorisation, solves and the selected inverse."""

@@ -1,0 +1,122 @@
+"""Sparse Cholesky: analyse a pattern once, then factor, solve and invert any number of times."""
+
+from typing import Literal
+
+import numpy as np
+import psutil
+
+from mixspec.errors import InputError, TooLargeError
+from mixspec.linalg import cholmod
+from mixspec.linalg.layout import supernodal_layout
+from mixspec.linalg.ordering import minimum_degree_tree
+from mixspec.linalg.panels import NARROW
+from mixspec.linalg.pattern import BlockPattern
+from mixspec.linalg.supernodal import STRIP, eliminate, invert, substitute
+from mixspec.linalg.transfer import clear_panels, map_entries
+from mixspec.linalg.tree import EliminationTree, elimination_tree
+
+Backend = Literal["auto", "cholmod", "numba"]
+
+
+class Cholesky:
+    """C = LL' for matrices on one pattern. It holds one factor at a time."""
+
+    def __init__(
+        self, pattern: BlockPattern, backend: Backend = "auto", tree: EliminationTree | None = None
+    ) -> None:
+        self.backend = _choose_backend(pattern, backend)
+        if tree is None and self.backend == "cholmod":
+            tree = elimination_tree(pattern, cholmod.node_order(pattern))
+        tree = tree or minimum_degree_tree(pattern)
+        self.flops = tree.flops
+        _check_memory(pattern, tree, self.backend)
+
+        self._layout, node_column = layout, _ = supernodal_layout(pattern, tree)
+        self._cholmod = None
+        if self.backend == "cholmod":
+            self._cholmod = cholmod.CholmodAnalysis(pattern, layout, node_column)
+        self._entry_index = np.empty(pattern.offset[-1], np.int64)
+        map_entries(pattern, layout, node_column, self._entry_index)
+        shift = np.repeat(node_column - pattern.start[:-1], np.diff(pattern.start))
+        self.column_of = np.arange(pattern.equations) + shift
+
+        width, below = np.diff(layout.first), np.diff(layout.row_start)
+        within = np.arange(pattern.equations) - layout.first[layout.owner]
+        self._diagonal = layout.value_start[layout.owner] + within * (width + below + 1)[layout.owner]
+        self._values = np.zeros(layout.value_start[-1])
+        self._supernodes = np.arange(len(width))
+        self._y = np.empty((width * below).max())
+        self._work = np.empty(STRIP * below.max() + NARROW), np.empty(below.max(), np.uint32)
+
+    def factorise(self, entries: np.ndarray) -> float:
+        """Factor the matrix with these values on the pattern, and return log|C|."""
+        clear_panels(self._layout, self._values)
+        if self._cholmod:
+            self._cholmod.factorise(entries, self._values)
+        else:
+            self._values[self._entry_index] = entries
+            self._eliminate(np.empty(0))
+        pivots = self._values[self._diagonal]
+        if not (pivots > 0).all():
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        return 2 * float(np.log(pivots).sum())
+
+    def factorise_semidefinite(self, entries: np.ndarray, tolerance: float) -> np.ndarray:
+        """Factor, dropping each equation that keeps at most `tolerance` of its diagonal.
+
+        Returns which equations are kept. Solves give zero for the others.
+        """
+        clear_panels(self._layout, self._values)
+        self._values[self._entry_index] = entries
+        self._eliminate(tolerance * self._values[self._diagonal])
+        return np.isfinite(self._values[self._diagonal])[self.column_of]
+
+    def _eliminate(self, floor: np.ndarray) -> None:
+        everything = True, 0, len(self.column_of)
+        eliminate(self._layout, self._values, self._supernodes, *everything, floor, *self._work)
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        """C⁻¹B, for B with one row an equation."""
+        x = np.empty(right.shape)
+        x[self.column_of] = right
+        self.half_solve(x)
+        self._substitute(x, backward=True)
+        return x[self.column_of]
+
+    def half_solve(self, x: np.ndarray) -> None:
+        """X = L⁻¹X in place, where equation e is row `column_of[e]` of the contiguous X."""
+        self._substitute(x, backward=False)
+
+    def _substitute(self, x: np.ndarray, backward: bool) -> None:
+        count = x.size // len(x)
+        substitute(self._layout, self._values, x.reshape(-1), count, backward, np.empty(STRIP * count))
+
+    def selected_inverse(self) -> np.ndarray:
+        """The values of C⁻¹ on the pattern. They overwrite the factor."""
+        invert(self._layout, self._values, self._supernodes, self._y, *self._work)
+        return self._values[self._entry_index]
+
+
+def _choose_backend(pattern: BlockPattern, backend: str) -> str:
+    if backend not in ("auto", "cholmod", "numba"):
+        raise InputError(f"Unknown backend {backend!r}. Choose auto, cholmod or numba.")
+    if backend == "cholmod" and not cholmod.is_installed():
+        raise InputError(
+            "The cholmod backend needs scikit-sparse 0.5 or later. Install it with "
+            "`conda install -c conda-forge scikit-sparse`, or use --backend numba."
+        )
+    if backend == "auto":
+        return "cholmod" if cholmod.is_installed() else "numba"
+    return backend
+
+
+def _check_memory(pattern: BlockPattern, tree: EliminationTree, backend: str) -> None:
+    # A square dense core takes two words a non-zero; CHOLMOD's copies of it take four more.
+    nonzeros = float((tree.width * (tree.below + (tree.width + 1) / 2)).sum())
+    needed = 8 * ((6 if backend == "cholmod" else 2) * nonzeros + 4 * pattern.offset[-1])
+    free = psutil.virtual_memory().available
+    if needed > free:
+        raise TooLargeError(
+            f"Factoring these {pattern.equations:,} equations needs about {needed / 1e9:.1f} GB, "
+            f"and {free / 1e9:.1f} GB is free. Fit fewer traits or factors together, or fewer herds."
+        )

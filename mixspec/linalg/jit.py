@@ -1,0 +1,46 @@
+"""numba's settings, in one place, and the notice that a first run is compiling."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+def kernel(function: F) -> F:
+    """Compile on first use and cache on disk (per user, where the install is read-only)."""
+    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def lean_kernel(function: F) -> F:
+    """A kernel that allocates nothing, so that its slices need no reference counts."""
+    return cast(F, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
+
+
+def helper(function: F) -> F:
+    """Like `lean_kernel`, but called only from other kernels and cached as part of them."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return cast(F, numba.njit(_nrt=False, **options)(function))
+
+
+class _CompileNotice(event.Listener):
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("mixspec"):
+            self.given = True
+            logging.getLogger(__name__).info(
+                "Compiling numerical kernels for this machine; later runs reuse them."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,127 @@
+"""Supernodes: the one layout of the Cholesky factor and of its selected inverse."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixspec.linalg.jit import helper, lean_kernel
+from mixspec.linalg.pattern import BlockPattern, search, starts
+from mixspec.linalg.tree import EliminationTree, index_arrays, permuted_lower
+
+
+class Layout(NamedTuple):
+    """Supernode s owns the columns first[s]:first[s + 1], in elimination order.
+
+    Its panel is column-major, from values[value_start[s]]: the square diagonal block, of which only
+    the lower triangle means anything, above the rows rows[row_start[s]:row_start[s + 1]].
+    """
+
+    first: np.ndarray  # (supernodes + 1,)
+    row_start: np.ndarray  # (supernodes + 1,)
+    rows: np.ndarray
+    value_start: np.ndarray  # (supernodes + 1,)
+    owner: np.ndarray  # (equations,) the supernode of each column
+
+
+def supernodal_layout(pattern: BlockPattern, tree: EliminationTree) -> tuple[Layout, np.ndarray]:
+    """The layout, and the column at which each node of the pattern starts in it."""
+    nodes = len(tree.order)
+    top = np.arange(nodes)
+    _amalgamate(tree.parent, tree.width.copy(), tree.below, top, np.full(nodes, -1))
+    is_top = top == np.arange(nodes)
+    group = (np.cumsum(is_top) - 1)[top]
+    group_parent = np.append(group, -1)[tree.parent[is_top]]
+
+    regrouped = np.argsort(group, kind="stable")
+    order, group, width = tree.order[regrouped], group[regrouped], tree.width[regrouped]
+    column = starts(width)
+    columns, below = np.bincount(group, width).astype(np.int64), tree.below[is_top]
+    row_start = starts(below)
+    rows = np.empty(row_start[-1], np.int32)
+    _list_rows(
+        *index_arrays(permuted_lower(pattern, order).tocsr()),
+        *(column, group, group_parent, row_start[:-1].copy(), np.full(len(below), -1), rows),
+    )
+    node_column = np.empty(nodes, np.int64)
+    node_column[order] = column[:-1]
+    owner = np.repeat(group, width).astype(np.int32)
+    value_start = starts(columns * (columns + below))
+    return Layout(starts(columns), row_start, rows, value_start, owner), node_column
+
+
+@helper
+def panel_shape(layout: Layout, supernode: int) -> tuple[int, int]:
+    """Columns, and rows under the diagonal block."""
+    width = layout.first[supernode + 1] - layout.first[supernode]
+    return width, layout.row_start[supernode + 1] - layout.row_start[supernode]
+
+
+@helper
+def value_index(layout: Layout, row: int, column: int) -> int:
+    """Where entry (row ≥ column) is stored, or -1 if it is not."""
+    supernode = np.int64(layout.owner[column])
+    width, below = panel_shape(layout, supernode)
+    first = layout.first[supernode]
+    place = row - first
+    if place >= width:
+        low, high = layout.row_start[supernode], layout.row_start[supernode + 1]
+        found = search(layout.rows, low, high, row)
+        if found == high or layout.rows[found] != row:
+            return -1
+        place = width + found - low
+    return layout.value_start[supernode] + (column - first) * (width + below) + place
+
+
+@lean_kernel
+def _amalgamate(
+    parent: np.ndarray, width: np.ndarray, below: np.ndarray, top: np.ndarray, heir: np.ndarray
+) -> None:
+    # Upwards: a node joins its parent where that stores no zeros. `width` grows along such chains.
+    nodes = len(parent)
+    own = top  # holds each node's own width until the second pass
+    for node in range(nodes):
+        own[node] = width[node]
+    for node in range(nodes):
+        above = parent[node]
+        if above >= 0 and heir[above] < 0 and below[node] == own[above] + below[above]:
+            heir[above] = node
+            width[above] += width[node]
+    # Downwards: a chain joins its parent's supernode where the flops on the stored zeros cost less
+    # than scattering its update. A scattered entry costs about 100 flops of a large BLAS call.
+    for node in range(nodes - 1, -1, -1):
+        top[node] = node
+        above = parent[node]
+        if above < 0:
+            continue
+        root = top[above]
+        front = float(width[root] + below[root])
+        scattered = float(below[node]) ** 2
+        if heir[above] == node:
+            top[node] = root
+        elif width[node] * (front**2 - scattered) < min(max(front / 32, 0.5), 50.0) * scattered:
+            top[node] = root
+            width[root] += width[node]
+
+
+@lean_kernel
+def _list_rows(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    column: np.ndarray,
+    group: np.ndarray,
+    group_parent: np.ndarray,
+    cursor: np.ndarray,
+    mark: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    # A node is a row of every supernode on the paths from its earlier neighbours up to its own.
+    for node in range(len(group)):
+        mark[group[node]] = node
+        for entry in range(indptr[node], indptr[node + 1]):
+            supernode = group[indices[entry]]
+            while mark[supernode] != node:
+                mark[supernode] = node
+                for equation in range(column[node], column[node + 1]):
+                    rows[cursor[supernode]] = equation
+                    cursor[supernode] += 1
+                supernode = group_parent[supernode]

@@ -1,0 +1,127 @@
+"""The elimination tree of an ordering, and the size of each column of the Cholesky factor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from mixspec.linalg.jit import helper, lean_kernel
+from mixspec.linalg.pattern import BlockPattern
+
+
+@dataclass(frozen=True, eq=False)
+class EliminationTree:
+    """Arrays run over nodes in postorder."""
+
+    order: np.ndarray  # the node at each place
+    parent: np.ndarray  # -1 at a root
+    width: np.ndarray  # equations of the node
+    below: np.ndarray  # equations under the node's diagonal block in the factor
+
+    @property
+    def flops(self) -> float:
+        """Of the factorisation: the sum of the squared column lengths."""
+        top, bottom = (self.below + self.width).astype(float), self.below.astype(float)
+        return float((top**3 - bottom**3).sum() / 3)
+
+
+def permuted_lower(pattern: BlockPattern, order: np.ndarray) -> sp.coo_array:
+    """The lower triangle of the graph of nodes, with node order[k] in place k."""
+    place = np.empty(len(order), np.int32)
+    place[order] = np.arange(len(order))
+    rows, columns = place[pattern.indices], np.repeat(place, np.diff(pattern.indptr))
+    entries = np.ones(len(rows), bool), (np.maximum(rows, columns), np.minimum(rows, columns))
+    return sp.coo_array(entries, shape=(len(order), len(order)))
+
+
+def index_arrays(matrix: sp.sparray) -> tuple[np.ndarray, np.ndarray]:
+    """A compressed matrix's pointers and indices, in the one pair of types that kernels take."""
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+
+
+def elimination_tree(pattern: BlockPattern, order: np.ndarray) -> EliminationTree:
+    nodes = len(order)
+    lower = permuted_lower(pattern, order)
+    parent = np.full(nodes, -1)
+    _find_parents(*index_arrays(lower.tocsr()), parent, np.full(nodes, -1))
+
+    size, place, post = np.ones(nodes, np.int64), np.empty(nodes, np.int64), np.arange(nodes)
+    _postorder(parent, size, place, np.empty(nodes + 1, np.int64))
+    post[place] = np.arange(nodes)
+    order, parent = order[post], np.append(place, -1)[parent[post]]
+
+    width, count = np.diff(pattern.start)[order], np.zeros(nodes, np.int64)
+    lower.coords = tuple(place[axis].astype(np.int32) for axis in lower.coords)
+    first = np.arange(nodes) - size[post] + 1
+    work = np.full((2, nodes), -1)
+    _column_counts(*index_arrays(lower.tocsc()), parent, first, width, count, *work, np.arange(nodes))
+    return EliminationTree(order, parent, width, count - width)
+
+
+@lean_kernel
+def _find_parents(
+    indptr: np.ndarray, indices: np.ndarray, parent: np.ndarray, ancestor: np.ndarray
+) -> None:
+    # Liu (1986), by rows, with path compression.
+    for row in range(len(parent)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            node = np.int64(indices[entry])
+            while 0 <= node < row:
+                above = ancestor[node]
+                ancestor[node] = row
+                if above < 0:
+                    parent[node] = row
+                node = above
+
+
+@lean_kernel
+def _postorder(parent: np.ndarray, size: np.ndarray, place: np.ndarray, free: np.ndarray) -> None:
+    # Each subtree takes a run of places that ends at its root; free[-1] serves the roots.
+    for node in range(len(parent)):
+        if parent[node] >= 0:
+            size[parent[node]] += size[node]
+    free[-1] = len(parent) - 1
+    for node in range(len(parent) - 1, -1, -1):
+        place[node] = free[parent[node]]
+        free[parent[node]] -= size[node]
+        free[node] = place[node] - 1
+
+
+@helper
+def _find_root(link: np.ndarray, node: int) -> int:
+    while link[node] != node:
+        link[node] = link[link[node]]
+        node = link[node]
+    return node
+
+
+@lean_kernel
+def _column_counts(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    parent: np.ndarray,
+    first: np.ndarray,
+    width: np.ndarray,
+    count: np.ndarray,
+    last_leaf: np.ndarray,
+    last_seen: np.ndarray,
+    link: np.ndarray,
+) -> None:
+    # Gilbert, Ng and Peyton (1994). Row i of the factor is a subtree. Put its width at each of its
+    # leaves, take it off where two of them meet and above i; a column's count is then the sum over
+    # its descendants. `first` is each node's first descendant.
+    for column in range(len(parent)):
+        for entry in range(indptr[column], indptr[column + 1]):
+            row = indices[entry]
+            if first[column] > last_seen[row]:
+                count[column] += width[row]
+                if last_leaf[row] >= 0:
+                    count[_find_root(link, last_leaf[row])] -= width[row]
+                last_leaf[row] = column
+            last_seen[row] = column
+        if parent[column] >= 0:
+            count[parent[column]] -= width[column]
+            link[column] = parent[column]
+    for column in range(len(parent)):
+        if parent[column] >= 0:
+            count[parent[column]] += count[column]

@@ -1,0 +1,83 @@
+"""What must hold before variance components can be estimated."""
+
+import itertools
+
+import numpy as np
+
+from mixspec.errors import InputError, examples
+from mixspec.model.build import Model
+from mixspec.model.moments import Element, Moments, moments
+
+_COLLINEAR = 1e-9  # smallest eigenvalue of a correlation matrix
+_PATTERNS_TRIED = 64
+
+
+def check_estimable(model: Model) -> tuple[Moments, list[str]]:
+    """Stop where estimates would mean nothing. Returns notes on covariances that have no data."""
+    _check_traits(model)
+    found = moments(model.design)
+    for group in found.confounded:
+        names = [model.term_names[k] for k, _, _ in group]
+        if "pe" in names and "residual" in names:
+            cause = "each animal has one record"
+        elif "animal" in names:
+            cause = "no relatives have records, or the fixed effects take up the families"
+        else:
+            cause = "their levels split the records in the same way, or the records are too few"
+        raise InputError(
+            f"The terms {examples(names)} cannot be separated for {_traits_of(model, group[0])}, "
+            f"as when {cause}. Remove a term, or run `mixspec blup` with known components."
+        )
+    notes = []
+    for element in found.uninformed:
+        name, traits = model.term_names[element[0]], _traits_of(model, element)
+        if element[1] == element[2]:
+            raise InputError(
+                f"The variance of {name!r} cannot be estimated for {traits}: it has one level, or "
+                "the fixed effects take up all of its levels. Remove it or that fixed effect."
+            )
+        notes.append(
+            f"The {name} covariance of {traits} cannot be estimated, since they never share a "
+            "level or record. It stays near 0, has no standard error and does not affect the fit."
+        )
+    return found, notes
+
+
+def _traits_of(model: Model, element: Element) -> str:
+    effects = model.design.components[element[0]].effects
+    traits = sorted({effects[k].trait for k in element[1:]})
+    return " and ".join(repr(model.traits[trait]) for trait in traits)
+
+
+def _check_traits(model: Model) -> None:
+    design = model.design
+    for trait, name in enumerate(model.traits):
+        values = model.y[design.observed[:, trait], trait]
+        left = np.abs(design.y[:, trait]).max()
+        if left <= max(1e-10 * np.ptp(values), 1e-14 * np.abs(values).max()):
+            cause = "is explained wholly by the fixed effects" if np.ptp(values) else "is constant"
+            raise InputError(
+                f"The trait {name!r} {cause} in its {len(values):,} records, so it has no variance "
+                "to estimate. Remove it, or fit fewer fixed effects."
+            )
+    block, example = design.patterns
+    common = example[np.argsort(-np.bincount(block))[:_PATTERNS_TRIED]]
+    sets = [tuple(np.flatnonzero(design.observed[row])) for row in common]
+    if design.observed.all():
+        _check_independent(design.y, model.traits)
+        return
+    for chosen in dict.fromkeys([*itertools.combinations(range(design.traits), 2), *sets]):
+        together = model.y[:, chosen][design.observed[:, chosen].all(axis=1)]
+        if len(together) > 2 * len(chosen) and np.ptp(together, axis=0).all():
+            _check_independent(together - together.mean(axis=0), [model.traits[k] for k in chosen])
+
+
+def _check_independent(y: np.ndarray, names: tuple[str, ...] | list[str]) -> None:
+    unit = y / np.linalg.norm(y, axis=0)
+    values, vectors = np.linalg.eigh(unit.T @ unit)
+    if values[0] < _COLLINEAR:
+        involved = itertools.compress(names, np.abs(vectors[:, 0]) > 1e-4)
+        raise InputError(
+            f"Of the traits {examples(involved, 20)}, one is a linear function of the others. "
+            "Remove one of them."
+        )

@@ -1,0 +1,95 @@
+"""Conditions on records, such as `5 <= dim <= 65 and breed in [HOL, JER]`."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mixspec.io.dates import readings
+from mixspec.io.numbers import is_number
+from mixspec.model.formula import Variable
+from mixspec.model.syntax import Tokens
+from mixspec.model.variables import Variables
+
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "=": operator.eq,
+    "!=": operator.ne,
+}
+
+
+def satisfied(condition: str, variables: Variables) -> np.ndarray:
+    """Which rows meet it. A missing value meets no comparison. `and` binds before `or`."""
+    tokens = Tokens(condition, "condition")
+    met, alternative = np.zeros(len(variables.table), bool), _comparison(tokens, variables)
+    while joiner := tokens.accept("and", "&", "or", "|"):
+        following = _comparison(tokens, variables)
+        if joiner in ("and", "&"):
+            alternative &= following
+        else:
+            met, alternative = met | alternative, following
+    tokens.pop("end", "'and', 'or' or the end")
+    return met | alternative
+
+
+def _comparison(tokens: Tokens, variables: Variables) -> np.ndarray:
+    if tokens.next.kind != "name":  # 5 <= dim, perhaps going on with <= 65
+        value, compare = _value(tokens), _operator(tokens)
+        name = tokens.pop("name", "a column name")
+        met = _compare(tokens, variables, name, lambda cell, limit: compare(limit, cell), value)
+        if tokens.next.value in _COMPARISONS:
+            met &= _compare(tokens, variables, name, _operator(tokens), _value(tokens))
+        return met
+    name = tokens.pop("name", "a column name")
+    excluded = tokens.accept("not")
+    if not tokens.accept("in"):
+        if excluded:
+            tokens.fail("expected 'in'")
+        return _compare(tokens, variables, name, _operator(tokens), _value(tokens))
+    tokens.expect("[")
+    values = [_value(tokens)]
+    while tokens.accept(","):
+        values.append(_value(tokens))
+    tokens.expect("]")
+    compare, combine = (operator.ne, np.all) if excluded else (operator.eq, np.any)
+    return np.asarray(combine([_compare(tokens, variables, name, compare, v) for v in values], 0))
+
+
+def _operator(tokens: Tokens) -> Callable[[Any, Any], Any]:
+    symbol = tokens.accept(*_COMPARISONS)
+    if not symbol:
+        tokens.fail("expected a comparison, as in dim >= 5")
+    return _COMPARISONS[symbol]
+
+
+def _value(tokens: Tokens) -> str:
+    sign = tokens.accept("-")
+    kind = tokens.next.kind if tokens.next.kind in ("text", "name") and not sign else "number"
+    return sign + tokens.pop(kind, "a value")
+
+
+def _compare(
+    tokens: Tokens, variables: Variables, name: str, compare: Callable[[Any, Any], Any], value: str
+) -> np.ndarray:
+    rows, column = np.arange(len(variables.table)), Variable(name)
+    if is_number(value) and not variables.is_class(column):
+        cells = variables.covariate(column, rows)
+        return np.asarray(compare(cells, float(value)) & ~np.isnan(cells))
+    if variables.holds_dates(name):
+        found = readings([value], None)
+        if len(found) != 1:
+            tokens.fail(f"write the date {value!r} as 2024-03-31")
+        days = variables.dates(name)
+        return np.asarray(compare(days, np.datetime64(found[0][0])) & ~np.isnat(days))
+    if compare(0, 1) != compare(1, 0):
+        tokens.fail(f"{name!r} and {value!r} must both be numbers or dates to be put in order")
+    labels = variables.levels((column,), rows)
+    levels = np.array([level.casefold() for level in labels.levels.to_pylist()], object)
+    if value.casefold() not in levels and value in variables.table:
+        tokens.fail("a column can be compared with a value, not with another column")
+    return np.asarray(np.append(compare(levels, value.casefold()), False)[labels.codes], bool)

@@ -1,0 +1,38 @@
+"""Least squares on the fixed effects of one trait, with aliased columns found sparsely."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from mixspec.linalg.cholesky import Cholesky
+from mixspec.linalg.ordering import minimum_degree_tree
+from mixspec.linalg.pattern import block_pattern
+from mixspec.linalg.tree import elimination_tree
+
+_ALIASED = 1e-10  # 1 - R² of a column on those before it
+
+
+class LeastSquares:
+    """For the records in `observed`. Of aliased columns, those marked `last` are dropped first."""
+
+    def __init__(self, x: sp.csr_array, observed: np.ndarray, last: np.ndarray) -> None:
+        self.observed = observed
+        self._x = sp.csr_array(sp.diags_array(observed.astype(float)) @ x)
+        self.kept = np.zeros(x.shape[1], bool)
+        if x.shape[1] == 0:
+            return
+        pattern = block_pattern(abs(self._x).T @ abs(self._x), np.ones(x.shape[1], int))
+        order = minimum_degree_tree(pattern).order
+        order = np.concatenate([order[~last[order]], np.flatnonzero(last)])
+        self._cholesky = Cholesky(pattern, "numba", elimination_tree(pattern, order))
+        normal = sp.csr_array(self._x.T @ self._x)
+        entries = normal[pattern.indices, pattern.columns()]
+        self.kept = self._cholesky.factorise_semidefinite(entries, _ALIASED)
+
+    def coefficients(self, y: np.ndarray) -> np.ndarray:
+        """Zero for aliased columns. `y` has a row, with no NaN, for every record."""
+        right = self._x.T @ y
+        return self._cholesky.solve(right) if len(right) else right
+
+    def residuals(self, y: np.ndarray) -> np.ndarray:
+        """Zero in the other records. `y` is records × columns."""
+        return np.asarray(self.observed[:, None] * y - self._x @ self.coefficients(y))

@@ -1,0 +1,122 @@
+"""The values of a formula's variables on chosen rows: class levels or covariates."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mixspec.errors import InputError
+from mixspec.io.dates import dates, is_date
+from mixspec.io.labels import Labels, classes, cross, encode, identifiers
+from mixspec.io.numbers import try_numbers
+from mixspec.io.table import Column, Table
+from mixspec.model.formula import Interaction, Variable
+from mixspec.model.missing import MissingCodes
+from mixspec.relationship.rows import without_unknown
+
+
+class Variables:
+    """Reads each column of a table once."""
+
+    def __init__(self, table: Table, missing: MissingCodes, id_columns: set[str]) -> None:
+        self.table, self._missing, self._id_columns = table, missing, id_columns
+        self._read: dict[tuple[str, str], Any] = {}
+
+    def _column(self, name: str, reading: str, read: Callable[[Column], Any]) -> Any:
+        if (name, reading) not in self._read:
+            self._read[name, reading] = read(self.table[name])
+        return self._read[name, reading]
+
+    def is_class(self, variable: Variable) -> bool:
+        if variable.arguments:
+            return variable.name in ("C", "cut", "month", "year")
+        return bool(self._column(variable.name, "kind", self._holds_text))
+
+    def _holds_text(self, column: Column) -> bool:
+        # A numeric column with a few slips must not turn into a class effect unnoticed.
+        if pa.types.is_temporal(column.values.type) or pa.types.is_boolean(column.values.type):
+            return True
+        values, unreadable = try_numbers(column, self._missing.codes(column, False))
+        return bool(unreadable.sum() > np.isfinite(values).sum())
+
+    def levels(self, variables: Interaction, rows: np.ndarray) -> Labels:
+        return cross([self._levels(variable, rows) for variable in variables])
+
+    def _levels(self, variable: Variable, rows: np.ndarray) -> Labels:
+        if not variable.arguments:
+            labels: Labels = self._column(variable.name, "levels", self._classes)
+            return labels.take(rows)
+        if variable.name == "C":
+            return self.levels(variable.arguments, rows)
+        if variable.name == "cut":
+            return _cut(self.covariate(variable.arguments[0], rows), variable.numbers)
+        values = self.covariate(variable, rows)
+        return encode(pa.array(values, from_pandas=True).cast(pa.large_string()))
+
+    def _classes(self, column: Column) -> Labels:
+        if column.name.casefold() in self._id_columns:
+            return encode(without_unknown(identifiers(column)))
+        return classes(column, self._missing.codes(column, False))
+
+    def dates(self, name: str) -> np.ndarray:
+        return np.asarray(self._column(name, "dates", dates))
+
+    def holds_dates(self, name: str) -> bool:
+        first = self.table[name].text().drop_null()[:1].to_pylist()
+        return bool(first) and is_date(first[0])
+
+    def covariate(self, variable: Variable, rows: np.ndarray, is_trait: bool = False) -> np.ndarray:
+        """One number a row, NaN where missing."""
+        if not variable.arguments:
+            reading = "trait" if is_trait else "covariate"
+            values = self._column(variable.name, reading, lambda c: self._missing.numbers(c, is_trait))
+            return np.asarray(values[rows])
+        inner = variable.arguments[0]
+        if variable.name == "count":
+            codes = self.levels(variable.arguments, rows).codes
+            return np.where(codes < 0, np.nan, np.bincount(codes + 1)[codes + 1])
+        if variable.name in ("month", "year") and not inner.arguments:
+            days = self.dates(inner.name)[rows]
+            year, month = np.divmod(days.astype("datetime64[M]").astype(np.int64), 12)
+            return np.where(np.isnat(days), np.nan, month + 1 if variable.name == "month" else year + 1970)
+        if variable.name not in ("log", "sqrt"):
+            raise InputError(f"In the formula, {variable} is not one number a record.")
+        values = self.covariate(inner, rows, is_trait)
+        outside = values <= 0 if variable.name == "log" else values < 0
+        self._refuse(variable, rows, outside, "has no value there")
+        return np.log(values) if variable.name == "log" else np.sqrt(values)
+
+    def covariates(self, variable: Variable, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns of a numeric effect, by their labels."""
+        if variable.name != "legendre" or not variable.arguments:
+            return {"": self.covariate(variable, rows)}
+        values, degree = self.covariate(variable.arguments[0], rows), int(variable.numbers[0])
+        known = values[~np.isnan(values)]
+        low, high = variable.numbers[1:] or (known.min(initial=np.inf), known.max(initial=-np.inf))
+        self._refuse(variable, rows, (values < low) | (values > high), "does not reach that far")
+        standard = 2 * (values - low) / (high - low) - 1 if high > low else values * 0
+        basis = np.polynomial.legendre.legvander(standard, degree)
+        return {str(k): basis[:, k] * np.sqrt(k + 0.5) for k in range(1, degree + 1)}
+
+    def is_missing(self, variable: Variable, rows: np.ndarray, as_class: bool) -> np.ndarray:
+        if as_class or self.is_class(variable):
+            return self._levels(variable, rows).codes < 0
+        return np.isnan(next(iter(self.covariates(variable, rows).values())))
+
+    def _refuse(self, variable: Variable, rows: np.ndarray, bad: np.ndarray, why: str) -> None:
+        if bad.any():
+            raise self.table[variable.columns()[0]].error(
+                rows[bad.argmax()],
+                f"cannot be used: {variable} {why}. Correct it, or leave such rows out with --keep.",
+            )
+
+
+def _cut(values: np.ndarray, limits: tuple[float, ...]) -> Labels:
+    """Intervals include their lower limit, and the last its upper one unless values lie beyond."""
+    codes = np.searchsorted(limits, values, "right")
+    names = [f"[{low:g}, {high:g})" for low, high in zip(limits, limits[1:], strict=False)]
+    if names and not (values > limits[-1]).any():
+        codes, names[-1] = np.minimum(codes, len(names)), names[-1][:-1] + "]"
+    levels = pa.array([f"<{limits[0]:g}", *names, f">={limits[-1]:g}"], pa.large_string())
+    return Labels(np.where(np.isnan(values), -1, codes), levels).take(np.arange(len(values)))

@@ -1,0 +1,1 @@
+"""Pedigrees: reading and checks, ordering, inbreeding, A⁻¹ and A·v."""

@@ -1,0 +1,68 @@
+"""A checked pedigree in order of generation, under the user's ids."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from mixspec.io.formats import Part
+from mixspec.relationship.checks import Checker
+from mixspec.relationship.matrices import Additive
+from mixspec.relationship.problems import Findings, stop_on_errors
+from mixspec.relationship.rows import read_rows
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Pedigree:
+    name: str
+    ids: pa.Array
+    additive: Additive
+    problems: tuple[Findings, ...]
+    counts: dict[str, int]
+
+    def with_founders(self, ids: pa.Array) -> "Pedigree":
+        """With these unrelated animals added at the end."""
+        old, count = self.additive, len(ids)
+        additive = Additive(
+            np.concatenate([old.parents, np.full((count, 2), -1, np.int32)]),
+            np.append(old.inbreeding, np.zeros(count)),
+            np.append(old.mendelian_variance, np.ones(count)),
+        )
+        counts = self.counts | {"animals": additive.size, "recorded_animals_added": count}
+        return replace(self, ids=pa.concat_arrays([self.ids, ids]), additive=additive, counts=counts)
+
+
+def load_pedigree(parts: list[Part], repair: bool = False, monoecious: bool = False) -> Pedigree:
+    rows = read_rows(parts)
+    encoded = pa.concat_arrays(rows.ids).dictionary_encode()
+    ids, codes = encoded.dictionary, encoded.indices.fill_null(-1).to_numpy().reshape(3, -1).T
+    # Codes count up in order of appearance, so an animal's first row sets a new maximum.
+    first_row = np.flatnonzero(np.diff(np.maximum.accumulate(codes[:, 0]), prepend=-1))
+    parents = np.full((len(ids), 2), -1, np.int32)
+    parents[: len(first_row)] = codes[first_row, 1:]
+
+    checker = Checker(rows, ids, codes, first_row, parents)
+    checker.check_rows()
+    checker.check_ids(monoecious)
+    checker.check_birth_order()
+    depth = checker.order(repair)
+    stop_on_errors(checker.found, rows.positions.name)
+    for findings in checker.found:
+        more = f" ({len(findings) - 1:,} more like it in problems.csv)" * (len(findings) > 1)
+        log.warning("%s%s", findings.lines(1)[0], more)
+
+    order = np.argsort(depth.astype(np.min_scalar_type(depth.max())), kind="stable")
+    number = np.full(len(ids) + 1, -1, np.int32)
+    number[order] = np.arange(len(ids))
+    counts = {
+        "animals": len(ids),
+        "founders": int((depth == 0).sum()),
+        "generations": int(depth.max()) + 1,
+        "parents_added": len(ids) - len(first_row),
+        "equal_rows_merged": int((codes[:, 0] >= 0).sum()) - len(first_row),
+    }
+    additive = Additive.from_parents(number[parents[order]])
+    return Pedigree(rows.positions.name, ids.take(order), additive, tuple(checker.found), counts)

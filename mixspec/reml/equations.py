@@ -1,0 +1,77 @@
+"""The structure of Henderson's equations for a design: nodes, pattern and constant part.
+
+Each term is written u = Λv with G = ΛΛ', so that C = W'R⁻¹W + K⁻¹ ⊗ I needs no inverse of G, and
+a singular G is no special case. Nodes are the levels of each term in turn, then the fixed columns.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from mixspec.linalg.pattern import block_pattern, starts
+from mixspec.model.design import Design
+from mixspec.reml.assembly import Touches, add_right_sides, exchange_products
+
+
+class Equations:
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        levels = [*(term.relationship.size for term in design.terms), design.x.shape[1]]
+        self.widths = [*(len(term.effects) for term in design.terms), design.traits]
+        self.first_node = starts(np.array(levels))
+        nodes = int(self.first_node[-1])
+
+        groups = [*(term.incidences for term in design.terms), (design.x,)]
+        slots = [(k, z) for k, incidences in enumerate(groups) for z in incidences]
+        self.slot_start = starts(np.array([self.widths[k] for k, _ in slots]))
+        side_by_side = sp.hstack([z for _, z in slots], format="csr")
+        node_of = np.concatenate([self.first_node[k] + np.arange(levels[k]) for k, _ in slots])
+        slot_of = np.repeat(self.slot_start[:-1], [levels[k] for k, _ in slots])
+        indptr, node = side_by_side.indptr.astype(np.int64), node_of[side_by_side.indices]
+        self.touches = Touches(
+            *(indptr, node.astype(np.int32), slot_of[side_by_side.indices].astype(np.int32)),
+            side_by_side.data * np.repeat(np.sqrt(design.weight), np.diff(indptr)),
+            design.patterns[0],
+        )
+
+        touched = sp.csr_array((np.ones(len(node)), node, indptr), shape=(len(design.y), nodes))
+        priors = [*(term.relationship.inverse for term in design.terms), sp.csr_array((levels[-1],) * 2)]
+        prior = sp.tril(sp.block_diag(priors, format="coo"))
+        self.pattern = block_pattern(touched.T @ touched + abs(prior), np.repeat(self.widths, levels))
+
+        self.alive = np.ones(self.pattern.equations)
+        self.split(self.alive)[-1][:] = design.kept
+        self._constant = np.zeros(self.pattern.offset[-1])
+        corners, width = self.pattern.block_offsets(*prior.coords), np.diff(self.pattern.start)[prior.row]
+        for i in range(max(self.widths)):
+            self._constant[(corners + i * (width + 1))[width > i]] = prior.data[width > i]
+        column, trait = np.nonzero(~design.kept)  # an absent fixed equation reads 1·b = 0
+        corners = self.pattern.offset[self.pattern.indptr[self.first_node[-2] + column]]
+        self._constant[corners + trait * (design.traits + 1)] = 1
+
+    def split(self, vector: np.ndarray) -> list[np.ndarray]:
+        """Views of levels × effects for each term, and then for the fixed columns."""
+        parts = np.split(vector, self.pattern.start[self.first_node[1:-1]])
+        return [part.reshape(-1, width) for part, width in zip(parts, self.widths, strict=True)]
+
+    def coefficients(self, loadings: np.ndarray) -> np.ndarray:
+        """C on the pattern, for the whitened loadings of each residual block."""
+        entries, products = self._constant.copy(), loadings.mT @ loadings
+        exchange_products(self.pattern, self.touches, self.alive, entries, products, False)
+        return entries
+
+    def touched_sums(self, entries: np.ndarray) -> np.ndarray:
+        """For each residual block, the sum over its records of the entries that they touch."""
+        sums = np.zeros((len(self.design.patterns[1]), self.slot_start[-1], self.slot_start[-1]))
+        exchange_products(self.pattern, self.touches, self.alive, entries, sums, True)
+        return np.asarray((sums + sums.mT) / 2)
+
+    def right_sides(self, loadings: np.ndarray, whitened: np.ndarray, row_of: np.ndarray) -> np.ndarray:
+        right = np.zeros((self.pattern.equations, whitened.shape[2]))
+        add_right_sides(self.pattern.start, self.touches, self.alive, loadings, whitened, row_of, right)
+        return right
+
+    def blocks(self, entries: np.ndarray, group: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The blocks between levels rows ≥ columns of one term, or of the fixed columns (-1)."""
+        first, width = self.first_node[:-1][group], self.widths[group]
+        corners = self.pattern.block_offsets(first + rows, first + columns)
+        return entries[corners[:, None] + np.arange(width**2)].reshape(-1, width, width)

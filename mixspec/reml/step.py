@@ -1,0 +1,57 @@
+"""One step of the outer iteration: a quadratic model maximised over positive semi-definite matrices."""
+
+import numpy as np
+import scipy.linalg
+
+from mixspec.reml.parameters import congruence, to_matrices, to_vector
+
+_GAP = 1e-13  # per eigenvalue, relative to the information's scale
+_MOST_ROUNDS = 80
+
+
+def constrained_step(
+    score: np.ndarray, information: np.ndarray, room: np.ndarray, sizes: list[int]
+) -> np.ndarray:
+    """Maximise g'd - ½ d'Hd subject to the matrices of room + d being ⪰ 0."""
+    step = _solve(information, score)
+    if all(np.linalg.eigvalsh(matrix)[0] > 0 for matrix in to_matrices(room + step, sizes)):
+        return step
+    return _interior_point(score, information, room, sizes) - room
+
+
+def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    scale = np.sqrt(np.diag(matrix))
+    return np.asarray(np.linalg.solve(matrix / np.outer(scale, scale), right / scale) / scale)
+
+
+def _interior_point(
+    score: np.ndarray, information: np.ndarray, room: np.ndarray, sizes: list[int]
+) -> np.ndarray:
+    """Primal-dual path following with Nesterov-Todd scaling, for S = room + d and its dual Z.
+
+    Each pair is held as W and σ, with S = W diag(σ) W' and W'ZW = diag(σ). Unlike first-order
+    methods this takes 15 to 30 rounds however badly the information is conditioned.
+    """
+    size = max(1.0, float(np.abs(score).max()), float(np.abs(information @ room).max()))
+    scalings = [np.eye(n) * size**-0.25 for n in sizes]
+    sigmas = [np.full(n, np.sqrt(size)) for n in sizes]
+    target, shrink = _GAP * float(np.diag(information).min() + 1e-3), 0.3
+    for _ in range(_MOST_ROUNDS):
+        point = to_vector([w * s @ w.T for w, s in zip(scalings, sigmas, strict=True)])
+        gap = float(np.mean(np.concatenate(sigmas) ** 2))
+        if gap < target:
+            break
+        jacobian = scipy.linalg.block_diag(*map(congruence, scalings))
+        centre = to_vector([np.diag(shrink * gap / s) for s in sigmas])
+        curvature = jacobian.T @ information @ jacobian + np.eye(len(room))
+        primal = _solve(curvature, centre + jacobian.T @ (score - information @ (point - room)))
+        dual = centre - to_vector([np.diag(s) for s in sigmas]) - primal
+        moves = [np.array(pair) for pair in zip(to_matrices(primal, sizes), to_matrices(dual, sizes), strict=True)]
+        relative = (move / np.sqrt(np.outer(s, s)) for move, s in zip(moves, sigmas, strict=True))
+        length = 0.95 / max(0.95, -min(np.linalg.eigvalsh(move).min() for move in relative))
+        for k, move in enumerate(moves):
+            primal_root, dual_root = np.linalg.cholesky(np.diag(sigmas[k]) + length * move)
+            _, sigmas[k], turn = np.linalg.svd(dual_root.T @ primal_root)
+            scalings[k] = scalings[k] @ primal_root @ turn.T / np.sqrt(sigmas[k])
+        shrink = 0.03 if length > 0.9 else 0.3
+    return point
