@@ -57,7 +57,9 @@ def readings(texts: list[str], order: str | None) -> list[list[datetime.date]]:
 def dates(column: Column) -> np.ndarray:
     """Days as datetime64, with NaT for missing cells."""
     if pa.types.is_timestamp(column.values.type) or pa.types.is_date(column.values.type):
-        return np.asarray(column.values.cast(pa.date32(), safe=False).to_numpy(zero_copy_only=False))
+        return np.asarray(
+            column.values.cast(pa.date32(), safe=False).to_numpy(zero_copy_only=False)
+        )
     encoded = column.text().dictionary_encode()
     texts, codes = encoded.dictionary.to_pylist(), encoded.indices.fill_null(-1).to_numpy()
     found = readings(texts, column.positions.origins[0].spelling.dates)

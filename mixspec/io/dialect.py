@@ -66,7 +66,9 @@ def first_table_row(rows: list[list[str]], width: int) -> tuple[int, list[str]]:
 def header_row(rows: list[list[str]], width: int) -> tuple[int, list[str]]:
     """The header and its place. A title, even one padded with separators, fills few cells."""
     first, cells = first_table_row(rows, width)
-    table = {first: cells} | {k: row for k, row in enumerate(rows) if k > first and len(row) == width}
+    table = {first: cells} | {
+        k: row for k, row in enumerate(rows) if k > first and len(row) == width
+    }
     filled = {k: sum(map(bool, row[1:])) + 1 for k, row in table.items()}
     most = max(filled.values())
     place = next(k for k, row in table.items() if any(row) and filled[k] >= 0.75 * most)

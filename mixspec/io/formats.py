@@ -38,13 +38,13 @@ class Part(ABC):
         """The columns of each batch, and its line numbers."""
 
     def batches(self, columns: Sequence[int] | None = None) -> Iterator[Table]:
-        """Without empty rows and repeated headers, if all columns are asked for."""
+        """These columns, or all, without empty rows and repeated headers."""
         chosen = list(range(len(self.names)) if columns is None else columns)
         names = [self.names[k] for k in chosen]
         with _readable(self.origin.name):
             for arrays, lines in self._arrays(chosen):
                 table = make_table(names, arrays, Positions.within(self.origin, lines))
-                yield _without_fillers(table, self.headed) if columns is None else table
+                yield _without_fillers(table, self.headed)
 
     def read(self) -> Table:
         empty = [pa.nulls(0)] * len(self.names), Positions.within(self.origin, np.empty(0, int))
@@ -167,7 +167,9 @@ class ParquetPart(Part):
         self.path, self.origin = path, Origin(str(path), "row", spelling)
         with _readable(str(path)):
             self._file = pyarrow.parquet.ParquetFile(path, pre_buffer=False)
-        self._fields = [n for n in self._file.schema_arrow.names if not n.startswith("__index_level")]
+        self._fields = [
+            n for n in self._file.schema_arrow.names if not n.startswith("__index_level")
+        ]
         self.names = [name.strip() for name in self._fields]
 
     def _arrays(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
@@ -220,7 +222,10 @@ class WorkbookPart(MemoryPart):
 
         try:
             book = python_calamine.CalamineWorkbook.from_path(path)
-            sheets = {name: book.get_sheet_by_name(name) for name in [sheet] * bool(sheet) or book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name)
+                for name in [sheet] * bool(sheet) or book.sheet_names
+            }
         except (python_calamine.CalamineError, OSError) as error:
             raise InputError(f"{path} cannot be read as a workbook: {error}") from None
         filled = [name for name, found in sheets.items() if found.height]

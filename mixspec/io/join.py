@@ -105,7 +105,5 @@ def _merged(mine: Column, theirs: Column) -> Column:
 
 
 def _listing(table: Table, key: pa.Array, rows: np.ndarray, absent_from: str) -> pd.DataFrame:
-    files = np.array([origin.name for origin in table.positions.origins], object)
-    where = files[table.positions.file[rows]], table.positions.line[rows]
-    values = *where, key.filter(rows).to_pandas(), absent_from
-    return pd.DataFrame(dict(zip(UNMATCHED_COLUMNS, values, strict=True)))
+    where = table.positions.take(np.flatnonzero(rows)).columns()
+    return pd.DataFrame(where | {"key": key.filter(rows).to_pandas(), "absent_from": absent_from})

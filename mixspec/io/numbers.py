@@ -102,6 +102,7 @@ def _settle_mark(column: Column, text: pa.Array, doubtful: np.ndarray, in_column
         mark = "."
     if len(mark) != 1:
         raise column.error(
-            row, "could be a fraction or thousands. Name the decimal mark: --decimal . or --decimal ,"
+            row,
+            "could be a fraction or thousands. Name the decimal mark: --decimal . or --decimal ,",
         )
     return mark

@@ -53,6 +53,11 @@ class Positions:
         origin = self.origins[self.file[row]]
         return f"{origin.name}, {origin.unit} {self.line[row]}"
 
+    def columns(self) -> dict[str, np.ndarray]:
+        """For a listing of these rows."""
+        names = np.array([origin.name for origin in self.origins], object)
+        return {"file": names[self.file], "line": self.line}
+
     def take(self, rows: np.ndarray) -> "Positions":
         return Positions(self.origins, self.file[rows], self.line[rows])
 

@@ -23,7 +23,9 @@ def _manifest(folder: Path) -> dict[str, str]:
     return {n: k for n, k in listed.items() if (folder / n).resolve().is_relative_to(inside)}
 
 
-def check_folder(folder: Path, kind: str, names: Iterable[str], inputs: Collection[Path] = ()) -> None:
+def check_folder(
+    folder: Path, kind: str, names: Iterable[str], inputs: Collection[Path] = ()
+) -> None:
     """Stop unless a result of this kind, with these files, can go there without loss."""
     if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
         raise InputError(f"{folder} is, or lies in, a file. --out needs a folder.")

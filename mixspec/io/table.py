@@ -31,9 +31,9 @@ class Column:
         text = pc.utf8_trim_whitespace(self.values.cast(pa.large_string()))
         return pc.if_else(pc.is_in(text, pa.array(MISSING, pa.large_string())), None, text)
 
-    def error(self, row: int, problem: str) -> InputError:
+    def error(self, row: int | np.integer, problem: str) -> InputError:
         value = str(self.values[int(row)].as_py())
-        where = self.positions.describe(row)
+        where = self.positions.describe(int(row))
         return InputError(f"{where}: {value!r} in column {self.name!r} {problem}")
 
 

@@ -42,7 +42,9 @@ class Cholesky:
 
         width, below = np.diff(layout.first), np.diff(layout.row_start)
         within = np.arange(pattern.equations) - layout.first[layout.owner]
-        self._diagonal = layout.value_start[layout.owner] + within * (width + below + 1)[layout.owner]
+        self._diagonal = (
+            layout.value_start[layout.owner] + within * (width + below + 1)[layout.owner]
+        )
         self._values = np.zeros(layout.value_start[-1])
         self._supernodes = np.arange(len(width))
         self._y = np.empty((width * below).max())
@@ -89,7 +91,9 @@ class Cholesky:
 
     def _substitute(self, x: np.ndarray, backward: bool) -> None:
         count = x.size // len(x)
-        substitute(self._layout, self._values, x.reshape(-1), count, backward, np.empty(STRIP * count))
+        substitute(
+            self._layout, self._values, x.reshape(-1), count, backward, np.empty(STRIP * count)
+        )
 
     def selected_inverse(self) -> np.ndarray:
         """The values of C⁻¹ on the pattern. They overwrite the factor."""
@@ -118,5 +122,6 @@ def _check_memory(pattern: BlockPattern, tree: EliminationTree, backend: str) ->
     if needed > free:
         raise TooLargeError(
             f"Factoring these {pattern.equations:,} equations needs about {needed / 1e9:.1f} GB, "
-            f"and {free / 1e9:.1f} GB is free. Fit fewer traits or factors together, or fewer herds."
+            f"and {free / 1e9:.1f} GB is free. Fit fewer traits or factors together, or fewer "
+            "herds."
         )

@@ -35,7 +35,10 @@ class CholmodAnalysis:
         from sksparse.cholmod import CholeskyFactor
 
         sizes = np.diff(pattern.offset)
-        row_node, column_node = np.repeat(pattern.indices, sizes), np.repeat(pattern.columns(), sizes)
+        row_node, column_node = (
+            np.repeat(pattern.indices, sizes),
+            np.repeat(pattern.columns(), sizes),
+        )
         entry = np.arange(pattern.offset[-1])
         within = entry - np.repeat(pattern.offset[:-1], sizes)
         down, across = np.divmod(within, np.diff(pattern.start)[column_node])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -12,19 +13,21 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
+# Casts for arguments, so that a helper is compiled once, not once for each integer type or literal.
+as_int: Callable[[Any], int] = cast(Any, np.int64)
+as_bool: Callable[[Any], bool] = cast(Any, np.bool_)
+
 
 def kernel(function: F) -> F:
-    """Compile on first use and cache on disk (per user, where the install is read-only)."""
-    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    """Compile on first use and cache on disk (per user, where the install is read-only).
 
-
-def lean_kernel(function: F) -> F:
-    """A kernel that allocates nothing, so that its slices need no reference counts."""
+    A kernel allocates nothing, so that its slices need no reference counts.
+    """
     return cast(F, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
 
 
 def helper(function: F) -> F:
-    """Like `lean_kernel`, but called only from other kernels and cached as part of them."""
+    """Like `kernel`, but called only from other kernels and cached as part of them."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
     return cast(F, numba.njit(_nrt=False, **options)(function))
 

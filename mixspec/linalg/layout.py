@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixspec.linalg.jit import helper, lean_kernel
+from mixspec.linalg.jit import as_int, helper, kernel
 from mixspec.linalg.pattern import BlockPattern, search, starts
 from mixspec.linalg.tree import EliminationTree, index_arrays, permuted_lower
 
@@ -40,7 +40,12 @@ def supernodal_layout(pattern: BlockPattern, tree: EliminationTree) -> tuple[Lay
     rows = np.empty(row_start[-1], np.int32)
     _list_rows(
         *index_arrays(permuted_lower(pattern, order).tocsr()),
-        *(column, group, group_parent, row_start[:-1].copy(), np.full(len(below), -1), rows),
+        column,
+        group,
+        group_parent,
+        row_start[:-1].copy(),
+        np.full(len(below), -1),
+        rows,
     )
     node_column = np.empty(nodes, np.int64)
     node_column[order] = column[:-1]
@@ -59,7 +64,7 @@ def panel_shape(layout: Layout, supernode: int) -> tuple[int, int]:
 @helper
 def value_index(layout: Layout, row: int, column: int) -> int:
     """Where entry (row ≥ column) is stored, or -1 if it is not."""
-    supernode = np.int64(layout.owner[column])
+    supernode = as_int(layout.owner[column])
     width, below = panel_shape(layout, supernode)
     first = layout.first[supernode]
     place = row - first
@@ -72,7 +77,7 @@ def value_index(layout: Layout, row: int, column: int) -> int:
     return layout.value_start[supernode] + (column - first) * (width + below) + place
 
 
-@lean_kernel
+@kernel
 def _amalgamate(
     parent: np.ndarray, width: np.ndarray, below: np.ndarray, top: np.ndarray, heir: np.ndarray
 ) -> None:
@@ -103,7 +108,7 @@ def _amalgamate(
             width[root] += width[node]
 
 
-@lean_kernel
+@kernel
 def _list_rows(
     indptr: np.ndarray,
     indices: np.ndarray,

@@ -67,7 +67,21 @@ def factor_panel(panel: np.ndarray, height: int, width: int, floor: np.ndarray) 
             if not panel[j * (height + 1)] > 0:  # LAPACK leaves the failed pivot in place
                 panel[0] = np.nan
         below = height - width
-        dtrsm((RIGHT, LOWER, TRANSPOSED, PLAIN, below, width, 1.0, panel, height, panel[width:], height))
+        dtrsm(
+            (
+                RIGHT,
+                LOWER,
+                TRANSPOSED,
+                PLAIN,
+                below,
+                width,
+                1.0,
+                panel,
+                height,
+                panel[width:],
+                height,
+            )
+        )
         return
     for j in range(width):
         column = panel[j * (height + 1) :]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.linalg.jit import helper, lean_kernel
+from mixspec.linalg.jit import helper, kernel
 
 
 class BlockPattern(NamedTuple):
@@ -68,7 +68,7 @@ def block_offset(pattern: BlockPattern, row: int, column: int) -> int:
     return pattern.offset[block]
 
 
-@lean_kernel
+@kernel
 def _block_offsets(
     pattern: BlockPattern, rows: np.ndarray, columns: np.ndarray, found: np.ndarray
 ) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixspec.linalg.blas import PLAIN, TRANSPOSED
-from mixspec.linalg.jit import helper, lean_kernel
+from mixspec.linalg.jit import as_bool, as_int, helper, kernel
 from mixspec.linalg.layout import Layout, panel_shape
 from mixspec.linalg.panels import (
     NARROW,
@@ -35,7 +35,7 @@ def _locate(layout: Layout, target: int, rows: np.ndarray, places: np.ndarray) -
             places[i] = rows[i] - first
         else:
             if layout.rows[cursor] != rows[i]:
-                cursor = search(layout.rows, cursor, high, np.int64(rows[i]))
+                cursor = search(layout.rows, cursor, high, as_int(rows[i]))
             places[i] = end - first + cursor - low
             cursor += 1
 
@@ -57,12 +57,12 @@ def _exchange(
     """
     height = len(rows)
     for j in range(columns):
-        target = np.int64(layout.owner[rows[j]])
+        target = as_int(layout.owner[rows[j]])
         if target != located:
             _locate(layout, target, rows[j:], places[j:])
             located = target
         width, below = panel_shape(layout, target)
-        column = values[layout.value_start[target] + np.int64(places[j]) * (width + below) :]
+        column = values[layout.value_start[target] + as_int(places[j]) * (width + below) :]
         where, part = places[j:], strip[j * (height + 1) :]
         if gather:
             for i in range(height - j):
@@ -73,7 +73,7 @@ def _exchange(
     return located
 
 
-@lean_kernel
+@kernel
 def eliminate(
     layout: Layout,
     values: np.ndarray,
@@ -85,26 +85,28 @@ def eliminate(
     strip: np.ndarray,
     places: np.ndarray,
 ) -> None:
-    """Right-looking Cholesky: factor each panel, if asked, and take L21 L21' off columns low:high."""
+    """Right-looking Cholesky: factor each panel, if asked; take L21 L21' off columns low:high."""
     for s in supernodes:
         width, below = panel_shape(layout, s)
         height, panel = width + below, values[layout.value_start[s] :]
         if factor:
             factor_panel(panel, height, width, floor[layout.first[s] :])
         rows = layout.rows[layout.row_start[s] : layout.row_start[s + 1]]
-        begin = search(rows, np.int64(0), below, low)
+        begin = search(rows, as_int(0), below, low)
         end = search(rows, begin, below, high)
-        located, step = np.int64(-1), _strip_width(width)
+        located, step = as_int(-1), _strip_width(width)
         for j in range(begin, end, step):
             columns, part, rest = min(step, end - j), panel[width + j :], below - j
             shape = (rest, columns, width)
-            subtract_product((PLAIN, TRANSPOSED), shape, part, height, part, height, 0.0, strip, rest)
+            subtract_product(
+                (PLAIN, TRANSPOSED), shape, part, height, part, height, 0.0, strip, rest
+            )
             located = _exchange(
-                layout, values, rows[j:], columns, strip, places[j:], located, np.bool_(False)
+                layout, values, rows[j:], columns, strip, places[j:], located, as_bool(False)
             )
 
 
-@lean_kernel
+@kernel
 def invert(
     layout: Layout,
     values: np.ndarray,
@@ -125,15 +127,15 @@ def invert(
             for i in range(below):
                 target[i], source[i] = source[i], 0.0
         if below:
-            divide_right(np.int64(PLAIN), below, width, panel, height, y, below)
+            divide_right(as_int(PLAIN), below, width, panel, height, y, below)
         invert_diagonal_block(panel, height, width, strip)
 
         rows = layout.rows[layout.row_start[s] : layout.row_start[s + 1]]
-        located, step = np.int64(-1), _strip_width(width)
+        located, step = as_int(-1), _strip_width(width)
         for j in range(0, below, step):
             columns, rest, z = min(step, below - j), below - j, panel[width + j :]
             located = _exchange(
-                layout, values, rows[j:], columns, strip, places[j:], located, np.bool_(True)
+                layout, values, rows[j:], columns, strip, places[j:], located, as_bool(True)
             )
             for a in range(columns):
                 for b in range(a):
@@ -150,7 +152,7 @@ def invert(
             subtract_product((TRANSPOSED, PLAIN), shape, y, below, z, height, 1.0, panel, height)
 
 
-@lean_kernel
+@kernel
 def substitute(
     layout: Layout, values: np.ndarray, x: np.ndarray, count: int, backward: bool, strip: np.ndarray
 ) -> None:
@@ -162,7 +164,7 @@ def substitute(
         height, panel = width + below, values[layout.value_start[s] :]
         own, rows = x[layout.first[s] * count :], layout.rows[layout.row_start[s] :]
         if not backward:
-            divide_right(np.int64(TRANSPOSED), count, width, panel, height, own, count)
+            divide_right(as_int(TRANSPOSED), count, width, panel, height, own, count)
         if width <= NARROW and count * width <= 64:
             for k in range(width):
                 column, mine = panel[k * height + width :], own[k * count :]
@@ -187,4 +189,4 @@ def substitute(
                     for i in range(some):
                         add_scaled(count, 1.0, strip[i * count :], x[rows[j + i] * count :])
         if backward:
-            divide_right(np.int64(PLAIN), count, width, panel, height, own, count)
+            divide_right(as_int(PLAIN), count, width, panel, height, own, count)

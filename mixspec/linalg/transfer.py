@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mixspec.linalg.jit import lean_kernel
+from mixspec.linalg.jit import as_int, kernel
 from mixspec.linalg.layout import Layout, panel_shape, value_index
 from mixspec.linalg.pattern import BlockPattern
 
 
-@lean_kernel
+@kernel
 def map_entries(
     pattern: BlockPattern, layout: Layout, node_column: np.ndarray, index: np.ndarray
 ) -> None:
@@ -19,7 +19,7 @@ def map_entries(
             rows = pattern.start[other + 1] - pattern.start[other]
             row, column = node_column[other], node_column[node]
             corner = value_index(layout, max(row, column), min(row, column))
-            width, below = panel_shape(layout, np.int64(layout.owner[min(row, column)]))
+            width, below = panel_shape(layout, as_int(layout.owner[min(row, column)]))
             entry = pattern.offset[block]
             for i in range(rows):
                 for j in range(columns):
@@ -29,7 +29,7 @@ def map_entries(
                     entry += 1
 
 
-@lean_kernel
+@kernel
 def clear_panels(layout: Layout, values: np.ndarray) -> None:
     """Zero the lower trapezoids, leaving the pages above a large diagonal untouched."""
     for s in range(len(layout.first) - 1):
@@ -40,7 +40,7 @@ def clear_panels(layout: Layout, values: np.ndarray) -> None:
                 column[i] = 0.0
 
 
-@lean_kernel
+@kernel
 def copy_columns(
     layout: Layout,
     values: np.ndarray,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.linalg.jit import helper, lean_kernel
+from mixspec.linalg.jit import as_int, helper, kernel
 from mixspec.linalg.pattern import BlockPattern
 
 
@@ -53,19 +53,21 @@ def elimination_tree(pattern: BlockPattern, order: np.ndarray) -> EliminationTre
     width, count = np.diff(pattern.start)[order], np.zeros(nodes, np.int64)
     lower.coords = tuple(place[axis].astype(np.int32) for axis in lower.coords)
     first = np.arange(nodes) - size[post] + 1
-    work = np.full((2, nodes), -1)
-    _column_counts(*index_arrays(lower.tocsc()), parent, first, width, count, *work, np.arange(nodes))
+    last_leaf, last_seen = np.full((2, nodes), -1)
+    indptr, indices = index_arrays(lower.tocsc())
+    link = np.arange(nodes)
+    _column_counts(indptr, indices, parent, first, width, count, last_leaf, last_seen, link)
     return EliminationTree(order, parent, width, count - width)
 
 
-@lean_kernel
+@kernel
 def _find_parents(
     indptr: np.ndarray, indices: np.ndarray, parent: np.ndarray, ancestor: np.ndarray
 ) -> None:
     # Liu (1986), by rows, with path compression.
     for row in range(len(parent)):
         for entry in range(indptr[row], indptr[row + 1]):
-            node = np.int64(indices[entry])
+            node = as_int(indices[entry])
             while 0 <= node < row:
                 above = ancestor[node]
                 ancestor[node] = row
@@ -74,7 +76,7 @@ def _find_parents(
                 node = above
 
 
-@lean_kernel
+@kernel
 def _postorder(parent: np.ndarray, size: np.ndarray, place: np.ndarray, free: np.ndarray) -> None:
     # Each subtree takes a run of places that ends at its root; free[-1] serves the roots.
     for node in range(len(parent)):
@@ -95,7 +97,7 @@ def _find_root(link: np.ndarray, node: int) -> int:
     return node
 
 
-@lean_kernel
+@kernel
 def _column_counts(
     indptr: np.ndarray,
     indices: np.ndarray,

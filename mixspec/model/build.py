@@ -37,16 +37,6 @@ class Frame:
     codes: dict[str, np.ndarray]  # by random term: each record's level
     relationships: dict[str, Relationship]
 
-    def trait_values(self) -> dict[str, np.ndarray]:
-        """Under the names that the table gives them."""
-        table = self.variables.table
-        return {
-            str(trait) if trait.arguments else table[trait.name].name: self.variables.covariate(
-                trait, self.rows, is_trait=True
-            )
-            for trait in self.formula.traits
-        }
-
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -74,7 +64,9 @@ def build_frame(
             if genetic
             else "A pedigree was given, but the formula does not use it. Add animal(COLUMN)."
         )
-    ids = {term.variables[0].name.casefold() for term in formula.random if term.kind != "independent"}
+    ids = {
+        term.variables[0].name.casefold() for term in formula.random if term.kind != "independent"
+    }
     variables = Variables(table, missing, ids)
     selection, pedigree = select_records(variables, formula, pedigree, edits)
 
@@ -92,13 +84,23 @@ def build_frame(
     for hint in fixed.hints:
         log.warning(hint)
     return Frame(
-        *(formula, variables, selection.rows, selection.removed, pedigree, fixed),
-        *(levels, codes, relationships),
+        formula,
+        variables,
+        selection.rows,
+        selection.removed,
+        pedigree,
+        fixed,
+        levels,
+        codes,
+        relationships,
     )
 
 
-def build_model(frame: Frame, traits: dict[str, np.ndarray]) -> Model:
-    """`traits` holds a value, or NaN, for each of the frame's records."""
+def build_model(frame: Frame) -> Model:
+    variables, traits = frame.variables, {}
+    for trait in frame.formula.traits:
+        name = str(trait) if trait.arguments else variables.table[trait.name].name
+        traits[name] = variables.covariate(trait, frame.rows, is_trait=True)
     if empty := [name for name, values in traits.items() if np.isnan(values).all()]:
         raise InputError(f"{examples(empty)} has no value in the records used. Remove it.")
     y = np.column_stack(list(traits.values()))

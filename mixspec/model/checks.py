@@ -62,11 +62,12 @@ def _check_traits(model: Model) -> None:
             )
     block, example = design.patterns
     common = example[np.argsort(-np.bincount(block))[:_PATTERNS_TRIED]]
-    sets = [tuple(np.flatnonzero(design.observed[row])) for row in common]
+    sets = [tuple(np.flatnonzero(design.observed[row]).tolist()) for row in common]
     if design.observed.all():
         _check_independent(design.y, model.traits)
         return
-    for chosen in dict.fromkeys([*itertools.combinations(range(design.traits), 2), *sets]):
+    sets += itertools.combinations(range(design.traits), 2)
+    for chosen in dict.fromkeys(sets):
         together = model.y[:, chosen][design.observed[:, chosen].all(axis=1)]
         if len(together) > 2 * len(chosen) and np.ptp(together, axis=0).all():
             _check_independent(together - together.mean(axis=0), [model.traits[k] for k in chosen])

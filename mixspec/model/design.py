@@ -83,10 +83,14 @@ class Design:
         """Everything that has a covariance matrix: the terms, then each residual class."""
         records = np.arange(len(self.y))
         residuals = (
-            incidence(np.where(self.residual_class == k, records, -1), len(records), self.weight**-0.5)
+            incidence(
+                np.where(self.residual_class == k, records, -1), len(records), self.weight**-0.5
+            )
             for k in range(self.residual_class.max() + 1)
         )
-        return *self.terms, *(plain_term(Independent(len(records)), z, self.traits) for z in residuals)
+        return *self.terms, *(
+            plain_term(Independent(len(records)), z, self.traits) for z in residuals
+        )
 
     @cached_property
     def patterns(self) -> tuple[np.ndarray, np.ndarray]:

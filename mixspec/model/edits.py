@@ -22,6 +22,7 @@ class Edits:
     min_records: Sequence[str] = ()  # each TERM=COUNT
     require_pedigree: bool = False
     add_founders: bool = False
+    unmatched: np.ndarray | None = None  # rows that a join left without a record
 
     def __post_init__(self) -> None:
         if self.require_pedigree and self.add_founders:
@@ -50,13 +51,17 @@ def select_records(
 ) -> tuple[Selection, Pedigree | None]:
     """Also returns the pedigree, with recorded animals that it lacked as founders."""
     selection = Selection(variables)
+    if edits.unmatched is not None:
+        selection.remove("no matching record", edits.unmatched)
     for condition in edits.keep:
         selection.remove(f"keep {condition}", ~satisfied(condition, variables)[selection.rows])
     traits = [variables.covariate(trait, selection.rows, is_trait=True) for trait in formula.traits]
-    selection.remove("no trait value", np.isnan(traits).all(axis=0))
+    selection.remove("no trait value", np.logical_and.reduce(np.isnan(traits)))
     for variable in formula.predictors():
         as_class = any(variable in term.variables for term in formula.random)
-        selection.remove(f"missing {variable}", variables.is_missing(variable, selection.rows, as_class))
+        selection.remove(
+            f"missing {variable}", variables.is_missing(variable, selection.rows, as_class)
+        )
 
     genetic = [term.variables for term in formula.random if term.kind == "animal"]
     if edits.require_pedigree and not genetic:
@@ -88,12 +93,17 @@ def _absent(
     return lacking[labels.codes], labels.levels.filter(lacking), len(lacking)
 
 
-def _with_recorded(selection: Selection, ids: Interaction, pedigree: Pedigree, allowed: bool) -> Pedigree:
+def _with_recorded(
+    selection: Selection, ids: Interaction, pedigree: Pedigree, allowed: bool
+) -> Pedigree:
     rows, absent, recorded = _absent(selection, ids, pedigree)
     if len(absent) > _MOST_ABSENT * recorded and not allowed:
-        where = selection.variables.table[ids[0].name].positions.describe(selection.rows[rows.argmax()])
+        where = selection.variables.table[ids[0].name].positions.describe(
+            selection.rows[rows.argmax()]
+        )
         raise InputError(
-            f"{where}: {len(absent):,} of {recorded:,} recorded animals are not in {pedigree.name}, "
+            f"{where}: {len(absent):,} of {recorded:,} recorded animals are not in "
+            f"{pedigree.name}, "
             f"such as {examples(absent[:5].to_pylist())}; its ids look like "
             f"{examples(pedigree.ids[-2:].to_pylist())}. Check the id column, or use "
             "--require-pedigree to leave them out or --add-founders to keep them as unrelated."

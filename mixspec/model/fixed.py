@@ -51,7 +51,9 @@ def fixed_effects(formula: Formula, variables: Variables, rows: np.ndarray) -> F
         earlier = [other for other, whole in parts[:k] if set(whole) - other == numeric]
         factors = {v: variables.levels((v,), rows) for v in term if v in classes}
         cells, names, free = _cells(factors, earlier, len(rows))
-        products = _products([variables.covariates(v, rows) for v in term if v in numeric], len(rows))
+        products = _products(
+            [variables.covariates(v, rows) for v in term if v in numeric], len(rows)
+        )
         for suffix, values in products.items():
             centre = _centre(values, name, has_constant and not classes) if numeric else 0.0
             column = np.where(free, np.cumsum(free) - 1, -1)
@@ -63,11 +65,18 @@ def fixed_effects(formula: Formula, variables: Variables, rows: np.ndarray) -> F
         count = len(names) * len(products)
         if term:
             noun = "slope" if numeric else "level"
-            summary[name] = "slope" if count == 1 and numeric else f"{count:,} {noun}{'s' * (count > 1)}"
+            summary[name] = (
+                "slope" if count == 1 and numeric else f"{count:,} {noun}{'s' * (count > 1)}"
+            )
         hints += [hint for v in term if v in numeric and (hint := _slip(v, variables, rows))]
     return FixedEffects(
-        *(sp.csr_array(sp.hstack(blocks, format="csr")), np.array(centres), np.array(slopes, bool)),
-        *(pd.concat(tables, ignore_index=True), summary, list(dict.fromkeys(hints)), has_constant),
+        sp.csr_array(sp.hstack(blocks, format="csr")),
+        np.array(centres),
+        np.array(slopes, bool),
+        pd.concat(tables, ignore_index=True),
+        summary,
+        list(dict.fromkeys(hints)),
+        has_constant,
     )
 
 
@@ -97,7 +106,9 @@ def _cells(
 
 def _products(covariates: list[dict[str, np.ndarray]], records: int) -> dict[str, np.ndarray]:
     return {
-        ":".join(key for key, _ in chosen if key): np.prod([np.ones(records), *(c for _, c in chosen)], 0)
+        ":".join(key for key, _ in chosen if key): np.prod(
+            [np.ones(records), *(c for _, c in chosen)], 0
+        )
         for chosen in itertools.product(*(columns.items() for columns in covariates))
     }
 

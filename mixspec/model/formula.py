@@ -1,14 +1,20 @@
 """The model formula: `milk + fat ~ C(parity) + log(dim) + animal(cow) + (1 | herd:date)`."""
 
 import itertools
+import re
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from mixspec.errors import InputError
+from mixspec.io.numbers import is_number
 from mixspec.model.syntax import Tokens
 
 # For each function, the counts of numbers that may follow its first argument.
-_FUNCTIONS = {"C": (0,), "log": (0,), "sqrt": (0,), "month": (0,), "year": (0,), "count": (0,)}
-_FUNCTIONS |= {"legendre": (1, 3), "cut": range(1, 1000)}  # type: ignore[dict-item]
+_FUNCTIONS: dict[str, Container[int]] = {
+    **dict.fromkeys(("C", "log", "sqrt", "month", "year", "count"), (0,)),
+    "legendre": (1, 3),
+    "cut": range(1, 1000),
+}
 _DEEPEST, _HIGHEST_DEGREE, _LONGEST_PRODUCT = 8, 20, 6
 
 
@@ -26,6 +32,11 @@ class Variable:
         numbers = ", ".join(f"{number:g}" for number in self.numbers)
         rest = f", [{numbers}]" if self.name == "cut" else f", {numbers}" * bool(numbers)
         return f"{self.name}({label(self.arguments)}{rest})"
+
+    def quoted(self) -> "Variable":
+        plain = re.fullmatch(r"\w[\w.]*", self.name) and not is_number(self.name)
+        arguments = tuple(inner.quoted() for inner in self.arguments)
+        return Variable(self.name if plain else f"`{self.name}`", arguments, self.numbers)
 
     def columns(self) -> list[str]:
         return [name for inner in self.arguments for name in inner.columns()] or [self.name]
@@ -64,8 +75,14 @@ class Formula:
         return replace(self, traits=tuple(map(Variable, names)))
 
     def __str__(self) -> str:
-        right = ["1" if self.intercept else "0", *map(label, self.fixed), *map(str, self.random)]
-        return f"{' + '.join(map(str, self.traits))} ~ {' + '.join(right)}".strip()
+        """As it could be typed."""
+
+        def typed(variables: Interaction) -> Interaction:
+            return tuple(variable.quoted() for variable in variables)
+
+        random = (str(replace(term, variables=typed(term.variables))) for term in self.random)
+        right = ["1" if self.intercept else "0", *map(label, map(typed, self.fixed)), *random]
+        return f"{' + '.join(map(str, typed(self.traits)))} ~ {' + '.join(right)}".strip()
 
 
 def parse_formula(text: str) -> Formula:
@@ -90,7 +107,9 @@ def parse_formula(text: str) -> Formula:
         sign = tokens.accept("+", "-")
     tokens.pop("end", "'+' or the end (odd column names go in backticks: `C18:1`)")
 
-    formula = Formula(tuple(traits), intercept, tuple(sorted(fixed.values(), key=len)), tuple(random))
+    formula = Formula(
+        tuple(traits), intercept, tuple(sorted(fixed.values(), key=len)), tuple(random)
+    )
     if twice := [trait for trait in traits if [*traits, *formula.predictors()].count(trait) > 1]:
         raise InputError(f"The trait {str(twice[0])!r} appears twice in the formula. Remove one.")
     return formula
@@ -119,8 +138,8 @@ def _add_term(
             tokens.fail(f"at most {_LONGEST_PRODUCT} effects can be crossed with '*'", start)
         for size in range(1, len(factors) + 1):
             for chosen in itertools.combinations(factors, size):
-                term = tuple(dict.fromkeys(itertools.chain(*chosen)))
-                fixed.setdefault(frozenset(term), term)
+                crossed = tuple(dict.fromkeys(itertools.chain(*chosen)))
+                fixed.setdefault(frozenset(crossed), crossed)
         return
 
     variables = _interaction(tokens)
@@ -153,7 +172,9 @@ def _variable(tokens: Tokens, depth: int = 0) -> Variable:
         known = ", ".join([*_FUNCTIONS, "animal", "pe"])
         tokens.fail(f"{name}() cannot be used here; the functions are {known}", start)
     takes_several = name in ("C", "count")
-    arguments = _interaction(tokens, depth + 1) if takes_several else (_variable(tokens, depth + 1),)
+    arguments = (
+        _interaction(tokens, depth + 1) if takes_several else (_variable(tokens, depth + 1),)
+    )
     numbers = []
     if tokens.accept(","):
         if name == "cut":

@@ -1,8 +1,8 @@
 """Moments of the least squares residuals r = My: what the data can separate, and rough estimates.
 
 For traits a and b, E[r_a' K_k r_b] = Σ_l tr(M_a K_k M_b K_l) θ_l over the covariance elements θ_l
-between them (Hartley, Rao and LaMotte 1978). The traces are taken with a few random vectors. Kernels
-that are linearly dependent stay so on any vectors, so that test is exact.
+between them (Hartley, Rao and LaMotte 1978). The traces are taken with a few random vectors.
+Kernels that are linearly dependent stay so on any vectors, so that test is exact.
 """
 
 import functools
@@ -37,7 +37,9 @@ def moments(design: Design) -> Moments:
         return _kernel_times(components[k], sides, fit.residuals(probes))
 
     @functools.cache
-    def traces(kernels: tuple[tuple[int, tuple[int, int] | frozenset[int]], ...], *fits: LeastSquares) -> tuple[np.ndarray, np.ndarray]:
+    def traces(
+        kernels: tuple[tuple[int, tuple[int, int] | frozenset[int]], ...], *fits: LeastSquares
+    ) -> tuple[np.ndarray, np.ndarray]:
         raw = [probed(k, sides, fits[1]) for k, sides in kernels]
         projected = np.array([fits[0].residuals(vectors).ravel() for vectors in raw])
         gram = projected @ projected.T
@@ -48,7 +50,9 @@ def moments(design: Design) -> Moments:
     def quadratics(k: int, sides: tuple[int, int] | frozenset[int]) -> np.ndarray:
         return np.asarray(design.y.T @ _kernel_times(components[k], sides, design.y))
 
-    found = Moments(_phenotypic(design), [np.zeros((len(c.effects),) * 2) for c in components], [], [])
+    found = Moments(
+        _phenotypic(design), [np.zeros((len(c.effects),) * 2) for c in components], [], []
+    )
     for b, a in itertools.combinations_with_replacement(range(design.traits), 2):
         elements, kernels = [], []
         for k, term in enumerate(components):
@@ -67,7 +71,11 @@ def moments(design: Design) -> Moments:
 
 def _kernel_times(term: Term, sides: tuple[int, int] | frozenset[int], v: np.ndarray) -> np.ndarray:
     """Z_i K Z_j' v, for sides (i, j); a set of sides stands for the sum of both orders."""
-    orders = [sides] if isinstance(sides, tuple) else [(min(sides), max(sides)), (max(sides), min(sides))]
+    orders = (
+        [sides]
+        if isinstance(sides, tuple)
+        else [(min(sides), max(sides)), (max(sides), min(sides))]
+    )
     z = term.incidences
     return np.asarray(sum(z[i] @ term.relationship.dot(z[j].T @ v) for i, j in orders))
 
@@ -88,7 +96,9 @@ def _solve(found: Moments, elements: list[Element], gram: np.ndarray, right: np.
 def _phenotypic(design: Design) -> np.ndarray:
     """The covariance of the residuals. With gaps, correlations come from pairs of traits."""
     y, observed = design.y, design.observed.astype(float)
-    deviation = np.sqrt((y**2).sum(axis=0) / np.maximum(1, observed.sum(axis=0) - design.kept.sum(axis=0)))
+    deviation = np.sqrt(
+        (y**2).sum(axis=0) / np.maximum(1, observed.sum(axis=0) - design.kept.sum(axis=0))
+    )
     squares = np.sqrt((y**2).T @ observed)
     correlation = y.T @ y / np.maximum(squares * squares.T, np.finfo(float).tiny)
     if not design.observed.all():

@@ -1,5 +1,6 @@
 """The values of a formula's variables on chosen rows: class levels or covariates."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -70,7 +71,9 @@ class Variables:
         """One number a row, NaN where missing."""
         if not variable.arguments:
             reading = "trait" if is_trait else "covariate"
-            values = self._column(variable.name, reading, lambda c: self._missing.numbers(c, is_trait))
+            values = self._column(
+                variable.name, reading, lambda c: self._missing.numbers(c, is_trait)
+            )
             return np.asarray(values[rows])
         inner = variable.arguments[0]
         if variable.name == "count":
@@ -79,7 +82,9 @@ class Variables:
         if variable.name in ("month", "year") and not inner.arguments:
             days = self.dates(inner.name)[rows]
             year, month = np.divmod(days.astype("datetime64[M]").astype(np.int64), 12)
-            return np.where(np.isnat(days), np.nan, month + 1 if variable.name == "month" else year + 1970)
+            return np.where(
+                np.isnat(days), np.nan, month + 1 if variable.name == "month" else year + 1970
+            )
         if variable.name not in ("log", "sqrt"):
             raise InputError(f"In the formula, {variable} is not one number a record.")
         values = self.covariate(inner, rows, is_trait)
@@ -108,14 +113,15 @@ class Variables:
         if bad.any():
             raise self.table[variable.columns()[0]].error(
                 rows[bad.argmax()],
-                f"cannot be used: {variable} {why}. Correct it, or leave such rows out with --keep.",
+                f"cannot be used: {variable} {why}. Correct it, or leave such rows out with "
+                "--keep.",
             )
 
 
 def _cut(values: np.ndarray, limits: tuple[float, ...]) -> Labels:
     """Intervals include their lower limit, and the last its upper one unless values lie beyond."""
     codes = np.searchsorted(limits, values, "right")
-    names = [f"[{low:g}, {high:g})" for low, high in zip(limits, limits[1:], strict=False)]
+    names = [f"[{low:g}, {high:g})" for low, high in itertools.pairwise(limits)]
     if names and not (values > limits[-1]).any():
         codes, names[-1] = np.minimum(codes, len(names)), names[-1][:-1] + "]"
     levels = pa.array([f"<{limits[0]:g}", *names, f">={limits[-1]:g}"], pa.large_string())

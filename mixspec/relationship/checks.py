@@ -61,8 +61,12 @@ class Checker:
         rows = rows[self.first_row[animal[rows]] != rows]
         rows = rows[(self.codes[rows, 1:] != self.parents[animal[rows]]).any(axis=1)]
         self._report(
-            *(("error", "conflicting_rows"), animal[rows], rows, self._names(animal[rows])),
-            *(" has other parents in ", self._places(self.first_row[animal[rows]])),
+            ("error", "conflicting_rows"),
+            animal[rows],
+            rows,
+            self._names(animal[rows]),
+            " has other parents in ",
+            self._places(self.first_row[animal[rows]]),
             ". Keep one of the rows.",
         )
 
@@ -74,7 +78,10 @@ class Checker:
         negative = matches(self.ids, r"^-\d+$")
         animals = np.flatnonzero(negative)
         self._report(
-            *(("error", "negative_id"), animals, seen_at[animals], self._names(animals)),
+            ("error", "negative_id"),
+            animals,
+            seen_at[animals],
+            self._names(animals),
             " is negative, as other programs code a parent group. Groups are not supported: "
             "write 0 for an unknown parent.",
         )
@@ -82,8 +89,13 @@ class Checker:
         places, twins = near_misses(self.ids[listed:], self.ids[:listed])
         animals = listed + places
         self._report(
-            *(("error", "similar_ids"), animals, seen_at[animals], "the parent "),
-            *(self._names(animals), " has no row, but ", twins),
+            ("error", "similar_ids"),
+            animals,
+            seen_at[animals],
+            "the parent ",
+            self._names(animals),
+            " has no row, but ",
+            twins,
             " has, which differs only in letter case or leading zeros. Spell them alike or, if "
             "they are two animals, give each a row.",
         )
@@ -92,8 +104,12 @@ class Checker:
 
         animals = np.flatnonzero((as_sire >= 0) & (as_dam >= 0) & ~negative)
         self._report(
-            *(("error", "sire_and_dam"), animals, as_sire[animals], self._names(animals)),
-            *(" is a sire here but a dam in ", self._places(as_dam[animals])),
+            ("error", "sire_and_dam"),
+            animals,
+            as_sire[animals],
+            self._names(animals),
+            " is a sire here but a dam in ",
+            self._places(as_dam[animals]),
             ". Correct the id, leave the doubtful parent unknown or, for plants, use --monoecious.",
         )
         sex = self._per_animal(self.rows.sex, -1)[:-1]
@@ -107,10 +123,19 @@ class Checker:
         animals, sides = np.nonzero(born[self.parents] >= born[:-1, None])
         parents = self.parents[animals, sides]
         self._report(
-            *(("warning", "birth_order"), animals, self.first_row[animals], self._names(animals)),
-            *(" (born ", pa.array(born[animals].astype(int)), ") is no younger than its "),
-            *(pa.array(_SIDES).take(sides), " ", self._names(parents)),
-            *(" (born ", pa.array(born[parents].astype(int)), "). The link stands."),
+            ("warning", "birth_order"),
+            animals,
+            self.first_row[animals],
+            self._names(animals),
+            " (born ",
+            pa.array(born[animals].astype(int)),
+            ") is no younger than its ",
+            pa.array(_SIDES).take(sides),
+            " ",
+            self._names(parents),
+            " (born ",
+            pa.array(born[parents].astype(int)),
+            "). The link stands.",
         )
 
     def order(self, repair: bool) -> np.ndarray:
@@ -123,7 +148,9 @@ class Checker:
                 worst = int(np.argmax(np.nan_to_num(lead, nan=-np.inf)))
                 repairable = len(loop) == 1 or lead[worst] >= 0
                 text = self._describe_loop(loop[worst:] + loop[:worst], repair, repairable)
-                cuts["repaired" if repair and repairable else "error"].append((loop[worst][0], text))
+                cuts["repaired" if repair and repairable else "error"].append(
+                    (loop[worst][0], text)
+                )
                 self.parents[loop[worst]] = -1
         for severity, made in cuts.items():
             animals = np.array([animal for animal, _ in made], int)
@@ -136,10 +163,14 @@ class Checker:
         names = self._names(members).to_pylist()
         lines = self.rows.positions.line[self.first_row[members]]
         links = zip(names, lines, sides, strict=True)
-        chain = " ".join(f"{name} (line {line}) has the {_SIDES[side]}" for name, line, side in links)
+        chain = " ".join(
+            f"{name} (line {line}) has the {_SIDES[side]}" for name, line, side in links
+        )
         cut = f"the {_SIDES[sides[0]]} of {names[0]}"
         if not repairable:
             remedy = "Correct a link; no birth years show which is wrong, so --repair cannot."
         else:
-            remedy = f"Now {cut} is unknown." if repair else f"Correct a link, or --repair cuts {cut}."
+            remedy = (
+                f"Now {cut} is unknown." if repair else f"Correct a link, or --repair cuts {cut}."
+            )
         return f"a loop: {chain} {names[0]}. {remedy}"

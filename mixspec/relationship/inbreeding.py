@@ -5,9 +5,11 @@ part (Colleau 2002; Sargolzaei et al. 2005). Sires of one generation share most 
 go through the pedigree together, one to a SIMD lane.
 """
 
+import itertools
+
 import numpy as np
 
-from mixspec.linalg.jit import lean_kernel
+from mixspec.linalg.jit import kernel
 from mixspec.linalg.threads import WORKERS, in_parallel
 
 _LANES = 16
@@ -39,7 +41,9 @@ def inbreeding_and_mendelian_variance(parents: np.ndarray) -> tuple[np.ndarray, 
 
     def relate(job: tuple[int, np.ndarray]) -> None:
         worker, batches = job
-        _relate_mates(lineage, variance, sires, family_start, dam, batches, kinship, *workers[worker])
+        _relate_mates(
+            lineage, variance, sires, family_start, dam, batches, kinship, *workers[worker]
+        )
 
     for begin, end in _independent_runs(lineage):
         variance[begin:end] = 0.5 - inbreeding[parents[breeders[begin:end]]].sum(axis=1) / 4
@@ -59,7 +63,7 @@ def _independent_runs(parents: np.ndarray) -> list[tuple[int, int]]:
     edges = [0]
     while edges[-1] < len(parents):
         edges.append(int(np.searchsorted(latest, edges[-1])))
-    return list(zip(edges, edges[1:], strict=False))
+    return list(itertools.pairwise(edges))
 
 
 def _workspace(size: int) -> tuple[np.ndarray, ...]:
@@ -68,7 +72,7 @@ def _workspace(size: int) -> tuple[np.ndarray, ...]:
     return flags, flags.view(np.uint64), *lists, np.zeros((size + 1, _LANES))
 
 
-@lean_kernel
+@kernel
 def _relate_mates(
     parents: np.ndarray,
     variance: np.ndarray,

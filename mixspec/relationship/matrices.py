@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.linalg.jit import lean_kernel
+from mixspec.linalg.jit import kernel
 from mixspec.relationship.inbreeding import inbreeding_and_mendelian_variance
 
 
@@ -96,9 +96,16 @@ class Additive:
         return inverse
 
     def dot(self, v: np.ndarray) -> np.ndarray:
-        product = np.zeros((self.size + 1, v.shape[1]))
-        product[:-1] = v
-        _two_passes(self.parents, self.mendelian_variance, product)
+        """Colleau (2002): T'v from the young to the old, then TD back."""
+        product = np.vstack([v, np.zeros(v.shape[1])])
+        _pass_up(self.parents, product)
+        _pass_down(self.parents, self.mendelian_variance, product)
+        return product[:-1]
+
+    def root_dot(self, v: np.ndarray) -> np.ndarray:
+        """T D^½ v, which has the covariance A if v is standard normal."""
+        product = np.vstack([v, np.zeros(v.shape[1])])
+        _pass_down(self.parents, np.sqrt(self.mendelian_variance), product)
         return product[:-1]
 
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
@@ -113,9 +120,13 @@ class Additive:
         return Additive(parents, self.inbreeding[kept], self.mendelian_variance[kept])
 
 
-@lean_kernel
+@kernel
 def _henderson_rules(
-    members: np.ndarray, variance: np.ndarray, cursor: np.ndarray, indices: np.ndarray, data: np.ndarray
+    members: np.ndarray,
+    variance: np.ndarray,
+    cursor: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
 ) -> None:
     # A⁻¹ = Σ ww'/d over animals, with w = (1, -½, -½) on the animal and its known parents.
     for animal in range(len(members)):
@@ -124,29 +135,34 @@ def _henderson_rules(
                 row, column = members[animal, a], members[animal, b]
                 if row >= 0 and column >= 0:
                     indices[cursor[row]] = column
-                    data[cursor[row]] = (-0.5 if a else 1.0) * (-0.5 if b else 1.0) / variance[animal]
+                    data[cursor[row]] = (
+                        (-0.5 if a else 1.0) * (-0.5 if b else 1.0) / variance[animal]
+                    )
                     cursor[row] += 1
 
 
-@lean_kernel
-def _two_passes(parents: np.ndarray, variance: np.ndarray, v: np.ndarray) -> None:
-    # Colleau (2002): T'v from the young to the old, then TD back. Row -1 serves unknown parents.
-    columns = v.shape[1]
+@kernel
+def _pass_up(parents: np.ndarray, v: np.ndarray) -> None:
+    # Row -1 serves unknown parents, and is left zero.
     for animal in range(len(parents) - 1, -1, -1):
         own = v[animal]
         for side in range(2):
             parent = v[parents[animal, side]]
-            for c in range(columns):
+            for c in range(v.shape[1]):
                 parent[c] += 0.5 * own[c]
-    for c in range(columns):
+    for c in range(v.shape[1]):
         v[-1, c] = 0.0
+
+
+@kernel
+def _pass_down(parents: np.ndarray, scale: np.ndarray, v: np.ndarray) -> None:
     for animal in range(len(parents)):
         own, sire, dam = v[animal], v[parents[animal, 0]], v[parents[animal, 1]]
-        for c in range(columns):
-            own[c] = variance[animal] * own[c] + 0.5 * (sire[c] + dam[c])
+        for c in range(v.shape[1]):
+            own[c] = scale[animal] * own[c] + 0.5 * (sire[c] + dam[c])
 
 
-@lean_kernel
+@kernel
 def _mark_ancestors(parents: np.ndarray, marked: np.ndarray) -> None:
     for animal in range(len(parents) - 1, -1, -1):
         if marked[animal]:

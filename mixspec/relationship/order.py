@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.linalg.jit import lean_kernel
+from mixspec.linalg.jit import kernel
 
 
 def generations(parents: np.ndarray) -> np.ndarray | None:
@@ -16,7 +16,7 @@ def generations(parents: np.ndarray) -> np.ndarray | None:
     return depth[:-1] if ordered else None
 
 
-@lean_kernel
+@kernel
 def _peel(parents: np.ndarray, offspring: np.ndarray, queue: np.ndarray, depth: np.ndarray) -> bool:
     # Kahn's algorithm from the young end; read backwards, the queue has parents first.
     count = 0

@@ -32,7 +32,9 @@ class Pedigree:
             np.append(old.mendelian_variance, np.ones(count)),
         )
         counts = self.counts | {"animals": additive.size, "recorded_animals_added": count}
-        return replace(self, ids=pa.concat_arrays([self.ids, ids]), additive=additive, counts=counts)
+        return replace(
+            self, ids=pa.concat_arrays([self.ids, ids]), additive=additive, counts=counts
+        )
 
 
 def load_pedigree(parts: list[Part], repair: bool = False, monoecious: bool = False) -> Pedigree:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,13 +39,9 @@ class Findings:
         return [f"{self.positions.describe(k)}: {text}" for k, text in enumerate(messages)]
 
     def table(self) -> pd.DataFrame:
-        files = pa.array([origin.name for origin in self.positions.origins])
-        values = (
-            *(self.severity, self.kind, self.ids.to_pandas()),
-            *(files.take(self.positions.file).to_pandas(), self.positions.line),
-            self._messages(len(self)).to_pandas(),
-        )
-        return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
+        columns = {"severity": self.severity, "kind": self.kind, "id": self.ids.to_pandas()}
+        messages = self._messages(len(self)).to_pandas()
+        return pd.DataFrame(columns | self.positions.columns() | {"message": messages})
 
 
 def problem_table(found: Sequence[Findings]) -> pd.DataFrame:

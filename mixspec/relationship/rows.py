@@ -102,7 +102,9 @@ def _by_role(table: Table) -> dict[str, Column]:
     others = (column for column in columns if column not in named.values())
     if {"sire", "dam"} <= named.keys():
         named.setdefault("animal", next(others, columns[0]))
-    elif all(named.get(role, column) is column for role, column in zip(_CORE, columns, strict=False)):
+    elif all(
+        named.get(role, column) is column for role, column in zip(_CORE, columns, strict=False)
+    ):
         named = {role: c for role, c in named.items() if c not in columns[:3]}
         named |= dict(zip(_CORE, columns, strict=False))
     if len({named.get(role) for role in _CORE} - {None}) < 3 or any(
@@ -153,7 +155,9 @@ def _is_header(table: Table, row: int) -> bool:
         return True
 
     def shapes(text: pa.Array) -> pa.Array:
-        return pc.replace_substring_regex(pc.replace_substring_regex(text, r"\pL+", "a"), r"\d+", "9")
+        return pc.replace_substring_regex(
+            pc.replace_substring_regex(text, r"\pL+", "a"), r"\d+", "9"
+        )
 
     alike = flags(pc.is_in(shapes(cells), shapes(below[:100_000])))
     if not alike.any():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixspec.linalg.jit import lean_kernel
+from mixspec.linalg.jit import as_int, kernel
 from mixspec.linalg.pattern import BlockPattern, block_offset
 
 
@@ -23,7 +23,7 @@ class Touches(NamedTuple):
     block: np.ndarray  # (records,) residual block
 
 
-@lean_kernel
+@kernel
 def exchange_products(
     pattern: BlockPattern,
     touches: Touches,
@@ -40,9 +40,9 @@ def exchange_products(
     for record in range(len(touches.block)):
         product = products[touches.block[record]]
         for a in range(touches.indptr[record], touches.indptr[record + 1]):
-            row = np.int64(touches.node[a])
+            row = as_int(touches.node[a])
             for b in range(touches.indptr[record], touches.indptr[record + 1]):
-                column = np.int64(touches.node[b])
+                column = as_int(touches.node[b])
                 if column > row:
                     continue
                 entry = block_offset(pattern, row, column)
@@ -59,7 +59,7 @@ def exchange_products(
                         entry += 1
 
 
-@lean_kernel
+@kernel
 def add_right_sides(
     start: np.ndarray,
     touches: Touches,
@@ -81,6 +81,10 @@ def add_right_sides(
                 target = right[row_of[first + i]]
                 for trait in range(len(loading)):
                     source = whitened[record, trait]
-                    scale = touches.value[a] * alive[first + i] * loading[trait, touches.slot_start[a] + i]
+                    scale = (
+                        touches.value[a]
+                        * alive[first + i]
+                        * loading[trait, touches.slot_start[a] + i]
+                    )
                     for k in range(len(source)):
                         target[k] += scale * source[k]

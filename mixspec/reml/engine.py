@@ -24,4 +24,4 @@ class Engine(Protocol):
         """
 
     def derivatives(self, directions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Score and average information there, along each matrix's (count, size, size) directions."""
+        """Score and average information there, along (count, size, size) directions a matrix."""

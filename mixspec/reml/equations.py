@@ -28,20 +28,30 @@ class Equations:
         slot_of = np.repeat(self.slot_start[:-1], [levels[k] for k, _ in slots])
         indptr, node = side_by_side.indptr.astype(np.int64), node_of[side_by_side.indices]
         self.touches = Touches(
-            *(indptr, node.astype(np.int32), slot_of[side_by_side.indices].astype(np.int32)),
+            indptr,
+            node.astype(np.int32),
+            slot_of[side_by_side.indices].astype(np.int32),
             side_by_side.data * np.repeat(np.sqrt(design.weight), np.diff(indptr)),
             design.patterns[0],
         )
 
         touched = sp.csr_array((np.ones(len(node)), node, indptr), shape=(len(design.y), nodes))
-        priors = [*(term.relationship.inverse for term in design.terms), sp.csr_array((levels[-1],) * 2)]
+        priors = [
+            *(term.relationship.inverse for term in design.terms),
+            sp.csr_array((levels[-1],) * 2),
+        ]
         prior = sp.tril(sp.block_diag(priors, format="coo"))
-        self.pattern = block_pattern(touched.T @ touched + abs(prior), np.repeat(self.widths, levels))
+        self.pattern = block_pattern(
+            touched.T @ touched + abs(prior), np.repeat(self.widths, levels)
+        )
 
         self.alive = np.ones(self.pattern.equations)
         self.split(self.alive)[-1][:] = design.kept
         self._constant = np.zeros(self.pattern.offset[-1])
-        corners, width = self.pattern.block_offsets(*prior.coords), np.diff(self.pattern.start)[prior.row]
+        corners, width = (
+            self.pattern.block_offsets(*prior.coords),
+            np.diff(self.pattern.start)[prior.row],
+        )
         for i in range(max(self.widths)):
             self._constant[(corners + i * (width + 1))[width > i]] = prior.data[width > i]
         column, trait = np.nonzero(~design.kept)  # an absent fixed equation reads 1·b = 0
@@ -65,12 +75,18 @@ class Equations:
         exchange_products(self.pattern, self.touches, self.alive, entries, sums, True)
         return np.asarray((sums + sums.mT) / 2)
 
-    def right_sides(self, loadings: np.ndarray, whitened: np.ndarray, row_of: np.ndarray) -> np.ndarray:
+    def right_sides(
+        self, loadings: np.ndarray, whitened: np.ndarray, row_of: np.ndarray
+    ) -> np.ndarray:
         right = np.zeros((self.pattern.equations, whitened.shape[2]))
-        add_right_sides(self.pattern.start, self.touches, self.alive, loadings, whitened, row_of, right)
+        add_right_sides(
+            self.pattern.start, self.touches, self.alive, loadings, whitened, row_of, right
+        )
         return right
 
-    def blocks(self, entries: np.ndarray, group: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def blocks(
+        self, entries: np.ndarray, group: int, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
         """The blocks between levels rows ≥ columns of one term, or of the fixed columns (-1)."""
         first, width = self.first_node[:-1][group], self.widths[group]
         corners = self.pattern.block_offsets(first + rows, first + columns)

@@ -31,12 +31,18 @@ class ExactEngine:
     def likelihood(self, roots: list[np.ndarray]) -> float:
         design, traits = self.design, self.design.traits
         whitening, logdet = self._whitening(roots[len(design.terms) :])
-        slots = [s @ root for term, root in zip(design.terms, roots, strict=False) for s in term.loadings(traits)]
+        slots = [
+            s @ root
+            for term, root in zip(design.terms, roots, strict=False)
+            for s in term.loadings(traits)
+        ]
         loadings = whitening @ np.hstack([*slots, np.eye(traits)])
         logdet += self.cholesky.factorise(self.equations.coefficients(loadings))
 
         in_order = np.arange(self.equations.pattern.equations)
-        right = self.equations.right_sides(loadings, self._whiten(whitening, design.y[..., None]), in_order)
+        right = self.equations.right_sides(
+            loadings, self._whiten(whitening, design.y[..., None]), in_order
+        )
         solution = self.equations.split(self.cholesky.solve(right).ravel())
         residuals = design.y - design.x @ solution[-1]
         # y'Py as e'R⁻¹e + Σ v'K⁻¹v is stationary at the solution, so solving errors barely enter.
@@ -56,7 +62,9 @@ class ExactEngine:
         both = observed[:, :, None] & observed[:, None, :]
         matrices = np.array([root @ root.T for root in roots])[design.residual_class[example]]
         scale = np.where(observed, np.sqrt(matrices.diagonal(0, 1, 2)), 1)
-        unit = np.where(both, matrices / scale[:, :, None] / scale[:, None, :], np.eye(design.traits))
+        unit = np.where(
+            both, matrices / scale[:, :, None] / scale[:, None, :], np.eye(design.traits)
+        )
         factors = np.linalg.cholesky(unit)
         logdet = 2 * self._counts @ np.log(factors.diagonal(0, 1, 2) * scale).sum(axis=1)
         logdet -= np.log(design.weight) @ design.observed.sum(axis=1)
@@ -75,8 +83,13 @@ class ExactEngine:
         h = [v @ _inverse_root(root) for _, v, root in terms] + projected[len(design.terms) :]
 
         information = self._average_information(h, directions)
-        gradients = [z_py.T @ h_k - trace for z_py, h_k, trace in zip(projected, h, self._traces(), strict=True)]
-        score = [np.tensordot(d, gradient) / 2 for d, gradient in zip(directions, gradients, strict=True)]
+        gradients = [
+            z_py.T @ h_k - trace
+            for z_py, h_k, trace in zip(projected, h, self._traces(), strict=True)
+        ]
+        score = [
+            np.tensordot(d, gradient) / 2 for d, gradient in zip(directions, gradients, strict=True)
+        ]
         return np.concatenate(score), information
 
     def _average_information(self, h: list[np.ndarray], directions: list[np.ndarray]) -> np.ndarray:
@@ -87,7 +100,9 @@ class ExactEngine:
         for term, h_k, along in zip(design.components, h, directions, strict=True):
             for z, loading in zip(term.incidences, term.loadings(design.traits), strict=True):
                 spread = (loading @ along).transpose(2, 1, 0).reshape(h_k.shape[1], -1)
-                working[:, :, done : done + len(along)] += ((z @ h_k) @ spread).reshape(*design.y.shape, -1)
+                working[:, :, done : done + len(along)] += ((z @ h_k) @ spread).reshape(
+                    *design.y.shape, -1
+                )
             done += len(along)
         working = self._whiten(point.whitening, working)
         right = self.equations.right_sides(point.loadings, working, self.cholesky.column_of)
@@ -110,8 +125,14 @@ class ExactEngine:
         total, traces, slot = products.sum(axis=0), [], iter(self.equations.slot_start)
         for term, root in zip(design.terms, point.roots, strict=False):
             parts = zip(term.loadings(design.traits), slot, strict=False)
-            traces.append(_inverse_root(root).T @ sum(total[s : s + len(root)] @ loading for loading, s in parts))
-        by_block = self._counts[:, None, None] * (point.whitening.mT @ point.whitening) - weighted.mT @ products
+            traces.append(
+                _inverse_root(root).T
+                @ sum(total[s : s + len(root)] @ loading for loading, s in parts)
+            )
+        by_block = (
+            self._counts[:, None, None] * (point.whitening.mT @ point.whitening)
+            - weighted.mT @ products
+        )
         classes = design.residual_class[design.patterns[1]]
         return traces + [by_block[classes == k].sum(axis=0) for k in range(classes.max() + 1)]
 
@@ -130,10 +151,16 @@ class ExactEngine:
             pev.append((blocks @ np.kron(root, root).T).reshape(len(v), len(root), len(root)))
 
         kept, columns = self.design.kept, np.arange(len(contrast))
-        own = self.equations.blocks(inverse, -1, columns, columns) * kept[:, :, None] * kept[:, None, :]
+        own = (
+            self.equations.blocks(inverse, -1, columns, columns)
+            * kept[:, :, None]
+            * kept[:, None, :]
+        )
         with_contrast = np.zeros_like(own)
         for slope in np.flatnonzero(contrast):
-            blocks = self.equations.blocks(inverse, -1, np.maximum(columns, slope), np.minimum(columns, slope))
+            blocks = self.equations.blocks(
+                inverse, -1, np.maximum(columns, slope), np.minimum(columns, slope)
+            )
             blocks[:slope] = blocks[:slope].mT.copy()
             with_contrast += contrast[slope] * blocks * kept[:, :, None] * kept[slope]
         return Solution(point.solution[-1], own, with_contrast, effects, pev, point.residuals)

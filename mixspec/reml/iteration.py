@@ -48,8 +48,15 @@ def maximise(
         curvature = _with_secants(_definite(information, uninformed), secants)
         step = constrained_step(score, curvature, _room(parameters, vector, 0.0), parameters.sizes)
         gain = _gain(score, curvature, step)
-        log.info("  iterate %d: log-likelihood %.4f, about %.2g short", len(logliks), logliks[-1], abs(gain))
-        lands = parameters.ranks(vector + step) != parameters.ranks(vector) and gain > 1e-3 * tolerance
+        log.info(
+            "  iterate %d: log-likelihood %.4f, about %.2g short",
+            len(logliks),
+            logliks[-1],
+            abs(gain),
+        )
+        lands = (
+            parameters.ranks(vector + step) != parameters.ranks(vector) and gain > 1e-3 * tolerance
+        )
         if (gain < tolerance and not lands) or len(logliks) >= max_iterations:
             return Optimum(vector, information, gain < tolerance, logliks, gain)
 
@@ -89,7 +96,9 @@ def _likelihood(engine: Engine, parameters: Parameters, vector: np.ndarray) -> f
 def _room(parameters: Parameters, vector: np.ndarray, keep: float) -> np.ndarray:
     """How much of each matrix a step may take away."""
     shares = 1 - np.where(parameters.is_residual, _KEEP_RESIDUAL, keep)
-    return to_vector([share * block for share, block in zip(shares, parameters.blocks(vector), strict=True)])
+    return to_vector(
+        [share * block for share, block in zip(shares, parameters.blocks(vector), strict=True)]
+    )
 
 
 def _adapted(damping: float, ratio: float) -> float:
@@ -107,7 +116,9 @@ def _definite(information: np.ndarray, uninformed: np.ndarray) -> np.ndarray:
     return np.asarray(vectors * np.maximum(values, 1e-12) @ vectors.T * np.outer(scale, scale))
 
 
-def _with_secants(curvature: np.ndarray, secants: deque[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+def _with_secants(
+    curvature: np.ndarray, secants: deque[tuple[np.ndarray, np.ndarray]]
+) -> np.ndarray:
     """BFGS updates, with Powell's damping, turn the average information towards the observed."""
     for step, change in secants:
         modelled = curvature @ step

@@ -30,7 +30,10 @@ def to_vector(matrices: list[np.ndarray]) -> np.ndarray:
 
 def to_matrices(vector: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
     parts = np.split(vector, np.cumsum([size * (size + 1) // 2 for size in sizes[:-1]], dtype=int))
-    return [np.tensordot(part, symmetric_basis(size), 1) for part, size in zip(parts, sizes, strict=True)]
+    return [
+        np.tensordot(part, symmetric_basis(size), 1)
+        for part, size in zip(parts, sizes, strict=True)
+    ]
 
 
 def congruence(root: np.ndarray) -> np.ndarray:
@@ -43,7 +46,9 @@ def congruence(root: np.ndarray) -> np.ndarray:
 class Parameters:
     """Matrix k is B_k (X_k + floor_k I) B_k'. The vector holds the X_k, which must be ⪰ 0."""
 
-    def __init__(self, design: Design, phenotypic: np.ndarray, floor: float = RESIDUAL_FLOOR) -> None:
+    def __init__(
+        self, design: Design, phenotypic: np.ndarray, floor: float = RESIDUAL_FLOOR
+    ) -> None:
         self.bases = [_basis(term, phenotypic) for term in design.components]
         self.sizes = [len(basis) for basis in self.bases]
         self.is_residual = np.arange(len(self.bases)) >= len(design.terms)
@@ -72,7 +77,9 @@ class Parameters:
         """In the traits' units."""
         return [root @ root.T for root in self.roots(vector, 0.0)]
 
-    def _whitened_spectra(self, matrices: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _whitened_spectra(
+        self, matrices: list[np.ndarray]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for basis, matrix in zip(self.bases, matrices, strict=True):
             half = solve_triangular(basis, matrix, lower=True)
             yield np.linalg.eigh(solve_triangular(basis, half.T, lower=True))

@@ -18,8 +18,12 @@ def sampling_errors(
     null space are left out. All are NaN if the information is singular.
     """
     nulls = [
-        congruence(vectors[:, : len(vectors) - rank]) if rank < len(vectors) else np.empty((len(along), 0))
-        for (_, vectors), rank, along in zip(parameters.spectra(vector), parameters.ranks(vector), parameters.directions, strict=True)
+        congruence(vectors[:, : len(vectors) - rank])
+        if rank < len(vectors)
+        else np.empty((len(along), 0))
+        for (_, vectors), rank, along in zip(
+            parameters.spectra(vector), parameters.ranks(vector), parameters.directions, strict=True
+        )
     ]
     held = np.vstack([scipy.linalg.block_diag(*nulls).T, uninformed])
     free = scipy.linalg.null_space(held) if len(held) else np.eye(len(vector))
@@ -28,4 +32,7 @@ def sampling_errors(
     values, vectors = np.linalg.eigh(reduced / np.outer(scale, scale))
     lengths = np.sqrt(values) if (values > _SINGULAR).all() else np.nan
     errors = np.split(free @ (vectors / scale[:, None] / lengths), parameters.first[1:-1])
-    return [np.tensordot(part.T, along, 1) for part, along in zip(errors, parameters.directions, strict=True)]
+    return [
+        np.tensordot(part.T, along, 1)
+        for part, along in zip(errors, parameters.directions, strict=True)
+    ]

@@ -45,8 +45,12 @@ def estimate(
     pruned = design.pruned(_LEAST_PRUNED)
     engine = _exact_engine(pruned, backend)
     costly = engine.cholesky.flops > _COSTLY
-    start = parameters.vector(moments.estimates, 0.02) if costly else _even_start(parameters, moments)
-    found = maximise(engine, parameters, start, uninformed, _LOOSE if costly else _TIGHT, max_iterations)
+    start = (
+        parameters.vector(moments.estimates, 0.02) if costly else _even_start(parameters, moments)
+    )
+    found = maximise(
+        engine, parameters, start, uninformed, _LOOSE if costly else _TIGHT, max_iterations
+    )
 
     details = _details(engine) | {
         "iterations": len(found.logliks),
@@ -61,8 +65,11 @@ def estimate(
     status = "converged" if ranks == parameters.sizes else "boundary"
     return Outcome(
         status if found.converged else "not_converged",
-        *(parameters.matrices(found.vector), ranks, found.logliks[-1]),
-        *(engine.solution(contrast, at_derivatives=pruned is design), details),
+        parameters.matrices(found.vector),
+        ranks,
+        found.logliks[-1],
+        engine.solution(contrast, at_derivatives=pruned is design),
+        details,
         sampling_errors(parameters, found.vector, found.information, uninformed),
         moments.uninformed,
     )
@@ -71,10 +78,14 @@ def estimate(
 def _even_start(parameters: Parameters, moments: Moments) -> np.ndarray:
     """Half of the variance to the residual. Moment estimates are too noisy on small data."""
     shares = np.where(parameters.is_residual, 0.5, 0.5 / max(1, (~parameters.is_residual).sum()))
-    return to_vector([share * np.eye(size) for share, size in zip(shares, parameters.sizes, strict=True)])
+    return to_vector(
+        [share * np.eye(size) for share, size in zip(shares, parameters.sizes, strict=True)]
+    )
 
 
-def predict(design: Design, matrices: list[np.ndarray], contrast: np.ndarray, backend: Backend) -> Outcome:
+def predict(
+    design: Design, matrices: list[np.ndarray], contrast: np.ndarray, backend: Backend
+) -> Outcome:
     """BLUP with given positive semi-definite matrices, whose total variances must be positive."""
     total = np.zeros(design.traits)
     for term, matrix in zip(design.components, matrices, strict=True):
@@ -91,7 +102,9 @@ def _exact_engine(design: Design, backend: Backend) -> ExactEngine:
     engine = ExactEngine(design, backend)
     log.info(
         "Exact engine (%s): %s equations, %.1g flops a factorisation.",
-        *(engine.cholesky.backend, f"{engine.equations.pattern.equations:,}", engine.cholesky.flops),
+        engine.cholesky.backend,
+        f"{engine.equations.pattern.equations:,}",
+        engine.cholesky.flops,
     )
     return engine
 

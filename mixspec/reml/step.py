@@ -1,4 +1,4 @@
-"""One step of the outer iteration: a quadratic model maximised over positive semi-definite matrices."""
+"""One step of the outer iteration: a quadratic model maximised over semi-definite matrices."""
 
 import numpy as np
 import scipy.linalg
@@ -46,7 +46,10 @@ def _interior_point(
         curvature = jacobian.T @ information @ jacobian + np.eye(len(room))
         primal = _solve(curvature, centre + jacobian.T @ (score - information @ (point - room)))
         dual = centre - to_vector([np.diag(s) for s in sigmas]) - primal
-        moves = [np.array(pair) for pair in zip(to_matrices(primal, sizes), to_matrices(dual, sizes), strict=True)]
+        moves = [
+            np.array(pair)
+            for pair in zip(to_matrices(primal, sizes), to_matrices(dual, sizes), strict=True)
+        ]
         relative = (move / np.sqrt(np.outer(s, s)) for move, s in zip(moves, sigmas, strict=True))
         length = 0.95 / max(0.95, -min(np.linalg.eigvalsh(move).min() for move in relative))
         for k, move in enumerate(moves):

@@ -1,4 +1,4 @@
-"""Writing tables at full precision, and documents that carry their format's version."""
+"""The files of a result: tables at full precision, and documents with a format version."""
 
 import json
 from pathlib import Path
@@ -16,9 +16,10 @@ _RUNNABLE = r"^\s*[=+\-@]"
 _HARMLESS = r"^[+-]?[\d.,]*([eE][+-]?\d+)?$"
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
+def write_table(table: pd.DataFrame | pa.Table, path: Path) -> None:
     """Parquet if the name ends so, otherwise CSV, gzipped if it ends in .gz."""
-    table = pa.Table.from_pandas(frame, preserve_index=False)
+    if isinstance(table, pd.DataFrame):
+        table = pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
     if path.suffix.lower() in (".parquet", ".pq"):
         import pyarrow.parquet as parquet
 
@@ -48,6 +49,25 @@ def _guarded(values: pa.Array) -> tuple[pa.Array, bool]:
         return values, False
     runnable = matches(values, _RUNNABLE) & ~matches(values, _HARMLESS)
     return pc.if_else(runnable, pc.utf8_replace_slice(values, 0, 0, "'"), values), True
+
+
+def read_saved_table(path: Path, types: dict[str, str]) -> pd.DataFrame:
+    """What `write_table` wrote, given the type of each column of a CSV file."""
+    if path.suffix != ".csv":
+        return pd.read_parquet(path)
+    table = pyarrow.csv.read_csv(
+        path,
+        pyarrow.csv.ReadOptions(column_names=list(types), skip_rows=1),
+        pyarrow.csv.ParseOptions(newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
+    )
+    columns = [
+        pc.replace_substring_regex(column, rf"^'({_RUNNABLE[1:]})", r"\1")
+        if kind == "string"
+        else column
+        for column, kind in zip(table.columns, types.values(), strict=True)
+    ]
+    return pa.table(columns, list(types)).to_pandas()
 
 
 def write_document(content: dict[str, Any], path: Path) -> None:

@@ -1,0 +1,154 @@
+"""Adapters that run other programs on the same model. Each is timed as a whole command.
+
+Peers get their inputs ready-made (renumbered, with inbreeding), which is left out of their time.
+"""
+
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.timing import Run, run_command
+from mixspec.io.labels import index_of
+from mixspec.io.read import Reader
+from mixspec.relationship.pedigree import load_pedigree
+
+
+@dataclass(frozen=True)
+class PeerModel:
+    """A repeatability model on columns of `records`, which holds no missing value."""
+
+    records: pd.DataFrame
+    pedigree: Path
+    traits: list[str]
+    classes: list[str]
+    covariates: list[str]
+    animal: str
+    group: str
+
+
+def has_r_package(name):
+    if not shutil.which("Rscript"):
+        return False
+    return (
+        subprocess.run(["Rscript", "-e", f"library({name})"], capture_output=True).returncode == 0
+    )
+
+
+def _numbered_pedigree(path):
+    pedigree = load_pedigree(Reader().open(path, "pedigree", headed=False))
+    sire, dam = pedigree.additive.parents.T + 1
+    table = pd.DataFrame({"id": np.arange(len(sire)) + 1, "sire": sire, "dam": dam})
+    return pedigree, table
+
+
+def _numbered_records(model, pedigree):
+    import pyarrow as pa
+
+    records = model.records[[*model.traits, *model.covariates]].copy()
+    for name in [*model.classes, model.group]:
+        records[name] = pd.factorize(model.records[name], sort=True)[0] + 1
+    ids = pa.array(model.records[model.animal].astype(str), pa.large_string())
+    records["pe"] = pd.factorize(model.records[model.animal])[0] + 1
+    records["additive"] = index_of(ids, pedigree.ids) + 1
+    return records
+
+
+def airemlf90(model: PeerModel, program: str, work: Path) -> tuple[Run, str]:
+    """Also returns the program's version."""
+    pedigree, table = _numbered_pedigree(model.pedigree)
+    table["code"] = np.round(1000 / pedigree.additive.mendelian_variance).astype(int)
+    table.to_csv(work / "ped", sep=" ", header=False, index=False)
+    records = _numbered_records(model, pedigree)
+    for name in model.classes[1:]:
+        records[name] -= 1  # level 0 is no effect, which gives X full rank
+    records.to_csv(work / "dat", sep=" ", header=False, index=False)
+
+    count = len(model.traits)
+    random = [model.group, "pe", "additive"]
+    effects = [*model.classes, *model.covariates, *random]
+    levels = dict(records.max()) | dict.fromkeys(model.covariates, 1) | {"additive": len(table)}
+
+    def start(share):
+        return "\n".join(
+            " ".join(map(str, row)) for row in share * records[model.traits].cov().values
+        )
+
+    lines = ["DATAFILE", "dat", "NUMBER_OF_TRAITS", count, "NUMBER_OF_EFFECTS", len(effects)]
+    lines += ["OBSERVATION(S)", " ".join(str(k + 1) for k in range(count)), "WEIGHT(S)", ""]
+    lines.append("EFFECTS:")
+    for name in effects:
+        kind = "cov" if name in model.covariates else "cross"
+        lines.append(
+            f"{records.columns.get_loc(name) + 1} " * count + f"{int(levels[name])} {kind}"
+        )
+    lines += ["RANDOM_RESIDUAL VALUES", start(1 / 2)]
+    for name in random:
+        kind, file = ("add_an_upginb", "ped") if name == "additive" else ("diagonal", "")
+        lines += ["RANDOM_GROUP", effects.index(name) + 1, "RANDOM_TYPE", kind, "FILE", file]
+        lines += ["(CO)VARIANCES", start(1 / 6)]
+    (work / "par").write_text("\n".join(map(str, lines)) + "\n")
+    run = run_command([program], cwd=work, stdin="par\n")
+    if "Final Estimates" not in run.output:
+        raise RuntimeError(f"AIREMLF90 did not finish:\n{run.output[-2000:]}")
+    return run, re.search(r"ver\w*\.?\s+([\d.]+)", run.output)[1]
+
+
+_GREMLIN = """
+suppressMessages({{library(gremlin); library(Matrix)}})
+records <- read.csv("records.csv"); entries <- read.csv("ainv.csv")
+ainv <- sparseMatrix(entries$row, entries$column, x = entries$value)
+dimnames(ainv) <- list(seq_len(nrow(ainv)), NULL)
+setMethod("determinant", c("dgCMatrix", "logical"),
+          function(x, logarithm, ...) list(modulus = {logdet}))
+for (name in c({factors})) records[[name]] <- factor(records[[name]])
+records$additive <- factor(records$additive, levels = seq_len(nrow(ainv)))
+fit <- gremlin({trait} ~ {fixed}, random = ~ additive + pe + {group},
+               ginverse = list(additive = ainv), data = records, v = 0)
+print(fit$itMat)
+"""
+
+
+def gremlin(model: PeerModel, work: Path) -> Run:
+    """One trait, given A⁻¹ and its determinant."""
+    pedigree, _ = _numbered_pedigree(model.pedigree)
+    _numbered_records(model, pedigree).to_csv(work / "records.csv", index=False)
+    inverse = pedigree.additive.inverse.tocoo()
+    entries = {"row": inverse.row + 1, "column": inverse.col + 1, "value": inverse.data}
+    pd.DataFrame(entries).to_csv(work / "ainv.csv", index=False)
+    script = _GREMLIN.format(
+        logdet=-pedigree.additive.logdet,
+        factors=", ".join(f'"{name}"' for name in [*model.classes, model.group, "pe"]),
+        trait=model.traits[0],
+        fixed=" + ".join([*model.classes, *model.covariates]),
+        group=model.group,
+    )
+    return _run_r(script, work)
+
+
+_A_INVERSE = {
+    "nadiv": "inverse <- makeAinv(ped[c('id', 'dam', 'sire')])",
+    # Its getAInv goes through a dense matrix, so the same product is formed sparsely.
+    "pedigreemm": "ped <- pedigree(ped$sire, ped$dam, ped$id); "
+    "inverse <- crossprod(Diagonal(x = Dmat(ped)^-0.5) %*% as(ped, 'sparseMatrix'))",
+}
+
+
+def a_inverse(package: str, pedigree: Path, work: Path) -> tuple[Run, float]:
+    """Inbreeding and A⁻¹ from an ordered pedigree. Also returns the seconds of that step alone."""
+    _numbered_pedigree(pedigree)[1].to_csv(work / "pedigree.csv", index=False)
+    script = (
+        f"suppressMessages(library({package})); ped <- read.csv('pedigree.csv', na.strings = '0')\n"
+        f"cat('seconds', system.time({{ {_A_INVERSE[package]} }})[['elapsed']])"
+    )
+    run = _run_r(script, work)
+    return run, float(re.search(r"seconds ([\d.]+)", run.output)[1])
+
+
+def _run_r(script, work):
+    (work / "script.R").write_text(script)
+    return run_command(["Rscript", "script.R"], cwd=work)

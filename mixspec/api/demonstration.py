@@ -1,0 +1,66 @@
+"""`demo`."""
+
+import logging
+from pathlib import Path
+
+from mixspec.api.calibrating import calibrate
+from mixspec.api.evaluating import evaluate
+from mixspec.api.simulating import simulate
+from mixspec.calibration.calibration import Calibration
+from mixspec.evaluation.comparison import Evaluation
+from mixspec.io.read import PathLike
+from mixspec.simulation.milk import TRAIT, Simulation
+
+log = logging.getLogger(__name__)
+
+MODEL = (
+    "~ C(parity) + cut(dim, [5, 15, 25, 35, 45, 55, 65]) + animal(cow) + pe(cow) + (1 | herd:date)"
+)
+
+
+def demo(*, cows: int = 3000, seed: int = 1, out: PathLike | None = None) -> Evaluation:
+    """Simulate a study, calibrate on half of its measured herds, and compare DP with IP.
+
+    The other measured herds are the validation set. `out` gets the folders data, calibration and
+    evaluation.
+    """
+    folders = {"data": Simulation, "calibration": Calibration, "evaluation": Evaluation}
+    for name, kind in folders.items():
+        kind.check_destination(out and Path(out, name))
+
+    log.info("Step 1 of 3: simulating %s cows.", f"{cows:,}")
+    study = simulate(cows, seed=seed)
+    log.info("%s", study)
+    herd = study.records["herd"]
+    measured = study.records["sample"].isin(study.reference["sample"])
+    held_out = measured & herd.isin(herd[measured].unique()[::2])
+    training = study.reference[~held_out[measured].to_numpy()]
+
+    log.info("Step 2 of 3: calibrating the spectra to %s.", TRAIT)
+    files = {"records": study.records, "on": "sample"}
+    calibration = calibrate(
+        study.spectra,
+        trait=TRAIT,
+        reference=training,
+        group="herd",
+        max_factors=5,
+        seed=seed,
+        **files,
+    )
+    log.info("%s", calibration)
+
+    log.info("Step 3 of 3: genetic evaluation by DP and IP.")
+    evaluation = evaluate(
+        study.spectra,
+        calibration,
+        study.pedigree,
+        model=MODEL,
+        reference=study.reference,
+        true_bv=study.true_bv,
+        validation=study.spectra[held_out],
+        **files,
+    )
+    for name, result in zip(folders, (study, calibration, evaluation), strict=True):
+        if out is not None:
+            result.save(Path(out, name))
+    return evaluation

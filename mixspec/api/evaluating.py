@@ -1,0 +1,267 @@
+"""`evaluate`: DP and IP from spectra to breeding values."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from mixspec.api.genetics import ModelOptions
+from mixspec.api.options import provenance, saved
+from mixspec.api.samples import Samples, SpectraOptions, open_calibration
+from mixspec.calibration.calibration import FINGERPRINT_COLUMN, Calibration
+from mixspec.errors import InputError, examples
+from mixspec.evaluation import comparison
+from mixspec.evaluation.comparison import Evaluation, Row
+from mixspec.evaluation.fit import Fit, make_fit
+from mixspec.evaluation.given import check_same_calibration, given_matrices
+from mixspec.evaluation.routes import DP, IP, ROUTES, Matrices, Routes, run_routes, trait_names
+from mixspec.io.labels import identifiers, index_of
+from mixspec.io.numbers import numbers
+from mixspec.io.read import PathLike, Reader, Source
+from mixspec.model.build import Frame, build_frame
+from mixspec.model.edits import Edits
+from mixspec.model.formula import Formula, parse_formula
+from mixspec.relationship.pedigree import Pedigree
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(ModelOptions, SpectraOptions):
+    pass
+
+
+def evaluate(
+    spectra: Source,
+    calibration: Calibration | PathLike,
+    pedigree: Source,
+    *,
+    model: str,
+    validation: Source | None = None,
+    validation_model: str | None = None,
+    components: Evaluation | PathLike | None = None,
+    route: Literal["dp", "ip"] | None = None,
+    true_bv: Source | None = None,
+    top: int = 100,
+    out: PathLike | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Estimate parameters and breeding values of a predicted trait by DP and by IP.
+
+    `model` has no left side: `~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)`. With
+    `components`, an earlier evaluation, only BLUP is run. `validation` is a separate set of spectra
+    with reference values. `top` is the length of the top lists that are compared, at most a tenth
+    of the pedigree. The further options are those of `fit` and of `predict`.
+    """
+    settings, calibration = EvaluateOptions(**options), open_calibration(calibration)
+    reader, solver = settings.reader(), settings.solver()
+    if route not in (None, DP, IP) or top < 1 or (validation_model and validation is None):
+        raise InputError(
+            "--route takes dp or ip, --top a positive count, and --validation-model needs "
+            "--validation."
+        )
+    wanted: Sequence[str] = [route] if route else ROUTES
+    formula = _formula(model, calibration)
+    earlier, inputs = _earlier_run(components, out)
+    given = _earlier_components(earlier, wanted, calibration, formula, reader) if earlier else None
+    Evaluation.check_destination(out)
+
+    log.info(
+        "Predicting %s and %d factor score(s) from the spectra.",
+        calibration.trait,
+        calibration.factors,
+    )
+    predicted = settings.predict(reader, spectra, calibration)
+    samples = settings.join(reader, predicted.samples)
+    animals = settings.read_pedigree(reader, pedigree)
+    frame = _frame(formula, samples, animals, settings.edits(), settings)
+    assert frame.pedigree is not None
+    true = (
+        None
+        if true_bv is None
+        else _true_values(reader, true_bv, calibration.trait, frame.pedigree)
+    )
+    if validation is not None:
+        held_out = _formula(validation_model or model, calibration)
+        held_frame, reference = _validation_set(
+            reader, validation, held_out, frame, calibration, settings
+        )
+    else:
+        reference = np.full(len(samples.table), np.nan)
+        if calibration.trait in samples.table:
+            reference = settings.trait_values(samples.table, calibration.trait)
+            reference = np.where(
+                calibration.was_trained_on(predicted.signatures, reference), np.nan, reference
+            )
+        reference = reference[frame.rows]
+
+    routes = compared = run_routes(frame, calibration, solver, wanted, given)
+    notes = [
+        f"These describe {calibration.trait} as predicted from spectra, not as measured. "
+        f"The calibration's validated R² is {calibration.validated_r2:.3f}."
+    ]
+    source = provenance(reader) | {FINGERPRINT_COLUMN: calibration.fingerprint}
+    fits = _fits(routes, notes, source)
+    parts = dict(fits)
+    if validation is not None:
+        log.info("BLUP on the validation set.")
+        compared = run_routes(held_frame, calibration, solver, wanted, routes.components())
+        parts |= {f"validation/{name}": fit for name, fit in _fits(compared, notes, source).items()}
+
+    top = max(1, min(top, len(frame.pedigree.ids) // 10))
+    rows = _statistics(fits, frame, true, top)
+    if np.count_nonzero(~np.isnan(reference)) >= 3:
+        rows += comparison.reference_rows(compared.predicted, reference)
+    rows.append(("pls", "r2_calibration", calibration.validated_r2, np.nan))
+    tables = {"unmatched.csv": samples.unmatched}
+    if earlier:
+        changes = [
+            comparison.changes_since(n, earlier.routes[n], fit, top)
+            for n, fit in fits.items()
+            if n in earlier.routes
+        ]
+        tables["changes.csv"] = pd.concat([table for table, _ in changes], ignore_index=True)
+        rows += [row for _, summary in changes for row in summary]
+    tables["comparison.csv"] = pd.DataFrame(rows, columns=comparison.COLUMNS)
+
+    if outliers := int(predicted.values["outlier"].to_numpy()[frame.rows].sum()):
+        notes.append(
+            f'{outliers:,} of {len(frame.rows):,} spectra used are outliers; --keep "outlier == 0" '
+            "leaves them out."
+        )
+    status = min(
+        (fit.status for fit in fits.values()),
+        key=["not_converged", "boundary", "converged", "given"].index,
+    )
+    document = {
+        "status": status,
+        "model": model,
+        "trait": trait_names(calibration, IP)[0],
+        "top": top,
+        "notes": notes,
+    }
+    return saved(Evaluation(document | source, tables, {}, parts, reader.paths() + inputs), out)
+
+
+def _formula(model: str, calibration: Calibration) -> Formula:
+    formula = parse_formula(model)
+    if formula.traits:
+        raise InputError("The traits come from the calibration, so start the model with '~'.")
+    if not any(term.kind == "animal" for term in formula.random):
+        raise InputError("Breeding values need an animal(COLUMN) term in the model.")
+    return formula.with_traits(trait_names(calibration, IP))
+
+
+def _frame(
+    formula: Formula,
+    samples: Samples,
+    pedigree: Pedigree | None,
+    edits: Edits,
+    settings: ModelOptions,
+) -> Frame:
+    edits = replace(edits, unmatched=~samples.has_record)
+    return build_frame(formula, samples.table, pedigree, edits, settings.missing_codes())
+
+
+def _earlier_run(
+    components: Evaluation | PathLike | None, out: PathLike | None
+) -> tuple[Evaluation | None, tuple[Path, ...]]:
+    """The evaluation, and the file that marks it as an input."""
+    if components is None or isinstance(components, Evaluation):
+        return components, ()
+    if out is not None and Path(out).resolve() == Path(components).resolve():
+        raise InputError(
+            f"{out} holds the earlier run, which would be replaced. Choose another --out folder."
+        )
+    return Evaluation.load(components), (Path(components, "evaluation.json").resolve(),)
+
+
+def _earlier_components(
+    earlier: Evaluation,
+    wanted: Sequence[str],
+    calibration: Calibration,
+    formula: Formula,
+    reader: Reader,
+) -> dict[str, Matrices]:
+    terms, given = [*(term.name for term in formula.random), "residual"], {}
+    for route in {DP, IP}.intersection(wanted):
+        if route not in earlier.routes:
+            raise InputError(
+                f"The earlier run has no {route} route. Choose the one it has with --route."
+            )
+        fit = earlier.routes[route].scores if route == DP else earlier.routes[route]
+        if fit.status == "not_converged":
+            raise InputError(
+                f"The earlier {route} route did not converge. Estimate its components again."
+            )
+        table = reader.read(fit.components, f"earlier {route} components")
+        check_same_calibration(table, calibration.fingerprint)
+        matrices = given_matrices(table, terms, tuple(trait_names(calibration, route)))
+        given[route] = dict(zip(terms, matrices, strict=True))
+    return dict(given)
+
+
+def _validation_set(
+    reader: Reader,
+    spectra: Source,
+    formula: Formula,
+    main: Frame,
+    calibration: Calibration,
+    settings: EvaluateOptions,
+) -> tuple[Frame, np.ndarray]:
+    """Its frame and reference values. The edits on records belong to the main set alone."""
+    if unknown := [term.name for term in formula.random if term.name not in main.levels]:
+        raise InputError(
+            f"The validation model's {examples(unknown)} has no component in the main model. "
+            "Remove it."
+        )
+    predicted = settings.predict(reader, spectra, calibration, "validation set")
+    needed = [
+        calibration.trait,
+        *(name for variable in formula.predictors() for name in variable.columns()),
+    ]
+    samples = settings.join(reader, predicted.samples, needed)
+    reference = settings.held_out_values(calibration, predicted, samples.table)
+    edits = Edits(require_pedigree=settings.require_pedigree, add_founders=settings.add_founders)
+    frame = _frame(formula, samples, main.pedigree, edits, settings)
+    return frame, reference[frame.rows]
+
+
+def _true_values(reader: Reader, source: Source, trait: str, pedigree: Pedigree) -> np.ndarray:
+    """By animal, from the columns `id` and the trait's."""
+    table = reader.read(source, "true breeding values")
+    values = numbers(table.columns[1] if len(table.columns) == 2 else table[trait])
+    rows = index_of(pedigree.ids, identifiers(table["id"] if "id" in table else table.columns[0]))
+    if (rows < 0).all():
+        raise InputError(
+            f"No animal of {table.positions.name} is in the pedigree. Its first column must hold "
+            "ids."
+        )
+    return np.asarray(np.append(values, np.nan)[rows])
+
+
+def _fits(routes: Routes, notes: list[str], source: dict[str, Any]) -> dict[str, Fit]:
+    scores = {"scores": make_fit(routes.scores, [], source)} if routes.scores else {}
+    converted = ["Converted from the fit of the scores, whose log-likelihood and ranks these are."]
+    return {
+        name: make_fit(
+            estimates, notes + converted * (name == DP), source, (), scores if name == DP else {}
+        )
+        for name, estimates in routes.predicted.items()
+    }
+
+
+def _statistics(fits: dict[str, Fit], frame: Frame, true: np.ndarray | None, top: int) -> list[Row]:
+    recorded = np.bincount(frame.codes["animal"], minlength=len(frame.levels["animal"])) > 0
+    ebvs = {name: fit.ebv["ebv"].to_numpy() for name, fit in fits.items()}
+    rows = [
+        row for name, fit in fits.items() for row in comparison.parameter_rows(name, fit, recorded)
+    ]
+    rows += comparison.agreement_rows(ebvs, top)
+    if true is not None:
+        rows += comparison.accuracy_rows(ebvs, true, recorded)
+    return rows

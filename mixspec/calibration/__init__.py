@@ -1,0 +1,1 @@
+"""Calibrations from spectra to a trait: PLS, its validation, and prediction."""

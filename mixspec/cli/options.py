@@ -1,0 +1,111 @@
+"""Groups of options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+def group(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def tables(name: str) -> Decorator:
+    """Several files, or a folder, may stand for one table."""
+    return click.argument(name, nargs=-1, required=True)
+
+
+def table_option(name: str, text: str, required: bool = False) -> Decorator:
+    return click.option(name, multiple=True, required=required, metavar="FILE", help=text)
+
+
+def flag(name: str, text: str) -> Decorator:
+    return click.option(name, is_flag=True, default=None, help=text)
+
+
+def choice(name: str, choices: str, text: str) -> Decorator:
+    return click.option(name, type=click.Choice(choices.split(), case_sensitive=False), help=text)
+
+
+def count(name: str, text: str, least: int = 1) -> Decorator:
+    return click.option(name, type=click.IntRange(least), metavar="N", help=text)
+
+
+out_folder = click.option("--out", required=True, metavar="DIR", help="Folder for the results.")
+seed = count("--seed", "Seed of the random numbers (default 1).", 0)
+cows = count("--cows", "Recorded cows (default 3000).")
+calibration = click.option(
+    "--calibration", required=True, metavar="DIR", help="A saved calibration."
+)
+dates = choice("--dates", "dmy mdy", "Order of day and month, where a file leaves it open.")
+reading = group(
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="[COL=]CODE",
+        help="A code for missing values, or `none` if a spike of 0 or -99 is data. Repeatable.",
+    ),
+    choice("--decimal", ". ,", "The decimal mark, where a file leaves it open."),
+    dates,
+)
+pedigree_checks = group(
+    flag("--repair", "Cut each loop of the pedigree at the link that breaks birth order."),
+    flag("--monoecious", "Allow one id as both sire and dam."),
+)
+spectra = group(
+    tables("spectra"),
+    table_option("--records", "Test-day records to join to the spectra."),
+    table_option("--reference", "Laboratory values to join to the spectra."),
+    click.option(
+        "--on", metavar="COL[,COL]", help="Key of the joins (default: the shared columns)."
+    ),
+    click.option("--transmittance/--absorbance", default=None, help="What the spectra hold."),
+    choice("--axis", "auto pins as-given", "How to read the spectral headers (default auto)."),
+)
+
+
+def model(needs_pedigree: bool = False) -> Decorator:
+    return group(
+        table_option("--pedigree", "Animal, sire and dam.", needs_pedigree),
+        click.option(
+            "--model",
+            required=True,
+            multiple=True,
+            callback=_only_one,
+            metavar="FORMULA",
+            help="As in 'y ~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)'.",
+        ),
+        click.option(
+            "--keep",
+            multiple=True,
+            metavar="CONDITION",
+            help="Keep records that meet it, as in 'dim >= 5'. Repeatable.",
+        ),
+        click.option(
+            "--min-records",
+            multiple=True,
+            metavar="TERM=N",
+            help="Drop levels with fewer records, as in herd:date=2. Repeatable.",
+        ),
+        flag("--require-pedigree", "Drop records of animals that are not in the pedigree."),
+        flag("--add-founders", "Keep such animals as unrelated founders, however many."),
+        pedigree_checks,
+        choice("--engine", "auto exact", "How to solve (default auto)."),
+        choice("--backend", "auto cholmod numba", "What factors the equations (default auto)."),
+    )
+
+
+def _only_one(context: click.Context, parameter: click.Parameter, formulas: tuple[str, ...]) -> str:
+    if len(formulas) > 1:
+        raise click.BadParameter("give one formula, with all traits joined by '+'.")
+    return formulas[0]
+
+
+iterations = count("--max-iterations", "Most REML iterations (default 200).")

@@ -1,0 +1,1 @@
+"""Labelled results of a fit, and direct against indirect prediction."""

@@ -1,0 +1,139 @@
+"""The base of every result: immutable tables and a document, saved and opened as one folder."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mixspec.errors import InputError
+from mixspec.io.files import read_document, read_saved_table, write_document, write_table
+from mixspec.io.output import check_folder, output_folder
+from mixspec.io.read import PathLike
+from mixspec.linalg.threads import in_parallel
+from mixspec.version import __version__
+
+_ARRAYS = "arrays.npz"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Each table is an attribute that gives a fresh DataFrame; `tables` lists their names."""
+
+    kind: ClassVar[str]  # saved in KIND.json
+    format_version: ClassVar[int] = 1
+    usual_files: ClassVar[tuple[str, ...]] = ()
+    part_type: ClassVar[type["Result"] | None] = None
+
+    _document: dict[str, Any]
+    _tables: Mapping[str, pd.DataFrame]  # by file name
+    _arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    _parts: Mapping[str, "Result"] = field(default_factory=dict)  # by sub-folder
+    _inputs: tuple[Path, ...] = ()  # files that saving must not replace
+
+    def __post_init__(self) -> None:
+        for array in self._arrays.values():
+            array.setflags(write=False)
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """The content of the JSON document."""
+        return copy.deepcopy(self._document)
+
+    @property
+    def tables(self) -> list[str]:
+        return [Path(name).stem for name in self._tables]
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        for file, table in self.__dict__.get("_tables", {}).items():
+            if Path(file).stem == name:
+                return table.copy(deep=False)  # pandas copies on write
+        raise AttributeError(f"This {self.kind} has no {name!r}.")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.tables]
+
+    @classmethod
+    def check_destination(cls, folder: PathLike | None) -> None:
+        """Stop before the work, not after it, if the result could not be saved there."""
+        if folder is not None:
+            check_folder(Path(folder), cls.kind, [f"{cls.kind}.json", *cls.usual_files])
+
+    def save(self, folder: PathLike) -> None:
+        """Write all files, in place of any earlier result of this kind in the folder."""
+        with output_folder(Path(folder), self.kind, self._inputs) as staged:
+            jobs = sorted(self._start_writing(staged), key=lambda job: -job[0].size)
+            in_parallel(lambda job: write_table(*job), jobs)
+
+    def _start_writing(self, folder: Path) -> Iterator[tuple[pd.DataFrame, Path]]:
+        folder.mkdir(parents=True, exist_ok=True)
+        contents = {
+            "tables": {
+                name: {str(column): _type_name(dtype) for column, dtype in table.dtypes.items()}
+                for name, table in self._tables.items()
+                if name.endswith(".csv")
+            }
+            | {name: {} for name in self._tables if not name.endswith(".csv")},
+            "arrays": list(self._arrays),
+            "parts": list(self._parts),
+        }
+        versions = {"format_version": self.format_version, "mixspec_version": __version__}
+        write_document(
+            versions | self._document | {"contents": contents}, folder / f"{self.kind}.json"
+        )
+        if self._arrays:
+            np.savez(folder / _ARRAYS, allow_pickle=False, **self._arrays)
+        yield from ((table, folder / name) for name, table in self._tables.items())
+        for name, part in self._parts.items():
+            yield from part._start_writing(folder / name)
+
+    @classmethod
+    def load(cls, folder: PathLike) -> Self:
+        """Open a saved result whole."""
+        folder = Path(folder)
+        path = folder / f"{cls.kind}.json"
+        document = read_document(path, cls.kind, cls.format_version)
+        try:
+            contents = document.pop("contents")
+            del document["format_version"]
+            if any(
+                ".." in Path(n).parts or Path(n).is_absolute()
+                for n in (*contents["tables"], *contents["parts"])
+            ):
+                raise ValueError("it names a file outside its folder")
+            tables = {
+                name: read_saved_table(folder / name, types)
+                for name, types in contents["tables"].items()
+            }
+            arrays = {}
+            if contents["arrays"]:
+                with np.load(folder / _ARRAYS, allow_pickle=False) as saved:
+                    arrays = {name: saved[name] for name in contents["arrays"]}
+        except (
+            KeyError,
+            ValueError,
+            TypeError,
+            OSError,
+            EOFError,
+            BadZipFile,
+            pa.ArrowException,
+        ) as error:
+            raise InputError(
+                f"The {cls.kind} in {folder} is damaged ({error}). Restore it, or make it again."
+            ) from None
+        parts = {name: (cls.part_type or cls).load(folder / name) for name in contents["parts"]}
+        return cls(document, tables, arrays, parts)
+
+
+def _type_name(dtype: Any) -> str:
+    return {"f": "float64", "i": "int64", "b": "bool"}.get(dtype.kind, "string")
+
+
+def show(table: pd.DataFrame) -> str:
+    """A table for the terminal, to five significant digits."""
+    return str(table.to_string(index=False, na_rep="", float_format=lambda value: f"{value:.5g}"))

@@ -1,0 +1,1 @@
+"""A seeded simulator of milk recording, with known breeding values."""

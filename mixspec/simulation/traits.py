@@ -1,0 +1,41 @@
+"""Correlated traits on a population: parity and stage, animal, pe, herd test day and residual."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mixspec.simulation.population import Population
+
+TERMS = ("animal", "pe", "herd:date", "residual")
+
+
+def covariance_matrices(ratios: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """For traits × TERMS shares of a unit variance. Each term gets correlations of its own."""
+    matrices = []
+    for shares in ratios.T:
+        loadings = rng.normal(size=(len(shares), 2 * len(shares) + 2))
+        loadings *= np.sqrt(shares / (loadings**2).sum(axis=1))[:, None]
+        matrices.append(loadings @ loadings.T)
+    return matrices
+
+
+def simulate_traits(
+    population: Population, matrices: Sequence[np.ndarray], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Records × traits, and the true breeding values of animals × traits."""
+    records, additive = population.records, population.additive
+
+    def draw(matrix: np.ndarray, count: int) -> np.ndarray:
+        values, vectors = np.linalg.eigh(matrix)
+        root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T  # unique, unlike the vectors
+        return np.asarray(rng.normal(size=(count, len(matrix))) @ root)
+
+    genetic, permanent, test_day, residual = matrices
+    breeding_values = additive.root_dot(draw(genetic, additive.size))
+    y = breeding_values[records["cow"] - 1] + draw(residual, len(records))
+    groups = ["cow"], ["herd", "date"], ["parity"]
+    for columns, matrix in zip(groups, (permanent, test_day, residual / 4), strict=True):
+        level = records.groupby(columns).ngroup().to_numpy()
+        y += draw(matrix, level.max() + 1)[level]
+    y += np.exp(-records["dim"].to_numpy()[:, None] / 25) * draw(residual, 1)
+    return y, breeding_values

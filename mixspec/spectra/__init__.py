@@ -1,0 +1,1 @@
+"""Spectra: their axis, reading them from tables, regions and preprocessing."""

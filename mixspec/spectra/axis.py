@@ -1,0 +1,104 @@
+"""The spectral axis: which columns are spectral, where they lie, and whether two grids agree."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from mixspec.errors import InputError
+
+AxisKind = Literal["auto", "pins", "as-given"]
+
+FOSS_PINS = np.arange(240, 1300)
+FOSS_STEPS = (3.856934, 3.858)  # cm⁻¹ a pin; both are in use for the one grid
+_HEADER = re.compile(
+    r"(?P<prefix>[a-z_. ]*?)(?P<value>\d+(?:[.,]\d+)?)[ _]*(?:cm-1|cm\^-1|cm⁻¹|1/cm|nm)?", re.I
+)
+_FEWEST_BARE, _FEWEST_PREFIXED = 3, 8
+_SAME_POINT = 0.15  # of a step: the rounding of 941.09 to 941 is 0.13
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    points: np.ndarray  # ascending
+    columns: np.ndarray  # the header's place of each point
+    is_full_foss: bool
+
+
+def spectral_values(headers: list[str]) -> dict[int, float]:
+    """By place, the numbers of the largest family of headers such as 941, X941 or VAR_240."""
+    families: dict[str, dict[int, float]] = {}
+    for place, header in enumerate(headers):
+        if found := _HEADER.fullmatch(header):
+            family = families.setdefault(found["prefix"].lower(), {})
+            family[place] = float(found["value"].replace(",", "."))
+    large = [
+        f
+        for prefix, f in families.items()
+        if len(f) >= (_FEWEST_PREFIXED if prefix else _FEWEST_BARE)
+    ]
+    return max(large, key=len, default={})
+
+
+def find_axis(headers: list[str], source: str, kind: AxisKind = "auto") -> Axis:
+    if kind not in ("auto", "pins", "as-given"):
+        raise InputError(f"--axis takes auto, pins or as-given, not {kind!r}.")
+    values = spectral_values(headers)
+    columns = np.array(sorted(values, key=values.__getitem__))
+    points = np.array([values[place] for place in columns])
+    gaps = np.diff(points)
+    if (gaps == 0).any():
+        raise InputError(
+            f"{source} has two columns for the point {points[gaps.argmin()]:g}. Remove one."
+        )
+    for end, neighbour, gap in (0, 1, gaps[0]), (-1, -2, gaps[-1]):
+        if gap > 10 * np.median(gaps) and abs(columns[end] - columns[neighbour]) > 1:
+            raise InputError(
+                f"{source}: the column {headers[columns[end]]!r} is named like a spectral point "
+                "but "
+                "stands apart from the others. Rename it if it is not one."
+            )
+    whole_export = len(points) == len(FOSS_PINS) and kind != "as-given"
+    numbered = (gaps == 1).all() and points[0] in (0, 1, FOSS_PINS[0])
+    if whole_export and (numbered or np.array_equal(foss_pins(points), FOSS_PINS)):
+        return Axis(FOSS_PINS * FOSS_STEPS[0], columns, True)
+    return Axis(points * FOSS_STEPS[0] if kind == "pins" else points, columns, False)
+
+
+def foss_pins(points: np.ndarray) -> np.ndarray:
+    """The pins of wavenumbers that lie on the Foss grid but for rounding; otherwise empty."""
+    for step in FOSS_STEPS:
+        pins = np.round(points / step)
+        if (
+            np.abs(points - pins * step).max() < _SAME_POINT * step
+            and np.diff(pins).min(initial=1) > 0
+        ):
+            return pins.astype(int)
+    return np.empty(0, int)
+
+
+def align(wanted: np.ndarray, axis: Axis, source: str) -> np.ndarray:
+    """The header's place of each wanted point."""
+    offered, needed = axis.points, wanted
+    if len(pins := foss_pins(offered)) and len(wanted_pins := foss_pins(wanted)):
+        offered, needed = pins, wanted_pins
+    nearest = np.searchsorted((offered[1:] + offered[:-1]) / 2, needed)
+    step = min(np.median(np.diff(grid)) for grid in (offered, needed) if len(grid) > 1)
+    if (absent := np.abs(offered[nearest] - needed) > _SAME_POINT * step).any():
+        raise InputError(
+            f"{source} is on another grid: it has {len(offered):,} points from {axis.points[0]:g} "
+            f"to {axis.points[-1]:g}, and lacks {absent.sum():,} of the {len(wanted):,} needed, "
+            f"such as {wanted[absent.argmax()]:g}. If its headers are Foss pins, use --axis pins; "
+            "otherwise calibrate on this grid."
+        )
+    return np.asarray(axis.columns[nearest])
+
+
+def stretches(points: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Where each unbroken run starts among the kept points, and then their count."""
+    gaps = np.diff(points)
+    padded = np.pad(gaps, 2, "reflect") if len(gaps) > 2 else np.pad(gaps, 2, "edge")
+    usual = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5), axis=1)
+    run = np.concatenate([[0], np.cumsum((gaps > 1.6 * usual) | ~kept[:-1])])[kept]
+    return np.concatenate([[0], np.flatnonzero(np.diff(run)) + 1, [len(run)]])

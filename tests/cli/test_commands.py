@@ -1,0 +1,88 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from mixspec.cli import main
+
+RIGHT = "C(parity) + animal(cow) + pe(cow) + (1 | herd:date)"
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    run("simulate", "--cows", 300, "--out", folder)
+    return folder
+
+
+def fit_arguments(data, traits="milk + fat"):
+    return (
+        data / "records.csv",
+        "--pedigree",
+        data / "pedigree.csv",
+        "--model",
+        f"{traits} ~ {RIGHT}",
+    )
+
+
+def test_help_imports_no_numerical_library():
+    script = (
+        "import sys; from mixspec.cli import main; main(['fit', '--help'], standalone_mode=False); "
+        "assert not {'numpy', 'pandas', 'scipy', 'numba', 'pyarrow'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_fit_and_blup_write_the_fit_files(data, tmp_path, backend):
+    result = run("fit", *fit_arguments(data), "--backend", backend, "--out", tmp_path / "fit")
+    assert "heritability" in result.stdout and "iterate 1" in result.stderr
+    headers = {
+        "components": "term,trait1,trait2,effect1,effect2,class,estimate,se",
+        "parameters": "parameter,term,trait1,trait2,estimate,se",
+        "ebv": "id,trait,effect,ebv,pev,reliability",
+    }
+    for name, header in headers.items():
+        assert (tmp_path / f"fit/{name}.csv").read_text().splitlines()[0] == header
+    info = json.loads((tmp_path / "fit/fit.json").read_text())
+    assert (info["engine"], info["backend"], info["format_version"]) == ("exact", backend, 1)
+
+    run(
+        "blup",
+        *fit_arguments(data),
+        "--components",
+        tmp_path / "fit/components.csv",
+        "--out",
+        tmp_path / "blup",
+    )
+    fit, blup = (pd.read_csv(tmp_path / name / "ebv.csv") for name in ("fit", "blup"))
+    assert len(fit) == 2 * len(pd.read_csv(data / "pedigree.csv"))
+    pd.testing.assert_frame_equal(fit, blup, atol=1e-9)
+
+
+def test_exit_status_and_no_partial_output(data, tmp_path):
+    result = run("fit", *fit_arguments(data, "mlk"), "--out", tmp_path / "out", status=2)
+    assert result.stdout == "" and result.stderr.count("Error") == 1
+    assert "Did you mean 'milk'" in result.stderr and not list(tmp_path.iterdir())
+    run("fit", *fit_arguments(data), "--max-iterations", 1, "--out", tmp_path / "out", status=3)
+
+
+def test_the_demo_prints_the_comparison(tmp_path):
+    result = run("demo", "--cows", 300, "--out", tmp_path)
+    assert "Step 3 of 3" in result.stderr and "accuracy" in result.stdout
+    for route in "dp", "dp/scores", "ip", "ip-dp-components":
+        assert (tmp_path / "evaluation" / route / "ebv.csv").exists()
+    assert list(pd.read_csv(tmp_path / "evaluation/comparison.csv")) == [
+        "route",
+        "statistic",
+        "estimate",
+        "se",
+    ]
