@@ -9,6 +9,7 @@ import numpy as np
 from mixspec.errors import InputError
 from mixspec.evaluation.estimates import Estimates, label_outcome
 from mixspec.linalg.cholesky import Backend
+from mixspec.linalg.threads import serial_blas
 from mixspec.model.build import Model
 from mixspec.model.checks import check_estimable
 from mixspec.reml.solve import estimate, predict
@@ -26,6 +27,7 @@ class Solver:
         if self.engine not in ("auto", "exact"):
             raise InputError(f"Unknown engine {self.engine!r}. Choose auto or exact.")
 
+    @serial_blas()
     def reml(self, model: Model) -> tuple[Estimates, list[str]]:
         """Also returns notes on what could not be estimated."""
         moments, notes = check_estimable(model)
@@ -36,6 +38,7 @@ class Solver:
         )
         return label_outcome(model, outcome), notes
 
+    @serial_blas()
     def blup(self, model: Model, matrices: list[np.ndarray]) -> Estimates:
         return label_outcome(
             model, predict(model.design, matrices, model.frame.fixed.centre, self.backend)

@@ -223,7 +223,7 @@ class WorkbookPart(MemoryPart):
         try:
             book = python_calamine.CalamineWorkbook.from_path(path)
             sheets = {
-                name: book.get_sheet_by_name(name)
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
                 for name in [sheet] * bool(sheet) or book.sheet_names
             }
         except (python_calamine.CalamineError, OSError) as error:

@@ -1,5 +1,6 @@
 """Sparse Cholesky: analyse a pattern once, then factor, solve and invert any number of times."""
 
+from contextlib import AbstractContextManager
 from typing import Literal
 
 import numpy as np
@@ -12,10 +13,13 @@ from mixspec.linalg.ordering import minimum_degree_tree
 from mixspec.linalg.panels import NARROW
 from mixspec.linalg.pattern import BlockPattern
 from mixspec.linalg.supernodal import STRIP, eliminate, invert, substitute
+from mixspec.linalg.threads import threaded_blas
 from mixspec.linalg.transfer import clear_panels, map_entries
 from mixspec.linalg.tree import EliminationTree, elimination_tree
 
 Backend = Literal["auto", "cholmod", "numba"]
+
+_WORTH_THREADS = 1e9  # flops of a factorisation
 
 
 class Cholesky:
@@ -46,7 +50,6 @@ class Cholesky:
             layout.value_start[layout.owner] + within * (width + below + 1)[layout.owner]
         )
         self._values = np.zeros(layout.value_start[-1])
-        self._supernodes = np.arange(len(width))
         self._y = np.empty((width * below).max())
         self._work = np.empty(STRIP * below.max() + NARROW), np.empty(below.max(), np.uint32)
 
@@ -54,7 +57,8 @@ class Cholesky:
         """Factor the matrix with these values on the pattern, and return log|C|."""
         clear_panels(self._layout, self._values)
         if self._cholmod:
-            self._cholmod.factorise(entries, self._values)
+            with self._threads():
+                self._cholmod.factorise(entries, self._values)
         else:
             self._values[self._entry_index] = entries
             self._eliminate(np.empty(0))
@@ -74,8 +78,11 @@ class Cholesky:
         return np.isfinite(self._values[self._diagonal])[self.column_of]
 
     def _eliminate(self, floor: np.ndarray) -> None:
-        everything = True, 0, len(self.column_of)
-        eliminate(self._layout, self._values, self._supernodes, *everything, floor, *self._work)
+        with self._threads():
+            eliminate(self._layout, self._values, floor, *self._work)
+
+    def _threads(self) -> AbstractContextManager[object]:
+        return threaded_blas(self.flops > _WORTH_THREADS)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """C⁻¹B, for B with one row an equation."""
@@ -91,13 +98,14 @@ class Cholesky:
 
     def _substitute(self, x: np.ndarray, backward: bool) -> None:
         count = x.size // len(x)
-        substitute(
-            self._layout, self._values, x.reshape(-1), count, backward, np.empty(STRIP * count)
-        )
+        strip = np.empty(STRIP * count)
+        with self._threads():
+            substitute(self._layout, self._values, x.reshape(-1), count, backward, strip)
 
     def selected_inverse(self) -> np.ndarray:
         """The values of C⁻¹ on the pattern. They overwrite the factor."""
-        invert(self._layout, self._values, self._supernodes, self._y, *self._work)
+        with self._threads():
+            invert(self._layout, self._values, self._y, *self._work)
         return self._values[self._entry_index]
 
 

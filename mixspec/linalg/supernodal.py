@@ -75,28 +75,17 @@ def _exchange(
 
 @kernel
 def eliminate(
-    layout: Layout,
-    values: np.ndarray,
-    supernodes: np.ndarray,
-    factor: bool,
-    low: int,
-    high: int,
-    floor: np.ndarray,
-    strip: np.ndarray,
-    places: np.ndarray,
+    layout: Layout, values: np.ndarray, floor: np.ndarray, strip: np.ndarray, places: np.ndarray
 ) -> None:
-    """Right-looking Cholesky: factor each panel, if asked; take L21 L21' off columns low:high."""
-    for s in supernodes:
+    """Right-looking Cholesky: factor each panel, and take L21 L21' off the later ones."""
+    for s in range(len(layout.first) - 1):
         width, below = panel_shape(layout, s)
         height, panel = width + below, values[layout.value_start[s] :]
-        if factor:
-            factor_panel(panel, height, width, floor[layout.first[s] :])
+        factor_panel(panel, height, width, floor[layout.first[s] :])
         rows = layout.rows[layout.row_start[s] : layout.row_start[s + 1]]
-        begin = search(rows, as_int(0), below, low)
-        end = search(rows, begin, below, high)
         located, step = as_int(-1), _strip_width(width)
-        for j in range(begin, end, step):
-            columns, part, rest = min(step, end - j), panel[width + j :], below - j
+        for j in range(0, below, step):
+            columns, part, rest = min(step, below - j), panel[width + j :], below - j
             shape = (rest, columns, width)
             subtract_product(
                 (PLAIN, TRANSPOSED), shape, part, height, part, height, 0.0, strip, rest
@@ -108,18 +97,13 @@ def eliminate(
 
 @kernel
 def invert(
-    layout: Layout,
-    values: np.ndarray,
-    supernodes: np.ndarray,
-    y: np.ndarray,
-    strip: np.ndarray,
-    places: np.ndarray,
+    layout: Layout, values: np.ndarray, y: np.ndarray, strip: np.ndarray, places: np.ndarray
 ) -> None:
-    """Overwrite panels of L with those of Z = (LL')⁻¹; their ancestors must have been done.
+    """Overwrite the panels of L with those of Z = (LL')⁻¹, from the last to the first.
 
     Takahashi's equations: with Y = L21 L11⁻¹, Z21 = -Z22 Y and Z11 = (L11 L11')⁻¹ - Y'Z21.
     """
-    for s in supernodes[::-1]:
+    for s in range(len(layout.first) - 2, -1, -1):
         width, below = panel_shape(layout, s)
         height, panel = width + below, values[layout.value_start[s] :]
         for k in range(width):

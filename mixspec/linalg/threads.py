@@ -1,8 +1,10 @@
 """Running kernels, which release the GIL, on all cores."""
 
 import functools
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import numba
@@ -12,23 +14,45 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 WORKERS: int = numba.config.NUMBA_NUM_THREADS
+_WORKER = "mixspec-worker"
 
 
 @functools.cache
-def _controller() -> Any:
+def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
 
-    return threadpoolctl.ThreadpoolController()
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
-def serial_blas() -> Any:
-    """A context in which BLAS keeps to the calling thread."""
-    return _controller().limit(limits=1, user_api="blas")
+_paused: list[int] = []  # the thread counts that `serial_blas` has set aside
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS keeps to the calling thread, except within `threaded_blas`.
+
+    NumPy and SciPy each bring a pool, whose idle threads spin and slow everything between calls.
+    """
+    _paused.append(max((library["num_threads"] for library in _blas().info()), default=1))
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _paused.pop()
+
+
+def threaded_blas(worthwhile: bool) -> AbstractContextManager[Any]:
+    in_worker = threading.current_thread().name.startswith(_WORKER)
+    return (
+        _blas().limit(limits=_paused[0])
+        if worthwhile and _paused and not in_worker
+        else nullcontext()
+    )
 
 
 def in_parallel(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     jobs = list(jobs)
     if len(jobs) < 2 or WORKERS == 1:
         return [function(job) for job in jobs]
-    with serial_blas(), ThreadPoolExecutor(WORKERS) as pool:
+    with serial_blas(), ThreadPoolExecutor(WORKERS, _WORKER) as pool:
         return list(pool.map(function, jobs))

@@ -11,6 +11,9 @@ from mixspec.model.fixed import incidence
 from mixspec.model.rank import LeastSquares
 from mixspec.relationship.matrices import Independent, Relationship
 
+# Pruning means a second analysis for the final BLUP, which only this many levels repay.
+_FEWEST_PRUNED, _LEAST_SHARE = 5000, 0.05
+
 
 class Effect(NamedTuple):
     """One row of a term's matrix: a trait, reached through one of the term's incidences."""
@@ -102,10 +105,10 @@ class Design:
             _, example, key = np.unique(key, return_index=True, return_inverse=True)
         return key, example
 
-    def pruned(self, least_saving: float) -> "Design":
-        """The same likelihood without the levels that no record needs, if they are that many."""
+    def pruned(self) -> "Design":
+        """The same likelihood without the levels that no record needs, if they are many."""
         needed = [term.needed_levels() for term in self.terms]
-        if all(1 - kept.mean() < least_saving for kept in needed):
+        if all((~kept).sum() < max(_FEWEST_PRUNED, _LEAST_SHARE * len(kept)) for kept in needed):
             return self
         return replace(self, terms=tuple(map(Term.restrict, self.terms, needed)))
 

@@ -45,6 +45,7 @@ class Equations:
             touched.T @ touched + abs(prior), np.repeat(self.widths, levels)
         )
 
+        self._right: dict[int, np.ndarray] = {}
         self.alive = np.ones(self.pattern.equations)
         self.split(self.alive)[-1][:] = design.kept
         self._constant = np.zeros(self.pattern.offset[-1])
@@ -78,7 +79,12 @@ class Equations:
     def right_sides(
         self, loadings: np.ndarray, whitened: np.ndarray, row_of: np.ndarray
     ) -> np.ndarray:
-        right = np.zeros((self.pattern.equations, whitened.shape[2]))
+        """W'R⁻¹F. The next call of the same width reuses the array, as fresh pages are slow."""
+        width = whitened.shape[2]
+        if width not in self._right:
+            self._right[width] = np.empty((self.pattern.equations, width))
+        right = self._right[width]
+        right.fill(0)
         add_right_sides(
             self.pattern.start, self.touches, self.alive, loadings, whitened, row_of, right
         )

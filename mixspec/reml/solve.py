@@ -18,9 +18,8 @@ from mixspec.reml.sampling import sampling_errors
 log = logging.getLogger(__name__)
 
 _COSTLY = 1e9  # flops of a factorisation from which every iterate counts
-# Predicted gains, for steps of 0.00005 and 0.0045 standard errors.
-_TIGHT, _LOOSE = 1e-9, 1e-5
-_LEAST_PRUNED = 0.05  # share of a pedigree that makes a second analysis worth its time
+# Predicted gains, for steps of 0.00014 and 0.0045 standard errors.
+_TIGHT, _LOOSE = 1e-8, 1e-5
 _LEAST_GIVEN_RESIDUAL = 1e-8  # eigenvalue, as a share of the total variance
 
 
@@ -42,7 +41,7 @@ def estimate(
     parameters = Parameters(design, moments.phenotypic)
     uninformed = np.array([parameters.element(*e) for e in moments.uninformed])
     uninformed = uninformed.reshape(-1, parameters.first[-1])
-    pruned = design.pruned(_LEAST_PRUNED)
+    pruned = design.pruned()
     engine = _exact_engine(pruned, backend)
     costly = engine.cholesky.flops > _COSTLY
     start = (

@@ -155,6 +155,15 @@ def test_a_residual_variance_of_zero_is_labelled():
     assert 0.999 < parameter(fit, "heritability", "animal")[0] <= 1
 
 
+def test_pruning_the_pedigree_for_the_iterates_changes_nothing(monkeypatch):
+    herd = random_herd(11, 2, 0.2)
+    whole = fit_of(herd)
+    monkeypatch.setattr("mixspec.model.design._FEWEST_PRUNED", 0)
+    pruned = fit_of(herd)
+    assert pruned.info["equations"] < whole.info["equations"]
+    assert_allclose(pruned.ebv[["ebv", "pev"]], whole.ebv[["ebv", "pev"]], atol=1e-7)
+
+
 def test_a_fit_that_is_stopped_early_says_so():
     fit = fit_of(random_herd(9, 2), max_iterations=2)
     assert fit.status == "not_converged"
