@@ -12,7 +12,7 @@ from mixspec.evaluation.given import check_same_calibration, fingerprint_of, giv
 from mixspec.evaluation.solver import Solver
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.table import Table
-from mixspec.linalg.cholesky import Backend
+from mixspec.linalg.backends import Backend
 from mixspec.model.build import Model, build_frame, build_model
 from mixspec.model.edits import Edits
 from mixspec.model.formula import parse_formula

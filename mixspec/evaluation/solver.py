@@ -8,7 +8,7 @@ import numpy as np
 
 from mixspec.errors import InputError
 from mixspec.evaluation.estimates import Estimates, label_outcome
-from mixspec.linalg.cholesky import Backend
+from mixspec.linalg.backends import Backend
 from mixspec.linalg.threads import serial_blas
 from mixspec.model.build import Model
 from mixspec.model.checks import check_estimable

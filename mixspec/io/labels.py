@@ -13,7 +13,13 @@ from mixspec.io.table import Column, flags, matches
 # The writer guards text that a spreadsheet would run with an apostrophe, and pandas saves whole
 # numbers beside missing ones as 12.0. Neither is part of the label.
 _DECORATED = r"^(?:'([=+\-@].*)|(-?\d+)[.,]0)$"
-_ROUNDED = r"^\d[.,]\d+[eE]\+?\d\d$|^\d[eE]\+\d\d$"
+_FROM_R = r"^[1-9](\.\d{1,5})?e\+(0[5-9]|1[0-4])$"  # R writes 100000 as 1e+05, and loses nothing
+_DAMAGED = {
+    r"^\d[.,]\d+[eE]\+?\d\d$|^\d[eE]\+\d\d$": (
+        "was rounded by a spreadsheet. Export the file again with that column as text."
+    ),
+    r"^#[A-Z/0]+[!?]$": "is a spreadsheet's error. Correct the cell.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +51,15 @@ def identifiers(column: Column) -> pa.Array:
         digits = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.large_string())
         return pc.if_else(whole, digits, column.text())
     text = column.text()
-    if matches(text, r"[.,'+]").any():
-        if (rounded := matches(text, _ROUNDED)).any():
-            raise column.error(
-                rounded.argmax(),
-                "was rounded by a spreadsheet. Export the file again with that column as text.",
-            )
-        text = pc.replace_substring_regex(text, _DECORATED, r"\1\2")
-    return text
+    if not matches(text, r"[.,'+#]").any():
+        return text
+    if (spelt_by_r := matches(text, _FROM_R)).any():
+        whole = pc.if_else(spelt_by_r, text, None).cast(pa.float64()).cast(pa.int64())
+        text = pc.coalesce(whole.cast(text.type), text)
+    for pattern, problem in _DAMAGED.items():
+        if (damaged := matches(text, pattern)).any():
+            raise column.error(damaged.argmax(), problem)
+    return pc.replace_substring_regex(text, _DECORATED, r"\1\2")
 
 
 def encode(text: pa.Array) -> Labels:

@@ -32,7 +32,7 @@ class Column:
         return pc.if_else(pc.is_in(text, pa.array(MISSING, pa.large_string())), None, text)
 
     def error(self, row: int | np.integer, problem: str) -> InputError:
-        value = str(self.values[int(row)].as_py())
+        value = self.values.slice(int(row), 1).cast(pa.large_string())[0].as_py() or ""
         where = self.positions.describe(int(row))
         return InputError(f"{where}: {value!r} in column {self.name!r} {problem}")
 

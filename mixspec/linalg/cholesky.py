@@ -1,23 +1,18 @@
 """Sparse Cholesky: analyse a pattern once, then factor, solve and invert any number of times."""
 
 from contextlib import AbstractContextManager
-from typing import Literal
 
 import numpy as np
-import psutil
 
-from mixspec.errors import InputError, TooLargeError
 from mixspec.linalg import cholmod
+from mixspec.linalg.backends import Backend, plan
 from mixspec.linalg.layout import supernodal_layout
-from mixspec.linalg.ordering import minimum_degree_tree
 from mixspec.linalg.panels import NARROW
 from mixspec.linalg.pattern import BlockPattern
 from mixspec.linalg.supernodal import STRIP, eliminate, invert, substitute
 from mixspec.linalg.threads import threaded_blas
 from mixspec.linalg.transfer import clear_panels, map_entries
-from mixspec.linalg.tree import EliminationTree, elimination_tree
-
-Backend = Literal["auto", "cholmod", "numba"]
+from mixspec.linalg.tree import EliminationTree
 
 _WORTH_THREADS = 1e9  # flops of a factorisation
 
@@ -28,13 +23,8 @@ class Cholesky:
     def __init__(
         self, pattern: BlockPattern, backend: Backend = "auto", tree: EliminationTree | None = None
     ) -> None:
-        self.backend = _choose_backend(pattern, backend)
-        if tree is None and self.backend == "cholmod":
-            tree = elimination_tree(pattern, cholmod.node_order(pattern))
-        tree = tree or minimum_degree_tree(pattern)
+        self.backend, tree = plan(pattern, backend, tree)
         self.flops = tree.flops
-        _check_memory(pattern, tree, self.backend)
-
         self._layout, node_column = layout, _ = supernodal_layout(pattern, tree)
         self._cholmod = None
         if self.backend == "cholmod":
@@ -107,29 +97,3 @@ class Cholesky:
         with self._threads():
             invert(self._layout, self._values, self._y, *self._work)
         return self._values[self._entry_index]
-
-
-def _choose_backend(pattern: BlockPattern, backend: str) -> str:
-    if backend not in ("auto", "cholmod", "numba"):
-        raise InputError(f"Unknown backend {backend!r}. Choose auto, cholmod or numba.")
-    if backend == "cholmod" and not cholmod.is_installed():
-        raise InputError(
-            "The cholmod backend needs scikit-sparse 0.5 or later. Install it with "
-            "`conda install -c conda-forge scikit-sparse`, or use --backend numba."
-        )
-    if backend == "auto":
-        return "cholmod" if cholmod.is_installed() else "numba"
-    return backend
-
-
-def _check_memory(pattern: BlockPattern, tree: EliminationTree, backend: str) -> None:
-    # A square dense core takes two words a non-zero; CHOLMOD's copies of it take four more.
-    nonzeros = float((tree.width * (tree.below + (tree.width + 1) / 2)).sum())
-    needed = 8 * ((6 if backend == "cholmod" else 2) * nonzeros + 4 * pattern.offset[-1])
-    free = psutil.virtual_memory().available
-    if needed > free:
-        raise TooLargeError(
-            f"Factoring these {pattern.equations:,} equations needs about {needed / 1e9:.1f} GB, "
-            f"and {free / 1e9:.1f} GB is free. Fit fewer traits or factors together, or fewer "
-            "herds."
-        )

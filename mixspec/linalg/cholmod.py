@@ -1,11 +1,12 @@
 """CHOLMOD, through scikit-sparse: its ordering, analysis and factorisation fill our layout."""
 
+import functools
 import importlib.util
 import warnings
 
 import numpy as np
 import scipy.sparse as sp
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from mixspec.linalg.layout import Layout
 from mixspec.linalg.ordering import node_graph
@@ -16,6 +17,12 @@ from mixspec.linalg.transfer import copy_columns
 def is_installed() -> bool:
     """Whether scikit-sparse is there with its present interface, which came with `amd` in 0.5."""
     return all(importlib.util.find_spec(name) for name in ("sksparse", "sksparse.amd"))
+
+
+@functools.cache
+def _openmp() -> ThreadpoolController:
+    """CHOLMOD's own threads, which would fight those of BLAS."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def node_order(pattern: BlockPattern) -> np.ndarray:
@@ -60,7 +67,7 @@ class CholmodAnalysis:
         self._matrix.data = entries[self._entry]
         # Reading a factor turns it simplicial for good, so each one starts from the analysis.
         factor = self._symbolic.copy()
-        with warnings.catch_warnings(), threadpool_limits(1, "openmp"):
+        with warnings.catch_warnings(), _openmp().limit(limits=1):
             warnings.simplefilter("ignore", CholmodWarning)  # its condition test ignores scaling
             try:
                 factor.factorize(self._matrix, ldl=False)

@@ -19,6 +19,10 @@ class EliminationTree:
     below: np.ndarray  # equations under the node's diagonal block in the factor
 
     @property
+    def nonzeros(self) -> float:
+        return float((self.width * (self.below + (self.width + 1) / 2)).sum())
+
+    @property
     def flops(self) -> float:
         """Of the factorisation: the sum of the squared column lengths."""
         top, bottom = (self.below + self.width).astype(float), self.below.astype(float)

@@ -57,6 +57,12 @@ class Checker:
         message = "the row has parents but no animal. Give its id, or remove the row."
         self._report(("error", "no_id"), animal[rows], rows, message)
 
+        rows = np.flatnonzero(
+            matches(self.rows.ids[0], "^(?i:(grand )?totals?|sum|mean|average):?$")
+        )
+        message = "this looks like a summary row, not an animal. Remove it."
+        self._report(("error", "summary_row"), animal[rows], rows, message)
+
         rows = np.flatnonzero(animal >= 0)
         rows = rows[self.first_row[animal[rows]] != rows]
         rows = rows[(self.codes[rows, 1:] != self.parents[animal[rows]]).any(axis=1)]

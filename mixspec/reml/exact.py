@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixspec.linalg.cholesky import Backend, Cholesky
+from mixspec.linalg.backends import Backend
+from mixspec.linalg.cholesky import Cholesky
 from mixspec.model.design import Design
 from mixspec.reml.engine import Solution
 from mixspec.reml.equations import Equations

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mixspec.linalg.cholesky import Backend
+from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
 from mixspec.model.moments import Element, Moments
 from mixspec.reml.engine import Solution

@@ -6,6 +6,7 @@ import scipy.linalg
 from mixspec.reml.parameters import congruence, to_matrices, to_vector
 
 _GAP = 1e-13  # per eigenvalue, relative to the information's scale
+_ROUNDOFF = 1e-13  # added to a unit diagonal, so that no pivot cancels to zero
 _MOST_ROUNDS = 80
 
 
@@ -21,7 +22,8 @@ def constrained_step(
 
 def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     scale = np.sqrt(np.diag(matrix))
-    return np.asarray(np.linalg.solve(matrix / np.outer(scale, scale), right / scale) / scale)
+    unit = matrix / np.outer(scale, scale) + _ROUNDOFF * np.eye(len(scale))
+    return np.asarray(np.linalg.solve(unit, right / scale) / scale)
 
 
 def _interior_point(

@@ -13,7 +13,9 @@ AxisKind = Literal["auto", "pins", "as-given"]
 FOSS_PINS = np.arange(240, 1300)
 FOSS_STEPS = (3.856934, 3.858)  # cm⁻¹ a pin; both are in use for the one grid
 _HEADER = re.compile(
-    r"(?P<prefix>[a-z_. ]*?)(?P<value>\d+(?:[.,]\d+)?)[ _]*(?:cm-1|cm\^-1|cm⁻¹|1/cm|nm)?", re.I
+    r"(?P<prefix>[a-z_. ]*?)(?P<value>\d+(?:[.,]\d+)?(?:e\+\d\d)?)"
+    r"[ _]*(?:cm-1|cm\^-1|cm⁻¹|1/cm|nm)?",
+    re.I,
 )
 _FEWEST_BARE, _FEWEST_PREFIXED = 3, 8
 _SAME_POINT = 0.15  # of a step: the rounding of 941.09 to 941 is 0.13

@@ -130,6 +130,11 @@ def test_options_settle_what_is_ambiguous(tmp_path):
     assert str(dates(read(tmp_path, text, dates="mdy")["d"])[0]) == "2024-01-02"
 
 
+def test_round_ids_as_r_writes_them(tmp_path):
+    table = read(tmp_path, "id,y\n1e+05,1\n1.2e+07,2\n")
+    assert identifiers(table["id"]).to_pylist() == ["100000", "12000000"]
+
+
 def test_floats_that_have_lost_digits_are_not_ids():
     table = Reader().read(pd.DataFrame({"id": np.float32([276000811])}), "records")
     with pytest.raises(InputError, match="lost digits"):

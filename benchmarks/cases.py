@@ -1,0 +1,133 @@
+"""The jobs that are timed, each with its target as a ratio to U or to a peer in the same run."""
+
+import sys
+import tempfile
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import peers
+from benchmarks.timing import mixspec, run_command
+from benchmarks.workloads import COWS, Workloads, deep_pedigree
+
+HOLSTEIN = "milk + fat + prot ~ C(lact) + log(dim) + animal(id) + pe(id) + (1 | herd)"
+_A_INVERSE = """
+import sys, timeit
+from mixspec.io.read import Reader
+from mixspec.relationship.matrices import Additive
+from mixspec.relationship.pedigree import load_pedigree
+parents = load_pedigree(Reader().open(sys.argv[1], "pedigree", False)).additive.parents
+print(min(timeit.repeat(lambda: Additive.from_parents(parents).inverse, number=1, repeat=3)))
+"""
+
+
+@dataclass(frozen=True)
+class Bench:
+    workloads: Workloads
+    unit: float
+    airemlf90: str | None
+
+    def in_units(self, job, run, most=None, gigabytes=None):
+        limits = [f"{most} U"] * bool(most) + [f"{gigabytes} GB"] * bool(gigabytes)
+        missed = run.seconds > (most or np.inf) * self.unit or run.gigabytes > (gigabytes or np.inf)
+        return _row(job, run, f"{run.seconds / self.unit:.1f} U", ", ".join(limits), missed)
+
+    def fit(self, size, traits, *options, repeats=1, env=None):
+        return mixspec(
+            "fit", *self.workloads.fit_arguments(size, traits), *options, repeats=repeats, env=env
+        )
+
+
+def _row(job, run, result, target, missed):
+    return job, f"{run.seconds:.1f}", f"{run.gigabytes:.1f}", result, target + " (missed)" * missed
+
+
+def _against(job, ours, name, theirs, least):
+    ratio = theirs.seconds / ours.seconds
+    result = f"{ratio:.1f} × faster than {name} ({theirs.seconds:.1f} s)"
+    return _row(job, ours, result, f"{least} ×" if least else "", ratio < (least or 0))
+
+
+def start(bench):
+    with tempfile.TemporaryDirectory() as cache:
+        demo = "demo", "--out", bench.workloads.work / "demo"
+        cold, warm = (mixspec(*demo, env={"NUMBA_CACHE_DIR": cache}) for _ in range(2))
+    yield bench.in_units("`demo`, first run, with compilation", cold, 20)
+    yield bench.in_units("`demo`", warm)
+    bench.fit("small", 2)  # fills the usual cache for the other cases
+    yield bench.in_units("`--help`", mixspec("--help", repeats=3))
+
+
+def exact(bench):
+    engine = "--engine", "exact"
+    yield bench.in_units("`fit`, small, 1 trait", bench.fit("small", 1, *engine, repeats=3))
+    yield bench.in_units("`fit`, small, 5 traits, exact", bench.fit("small", 5, *engine))
+    yield bench.in_units("`fit`, medium, 5 traits, exact", bench.fit("medium", 5, *engine), 70)
+    yield bench.in_units("`fit`, large, 1 trait, exact", bench.fit("large", 1, *engine), 18, 2.5)
+
+
+def medium_peers(bench):
+    folder, work, job = (
+        bench.workloads.folder("medium"),
+        bench.workloads.work,
+        "`fit`, medium, 1 trait",
+    )
+    records = pd.read_csv(folder / "records.csv")
+    model = peers.PeerModel(
+        records, folder / "pedigree.csv", ["y1"], ["parity", "stage"], [], "animal", "herd_test_day"
+    )
+    ours = bench.fit("medium", 1, repeats=3)
+    yield bench.in_units(job, ours)
+    if peers.has_r_package("gremlin"):
+        yield _against(job, ours, "gremlin", peers.gremlin(model, work), 30)
+    if bench.airemlf90:
+        theirs, version = peers.airemlf90(model, bench.airemlf90, work)
+        yield _against(job, ours, f"AIREMLF90 {version}", theirs, 30)
+
+
+def holstein(bench):
+    if not (bench.workloads.shared and bench.airemlf90):
+        return
+    folder, work = bench.workloads.shared / "data/holstein_milk", bench.workloads.work
+    files = folder / "records.csv", "--pedigree", folder / "pedigree.csv"
+    ours = mixspec("fit", *files, "--model", HOLSTEIN, "--out", work / "fit", repeats=5)
+    records, traits = pd.read_csv(files[0]).eval("log_dim = log(dim)"), ["milk", "fat", "prot"]
+    records[traits] = records[traits] / [1000, 100, 100]
+    model = peers.PeerModel(records, files[2], traits, ["lact"], ["log_dim"], "id", "herd")
+    theirs, version = peers.airemlf90(model, bench.airemlf90, work)
+    yield _against("`fit`, Holstein data, 3 traits", ours, f"AIREMLF90 {version}", theirs, 5)
+
+
+def pedigrees(bench):
+    work, shared = bench.workloads.work, bench.workloads.shared
+    out = "--out", work / "pedigree"
+    if shared:
+        path = shared / "data/nucleus_pedigree/pedigree.csv.gz"
+        whole = mixspec("pedigree", path, *out, repeats=3)
+        step = float(run_command([sys.executable, "-c", _A_INVERSE, path]).output.split()[-1])
+        for package in filter(peers.has_r_package, ["nadiv", "pedigreemm"]):
+            theirs, their_step = peers.a_inverse(package, path, work)
+            result = f"{their_step / step:.1f} × faster than {package} ({their_step:.2f} s)"
+            missed = " (missed)" * (their_step < 2 * step)
+            yield "Inbreeding and A⁻¹ alone, nucleus", f"{step:.3f}", "", result, "2 ×" + missed
+            yield _against("`pedigree`, nucleus", whole, package, theirs, 2)
+    path = deep_pedigree(work / "deep.csv", 5_000_000, 20, 1000)
+    job = "`pedigree`, 5 million animals, 20 generations of 1,000 sires"
+    yield bench.in_units(job, mixspec("pedigree", path, *out))
+
+
+def spectra(bench):
+    data, calibration = bench.workloads.work / "study", bench.workloads.work / "calibration"
+    yield bench.in_units(
+        "`simulate`, large", mixspec("simulate", "--cows", COWS["large"], "--out", data)
+    )
+    files = data / "spectra.parquet", "--records", data / "records.csv"
+    training = "--reference", data / "reference.csv", "--trait", "bhb", "--group", "herd"
+    run = mixspec("calibrate", *files, *training, "--factors", 5, "--out", calibration)
+    yield bench.in_units("`calibrate`, 1,000 of the large study's spectra", run)
+    run = mixspec("predict", *files, "--calibration", calibration, "--out", data / "predicted.csv")
+    yield bench.in_units("`predict`, large", run)
+
+
+CASES = {case.__name__: case for case in (start, exact, medium_peers, holstein, pedigrees, spectra)}
