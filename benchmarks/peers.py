@@ -11,7 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+import mixspec
 from benchmarks.timing import Run, run_command
 from mixspec.io.labels import index_of
 from mixspec.io.read import Reader
@@ -47,8 +49,6 @@ def _numbered_pedigree(path):
 
 
 def _numbered_records(model, pedigree):
-    import pyarrow as pa
-
     records = model.records[[*model.traits, *model.covariates]].copy()
     for name in [*model.classes, model.group]:
         records[name] = pd.factorize(model.records[name], sort=True)[0] + 1
@@ -131,21 +131,25 @@ def gremlin(model: PeerModel, work: Path) -> Run:
 
 
 _A_INVERSE = {
-    "nadiv": "inverse <- makeAinv(ped[c('id', 'dam', 'sire')])",
+    "nadiv": "f <- makeAinv(ped[c('id', 'dam', 'sire')])$f",
     # Its getAInv goes through a dense matrix, so the same product is formed sparsely.
-    "pedigreemm": "ped <- pedigree(ped$sire, ped$dam, ped$id); "
-    "inverse <- crossprod(Diagonal(x = Dmat(ped)^-0.5) %*% as(ped, 'sparseMatrix'))",
+    "pedigreemm": "p <- pedigree(ped$sire, ped$dam, ped$id); d <- Dmat(p); f <- inbreeding(p); "
+    "inverse <- crossprod(Diagonal(x = d^-0.5) %*% as(p, 'sparseMatrix'))",
 }
 
 
+_PEDIGREE_JOB = """
+suppressMessages(library({package}))
+ped <- read.csv("pedigree.csv", colClasses = "character", na.strings = "")
+cat("seconds", system.time({{ {step} }})[["elapsed"]])
+write.csv(data.frame(id = ped$id, inbreeding = f), "inbreeding.csv", row.names = FALSE)
+"""
+
+
 def a_inverse(package: str, pedigree: Path, work: Path) -> tuple[Run, float]:
-    """Inbreeding and A⁻¹ from an ordered pedigree. Also returns the seconds of that step alone."""
-    _numbered_pedigree(pedigree)[1].to_csv(work / "pedigree.csv", index=False)
-    script = (
-        f"suppressMessages(library({package})); ped <- read.csv('pedigree.csv', na.strings = '0')\n"
-        f"cat('seconds', system.time({{ {_A_INVERSE[package]} }})[['elapsed']])"
-    )
-    run = _run_r(script, work)
+    """Inbreeding and A⁻¹ from a complete, ordered file. Also returns the seconds of that step."""
+    mixspec.pedigree(pedigree).ordered.to_csv(work / "pedigree.csv", index=False)
+    run = _run_r(_PEDIGREE_JOB.format(package=package, step=_A_INVERSE[package]), work)
     return run, float(re.search(r"seconds ([\d.]+)", run.output)[1])
 
 
