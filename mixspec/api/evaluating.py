@@ -16,7 +16,7 @@ from mixspec.calibration.calibration import FINGERPRINT_COLUMN, Calibration
 from mixspec.errors import InputError, examples
 from mixspec.evaluation import comparison
 from mixspec.evaluation.comparison import Evaluation, Row
-from mixspec.evaluation.fit import Fit, make_fit
+from mixspec.evaluation.fit import Fit, approximations, make_fit
 from mixspec.evaluation.given import check_same_calibration, given_matrices
 from mixspec.evaluation.routes import DP, IP, ROUTES, Matrices, Routes, run_routes, trait_names
 from mixspec.io.labels import identifiers, index_of
@@ -26,6 +26,7 @@ from mixspec.model.build import Frame, build_frame
 from mixspec.model.edits import Edits
 from mixspec.model.formula import Formula, parse_formula
 from mixspec.relationship.pedigree import Pedigree
+from mixspec.reml.journal import discard
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ def evaluate(
     of the pedigree. The further options are those of `fit` and of `predict`.
     """
     settings, calibration = EvaluateOptions(**options), open_calibration(calibration)
-    reader, solver = settings.reader(), settings.solver()
+    reader, solver = settings.reader(), settings.solver(out, estimating=components is None)
     if route not in (None, DP, IP) or top < 1 or (validation_model and validation is None):
         raise InputError(
             "--route takes dp or ip, --top a positive count, and --validation-model needs "
@@ -104,7 +105,7 @@ def evaluate(
         f"These describe {calibration.trait} as predicted from spectra, not as measured. "
         f"The calibration's validated R² is {calibration.validated_r2:.3f}."
     ]
-    source = provenance(reader) | {FINGERPRINT_COLUMN: calibration.fingerprint}
+    source = provenance(reader, settings.seed) | {FINGERPRINT_COLUMN: calibration.fingerprint}
     fits = _fits(routes, notes, source)
     parts = dict(fits)
     if validation is not None:
@@ -133,6 +134,7 @@ def evaluate(
             f'{outliers:,} of {len(frame.rows):,} spectra used are outliers; --keep "outlier == 0" '
             "leaves them out."
         )
+    notes += [f"{name}: {text}" for name, fit in fits.items() for text in approximations(fit.info)]
     status = min(
         (fit.status for fit in fits.values()),
         key=["not_converged", "boundary", "converged", "given"].index,
@@ -144,7 +146,9 @@ def evaluate(
         "top": top,
         "notes": notes,
     }
-    return saved(Evaluation(document | source, tables, {}, parts, reader.paths() + inputs), out)
+    result = saved(Evaluation(document | source, tables, {}, parts, reader.paths() + inputs), out)
+    discard(solver.checkpoint)
+    return result
 
 
 def _formula(model: str, calibration: Calibration) -> Formula:

@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from mixspec.api.options import ReadOptions, listed, provenance, saved
 from mixspec.calibration.calibration import FINGERPRINT_COLUMN
+from mixspec.evaluation import solver
 from mixspec.evaluation.fit import Fit, make_fit
 from mixspec.evaluation.given import check_same_calibration, fingerprint_of, given_matrices
-from mixspec.evaluation.solver import Solver
+from mixspec.evaluation.solver import check_engine
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.table import Table
 from mixspec.linalg.backends import Backend
@@ -18,6 +19,8 @@ from mixspec.model.edits import Edits
 from mixspec.model.formula import parse_formula
 from mixspec.model.missing import MissingCodes
 from mixspec.relationship.pedigree import Pedigree, load_pedigree
+from mixspec.reml.journal import discard
+from mixspec.reml.solve import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +31,11 @@ class ModelOptions(ReadOptions):
     min_records: str | Sequence[str] | Mapping[str, int] | None = None
     require_pedigree: bool = False
     add_founders: bool = False
-    engine: Literal["auto", "exact"] = "auto"
+    engine: Literal["auto", "exact", "anchored", "cg"] = "auto"
     backend: Backend = "auto"
     max_iterations: int = 200
+    seed: int = 1
+    restart: bool = False
 
     def edits(self) -> Edits:
         return Edits(
@@ -40,8 +45,14 @@ class ModelOptions(ReadOptions):
     def missing_codes(self) -> MissingCodes:
         return MissingCodes(listed(self.missing, split=True))
 
-    def solver(self) -> Solver:
-        return Solver(self.engine, self.backend, self.max_iterations)
+    def solver(self, out: PathLike | None, estimating: bool) -> Settings:
+        """REML keeps its checkpoint in the output folder, until the result is saved there."""
+        checkpoint = Path(out, ".mixspec-checkpoint") if out is not None and estimating else None
+        settings = Settings(self.engine, self.backend, self.max_iterations, self.seed, checkpoint)
+        check_engine(settings, estimating)
+        if self.restart:
+            discard(checkpoint)
+        return settings
 
     def read_pedigree(self, reader: Reader, source: Source | None) -> Pedigree | None:
         if source is None:
@@ -63,14 +74,17 @@ def fit(
 
     `model` is a formula such as `milk + fat ~ C(parity) + animal(cow) + pe(cow) + (1 | herd)`.
     The options are those of `mixspec fit`: keep, min_records, require_pedigree, add_founders,
-    missing, decimal, dates, repair, monoecious, engine, backend and max_iterations.
+    missing, decimal, dates, repair, monoecious, engine, backend, max_iterations, seed and restart.
     """
     settings = ModelOptions(**options)
-    reader, solver = settings.reader(), settings.solver()
+    reader, solving = settings.reader(), settings.solver(out, estimating=True)
     Fit.check_destination(out)
     built, calibration = _read_model(reader, records, pedigree, model, settings)
-    estimates, notes = solver.reml(built)
-    return saved(make_fit(estimates, notes, provenance(reader) | calibration, reader.paths()), out)
+    estimates, notes = solver.reml(built, solving)
+    source = provenance(reader, settings.seed) | calibration
+    result = saved(make_fit(estimates, notes, source, reader.paths()), out)
+    discard(solving.checkpoint)
+    return result
 
 
 def blup(
@@ -87,7 +101,7 @@ def blup(
     `components` is a table like components.csv, an earlier fit, or its folder. Options as `fit`.
     """
     settings = ModelOptions(**options)
-    reader, solver = settings.reader(), settings.solver()
+    reader, solving = settings.reader(), settings.solver(out, estimating=False)
     Fit.check_destination(out)
     if isinstance(components, Fit):
         components = components.components
@@ -96,8 +110,11 @@ def blup(
     given = reader.read(components, "components")
     built, calibration = _read_model(reader, records, pedigree, model, settings)
     check_same_calibration(given, calibration.get(FINGERPRINT_COLUMN))
-    estimates = solver.blup(built, given_matrices(given, built.term_names, built.traits))
-    return saved(make_fit(estimates, [], provenance(reader) | calibration, reader.paths()), out)
+    estimates = solver.blup(built, given_matrices(given, built.term_names, built.traits), solving)
+    return saved(
+        make_fit(estimates, [], provenance(reader, settings.seed) | calibration, reader.paths()),
+        out,
+    )
 
 
 def _read_model(

@@ -97,7 +97,10 @@ def model(needs_pedigree: bool = False) -> Decorator:
         flag("--require-pedigree", "Drop records of animals that are not in the pedigree."),
         flag("--add-founders", "Keep such animals as unrelated founders, however many."),
         pedigree_checks,
-        choice("--engine", "auto exact", "How to solve (default auto)."),
+        choice(
+            "--engine", "auto exact anchored cg", "How to solve (default auto); cg is for BLUP."
+        ),
+        seed,
         choice("--backend", "auto cholmod numba", "What factors the equations (default auto)."),
     )
 
@@ -108,4 +111,7 @@ def _only_one(context: click.Context, parameter: click.Parameter, formulas: tupl
     return formulas[0]
 
 
-iterations = count("--max-iterations", "Most REML iterations (default 200).")
+iterations = group(
+    count("--max-iterations", "Most REML iterations (default 200)."),
+    flag("--restart", "Discard the checkpoint of an unfinished run in --out."),
+)

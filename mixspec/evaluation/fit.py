@@ -17,7 +17,7 @@ from mixspec.relationship.problems import problem_table
 _HEADLINES = {
     "converged": "REML converged",
     "boundary": "REML converged on the boundary",
-    "not_converged": "REML did NOT converge",
+    "not_converged": "The iteration did NOT converge",
     "given": "BLUP with given components",
 }
 
@@ -35,8 +35,9 @@ class Fit(Result):
         return str(self._document["status"])
 
     @property
-    def loglik(self) -> float:
-        return float(self._document["loglik"])
+    def loglik(self) -> float | None:
+        """None for the cg engine."""
+        return None if self._document["loglik"] is None else float(self._document["loglik"])
 
     @property
     def traits(self) -> list[str]:
@@ -68,6 +69,10 @@ class Fit(Result):
     def __repr__(self) -> str:
         info, counts = self._document, self._document["counts"]
         iterations = f" after {info['iterations']} iterations" * bool(info["iterations"])
+        loglik = "" if self.loglik is None else f": log-likelihood {self.loglik:.4f}"
+        if "loglik_error" in info:
+            loglik = f": log-likelihood {self.loglik:.1f} ± {info['loglik_error']:.2g}"
+        backend = f", {info['backend']} backend" if info["backend"] else ""
         removed = "; ".join(
             f"{why}: {count:,}" for why, count in counts["records_removed"].items() if count
         )
@@ -79,8 +84,7 @@ class Fit(Result):
             | (parameters["parameter"] != "correlation")
         ]
         lines = [
-            f"{_HEADLINES[self.status]}{iterations}: log-likelihood {self.loglik:.4f} "
-            f"({info['engine']} engine, {info['backend']} backend)",
+            f"{_HEADLINES[self.status]}{iterations}{loglik} ({info['engine']} engine{backend})",
             f"Model: {info['model']}",
             f"Records: {counts['records_used']:,} of {counts['records_read']:,}"
             + f" (removed for {removed})" * bool(removed),
@@ -177,10 +181,24 @@ def _notes(estimates: Estimates, fixed: pd.DataFrame) -> list[str]:
             share = "1e-8" if outcome.status == "given" else "1e-6"
             notes.append(f"{state}; the equations keep {share} of the total variance there.")
         elif rank < size and outcome.status != "given":
-            notes.append(f"{state}. Standard errors take that as known.")
+            notes.append(f"{state}. Standard errors are rough on the boundary.")
     if outcome.status == "not_converged":
-        short = outcome.details["predicted_further_gain"]
-        notes.append(f"The log-likelihood is about {short:.2g} short. Do not use these values.")
+        short = outcome.details.get("predicted_further_gain")
+        how_far = f"The log-likelihood is about {short:.2g} short. " if short else ""
+        notes.append(f"{how_far}Do not use these values.")
     if outcome.errors and np.isnan(outcome.errors[0]).all():
         notes.append("The records are too few for standard errors: the information is singular.")
-    return notes
+    return notes + approximations(outcome.details)
+
+
+def approximations(details: dict[str, Any]) -> list[str]:
+    """Each approximation of an engine, with its size."""
+    texts = {
+        "monte_carlo_error": "The components carry a Monte Carlo error of {monte_carlo_error:.3f} "
+        "standard errors (rms), from {probes} probes.",
+        "standard_errors_high_by": "Standard errors are upper bounds, about "
+        "{standard_errors_high_by:.1%} too high.",
+        "reliability_error": "PEVs and reliabilities are approximate: on {reliabilities_checked} "
+        "random animals, reliability is {reliability_error:.4f} from the exact one on average.",
+    }
+    return [text.format(**details) for key, text in texts.items() if key in details]

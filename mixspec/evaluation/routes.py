@@ -9,8 +9,9 @@ import numpy as np
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
 from mixspec.evaluation.estimates import Estimates
-from mixspec.evaluation.solver import Solver
+from mixspec.evaluation.solver import blup, reml
 from mixspec.model.build import Frame, build_model
+from mixspec.reml.solve import Settings
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def trait_names(calibration: Calibration, route: str) -> list[str]:
 def run_routes(
     frame: Frame,
     calibration: Calibration,
-    solver: Solver,
+    settings: Settings,
     routes: Collection[str],
     given: Mapping[str, Matrices] | None = None,
 ) -> Routes:
@@ -52,9 +53,12 @@ def run_routes(
         names = trait_names(calibration, route)
         log.info("Route %s: %s of %s.", route, "BLUP" if matrices else "REML", ", ".join(names))
         model = build_model(replace(frame, formula=frame.formula.with_traits(names)))
+        # One trait has nothing to gain from an anchor.
+        single = len(names) == 1 and settings.engine == "anchored"
+        own = replace(settings, engine="auto") if single else settings
         if matrices:
-            return solver.blup(model, [matrices[term] for term in model.term_names])
-        return solver.reml(model)[0]
+            return blup(model, [matrices[term] for term in model.term_names], own)
+        return reml(model, own, route)[0]
 
     predicted, scores = {}, None
     if DP in routes:

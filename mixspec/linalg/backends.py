@@ -13,7 +13,7 @@ Backend = Literal["auto", "cholmod", "numba"]
 
 # A whole command with CHOLMOD takes over 1.5 times as long on many equations with little dense
 # work for each: see benchmarks/backends.py.
-_MANY_EQUATIONS, _DENSE_FLOPS_EACH = 50_000, 1e6
+_MANY_EQUATIONS, _DENSE_FLOPS_EACH = 150_000, 8e5
 
 
 def plan(

@@ -1,12 +1,14 @@
 """Sparse Cholesky: analyse a pattern once, then factor, solve and invert any number of times."""
 
 from contextlib import AbstractContextManager
+from functools import cached_property
 
 import numpy as np
 
 from mixspec.linalg import cholmod
 from mixspec.linalg.backends import Backend, plan
 from mixspec.linalg.layout import supernodal_layout
+from mixspec.linalg.packed import Packing, pack, packing_of
 from mixspec.linalg.panels import NARROW
 from mixspec.linalg.pattern import BlockPattern
 from mixspec.linalg.supernodal import STRIP, eliminate, invert, substitute
@@ -24,7 +26,7 @@ class Cholesky:
         self, pattern: BlockPattern, backend: Backend = "auto", tree: EliminationTree | None = None
     ) -> None:
         self.backend, tree = plan(pattern, backend, tree)
-        self.flops = tree.flops
+        self.tree, self.flops = tree, tree.flops
         self._layout, node_column = layout, _ = supernodal_layout(pattern, tree)
         self._cholmod = None
         if self.backend == "cholmod":
@@ -91,6 +93,20 @@ class Cholesky:
         strip = np.empty(STRIP * count)
         with self._threads():
             substitute(self._layout, self._values, x.reshape(-1), count, backward, strip)
+
+    @cached_property
+    def packing(self) -> Packing:
+        return packing_of(self._layout)
+
+    def packed(self) -> np.ndarray:
+        """A float32 copy of the factor, for `solve_packed`."""
+        packed = np.empty(self.packing.size, np.float32)
+        pack(self._layout, self._values, self.packing, packed)
+        return packed
+
+    def release(self) -> None:
+        """Give the factor's memory back until the next factorisation touches it."""
+        self._values = np.zeros(len(self._values))
 
     def selected_inverse(self) -> np.ndarray:
         """The values of C⁻¹ on the pattern. They overwrite the factor."""

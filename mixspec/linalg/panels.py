@@ -7,21 +7,10 @@ import numpy as np
 
 from mixspec.linalg.blas import LOWER, PLAIN, RIGHT, TRANSPOSED, dgemm, dpotrf, dpotri, dtrsm
 from mixspec.linalg.jit import helper
+from mixspec.linalg.lanes import add_scaled, rescale
 
 NARROW = 12  # columns up to which loops beat the cost of a LAPACK call
 _TINY = 128  # likewise for the multiplications of a product
-
-
-@helper
-def add_scaled(count: int, scale: float, source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(count):
-        target[i] += scale * source[i]
-
-
-@helper
-def rescale(count: int, scale: float, target: np.ndarray) -> None:
-    for i in range(count):
-        target[i] *= scale
 
 
 @helper

@@ -4,10 +4,10 @@ import numpy as np
 
 from mixspec.linalg.blas import PLAIN, TRANSPOSED
 from mixspec.linalg.jit import as_bool, as_int, helper, kernel
+from mixspec.linalg.lanes import add_scaled
 from mixspec.linalg.layout import Layout, panel_shape
 from mixspec.linalg.panels import (
     NARROW,
-    add_scaled,
     divide_right,
     factor_panel,
     invert_diagonal_block,

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from mixspec.model.fixed import incidence
 from mixspec.model.rank import LeastSquares
-from mixspec.relationship.matrices import Independent, Relationship
+from mixspec.relationship.matrices import Additive, Independent, Relationship
 
 # Pruning means a second analysis for the final BLUP, which only this many levels repay.
 _FEWEST_PRUNED, _LEAST_SHARE = 5000, 0.05
@@ -44,6 +44,18 @@ class Term:
         """Z'·v, as levels × effects, for v of records × traits."""
         parts = zip(self.incidences, self.loadings(values.shape[1]), strict=True)
         return np.asarray(sum(z.T @ (values @ loading) for z, loading in parts))
+
+    def kernel_times(self, v: np.ndarray, left: int = 0, right: int = 0) -> np.ndarray:
+        """Z K Z'·v for v of records × columns, with these incidences on either side."""
+        levels = np.ascontiguousarray(self.incidences[right].T @ v)
+        self.relationship.multiply(levels)
+        return np.asarray(self.incidences[left] @ levels)
+
+    def predict(self, py: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+        """û = K Z'Py G, as levels × effects."""
+        levels = self.on_levels(py) @ matrix
+        self.relationship.multiply(levels)
+        return np.asarray(levels)
 
     def needed_levels(self) -> np.ndarray:
         return self.relationship.needed_for(np.concatenate([z.indices for z in self.incidences]))
@@ -104,6 +116,19 @@ class Design:
             key = (key << 30) + bits @ (1 << np.arange(bits.shape[1]))
             _, example, key = np.unique(key, return_index=True, return_inverse=True)
         return key, example
+
+    @property
+    def genetic_term(self) -> int | None:
+        """The first term on the pedigree."""
+        kinds = [isinstance(term.relationship, Additive) for term in self.terms]
+        return kinds.index(True) if any(kinds) else None
+
+    def single_trait(self) -> "Design":
+        """One trait of zeros on all records, for a design with one effect a trait in each term."""
+        fit = next((fit for fit in self.least_squares if fit.observed.all()), None)
+        fit = fit or LeastSquares(self.x, np.ones(len(self.y), bool), self.least_squares[0].last)
+        terms = tuple(plain_term(term.relationship, term.incidences[0], 1) for term in self.terms)
+        return replace(self, y=np.zeros((len(self.y), 1)), least_squares=(fit,), terms=terms)
 
     def pruned(self) -> "Design":
         """The same likelihood without the levels that no record needs, if they are many."""

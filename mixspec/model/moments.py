@@ -76,8 +76,7 @@ def _kernel_times(term: Term, sides: tuple[int, int] | frozenset[int], v: np.nda
         if isinstance(sides, tuple)
         else [(min(sides), max(sides)), (max(sides), min(sides))]
     )
-    z = term.incidences
-    return np.asarray(sum(z[i] @ term.relationship.dot(z[j].T @ v) for i, j in orders))
+    return np.asarray(sum(term.kernel_times(v, *order) for order in orders))
 
 
 def _solve(found: Moments, elements: list[Element], gram: np.ndarray, right: np.ndarray) -> None:

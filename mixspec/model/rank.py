@@ -1,5 +1,7 @@
 """Least squares on the fixed effects of one trait, with aliased columns found sparsely."""
 
+from functools import cached_property
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -15,7 +17,7 @@ class LeastSquares:
     """For the records in `observed`. Of aliased columns, those marked `last` are dropped first."""
 
     def __init__(self, x: sp.csr_array, observed: np.ndarray, last: np.ndarray) -> None:
-        self.observed = observed
+        self.observed, self.last = observed, last
         self._x = sp.csr_array(sp.diags_array(observed.astype(float)) @ x)
         self.kept = np.zeros(x.shape[1], bool)
         if x.shape[1] == 0:
@@ -32,6 +34,16 @@ class LeastSquares:
         """Zero for aliased columns. `y` has a row, with no NaN, for every record."""
         right = self._x.T @ y
         return self._cholesky.solve(right) if len(right) else right
+
+    def remove_fit(self, y: np.ndarray) -> None:
+        """`residuals` in place, for a float32 block."""
+        y *= self.observed[:, None]
+        if self.kept.size:
+            y -= self._x32 @ self._cholesky.solve(self._x32.T @ y).astype(np.float32)
+
+    @cached_property
+    def _x32(self) -> sp.csr_array:
+        return self._x.astype(np.float32)
 
     def residuals(self, y: np.ndarray) -> np.ndarray:
         """Zero in the other records. `y` is records × columns."""

@@ -5,12 +5,11 @@ part (Colleau 2002; Sargolzaei et al. 2005). Sires of one generation share most 
 go through the pedigree together, one to a SIMD lane.
 """
 
-import itertools
-
 import numpy as np
 
 from mixspec.linalg.jit import kernel
 from mixspec.linalg.threads import WORKERS, in_parallel
+from mixspec.relationship.order import independent_runs
 
 _LANES = 16
 _WORTH_THREADS = 1 << 26  # sires times parents
@@ -45,7 +44,7 @@ def inbreeding_and_mendelian_variance(parents: np.ndarray) -> tuple[np.ndarray, 
             lineage, variance, sires, family_start, dam, batches, kinship, *workers[worker]
         )
 
-    for begin, end in _independent_runs(lineage):
+    for begin, end in independent_runs(lineage):
         variance[begin:end] = 0.5 - inbreeding[parents[breeders[begin:end]]].sum(axis=1) / 4
         low, high = np.searchsorted(sires, [begin, end])
         edges = np.append(np.arange(low, high, _LANES), high)
@@ -55,15 +54,6 @@ def inbreeding_and_mendelian_variance(parents: np.ndarray) -> tuple[np.ndarray, 
         done = slice(family_start[low], family_start[high])
         inbreeding[offspring[done]] = kinship[done]
     return inbreeding[:-1], 0.5 - inbreeding[parents].sum(axis=1) / 4
-
-
-def _independent_runs(parents: np.ndarray) -> list[tuple[int, int]]:
-    """Consecutive runs of animals whose parents all come before the run."""
-    latest = np.maximum.accumulate(parents.max(axis=1, initial=-1)).astype(np.int64)
-    edges = [0]
-    while edges[-1] < len(parents):
-        edges.append(int(np.searchsorted(latest, edges[-1])))
-    return list(itertools.pairwise(edges))
 
 
 def _workspace(size: int) -> tuple[np.ndarray, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mixspec.linalg.jit import kernel
+from mixspec.linalg.lanes import add_scaled, rescale
 from mixspec.relationship.inbreeding import inbreeding_and_mendelian_variance
 
 
@@ -24,8 +25,11 @@ class Relationship(Protocol):
     @property
     def inverse(self) -> sp.csr_array: ...
 
-    def dot(self, v: np.ndarray) -> np.ndarray:
-        """K·v, for v of levels × columns."""
+    def multiply(self, v: np.ndarray) -> None:
+        """v = K·v in place, for contiguous v of levels × columns."""
+
+    def multiply_by_root(self, v: np.ndarray) -> None:
+        """Likewise, by a root of K: standard normals then have the covariance K."""
 
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         """Which levels must stay for `restrict` to keep the covariance of these."""
@@ -48,8 +52,11 @@ class Independent:
     def inverse(self) -> sp.csr_array:
         return sp.eye_array(self.size, format="csr")
 
-    def dot(self, v: np.ndarray) -> np.ndarray:
-        return v
+    def multiply(self, v: np.ndarray) -> None:
+        pass
+
+    def multiply_by_root(self, v: np.ndarray) -> None:
+        pass
 
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         return np.bincount(levels, minlength=self.size) > 0
@@ -95,18 +102,13 @@ class Additive:
         inverse.sum_duplicates()
         return inverse
 
-    def dot(self, v: np.ndarray) -> np.ndarray:
+    def multiply(self, v: np.ndarray) -> None:
         """Colleau (2002): T'v from the young to the old, then TD back."""
-        product = np.vstack([v, np.zeros(v.shape[1])])
-        _pass_up(self.parents, product)
-        _pass_down(self.parents, self.mendelian_variance, product)
-        return product[:-1]
+        _pass_up(self.parents, v)
+        _pass_down(self.parents, self.mendelian_variance, v)
 
-    def root_dot(self, v: np.ndarray) -> np.ndarray:
-        """T D^½ v, which has the covariance A if v is standard normal."""
-        product = np.vstack([v, np.zeros(v.shape[1])])
-        _pass_down(self.parents, np.sqrt(self.mendelian_variance), product)
-        return product[:-1]
+    def multiply_by_root(self, v: np.ndarray) -> None:
+        _pass_down(self.parents, np.sqrt(self.mendelian_variance), v)
 
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         needed = np.zeros(self.size + 1, bool)
@@ -143,23 +145,19 @@ def _henderson_rules(
 
 @kernel
 def _pass_up(parents: np.ndarray, v: np.ndarray) -> None:
-    # Row -1 serves unknown parents, and is left zero.
     for animal in range(len(parents) - 1, -1, -1):
-        own = v[animal]
         for side in range(2):
-            parent = v[parents[animal, side]]
-            for c in range(v.shape[1]):
-                parent[c] += 0.5 * own[c]
-    for c in range(v.shape[1]):
-        v[-1, c] = 0.0
+            if parents[animal, side] >= 0:
+                add_scaled(v.shape[1], 0.5, v[animal], v[parents[animal, side]])
 
 
 @kernel
 def _pass_down(parents: np.ndarray, scale: np.ndarray, v: np.ndarray) -> None:
     for animal in range(len(parents)):
-        own, sire, dam = v[animal], v[parents[animal, 0]], v[parents[animal, 1]]
-        for c in range(v.shape[1]):
-            own[c] = scale[animal] * own[c] + 0.5 * (sire[c] + dam[c])
+        rescale(v.shape[1], scale[animal], v[animal])
+        for side in range(2):
+            if parents[animal, side] >= 0:
+                add_scaled(v.shape[1], 0.5, v[parents[animal, side]], v[animal])
 
 
 @kernel

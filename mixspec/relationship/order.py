@@ -1,5 +1,6 @@
 """Generations of a pedigree, and the loops that prevent them."""
 
+import itertools
 from collections import deque
 
 import numpy as np
@@ -38,6 +39,15 @@ def _peel(parents: np.ndarray, offspring: np.ndarray, queue: np.ndarray, depth: 
         animal = queue[k]
         depth[animal] = 1 + max(depth[parents[animal, 0]], depth[parents[animal, 1]])
     return count == len(parents)
+
+
+def independent_runs(parents: np.ndarray) -> list[tuple[int, int]]:
+    """Consecutive runs of animals whose parents all come before the run."""
+    latest = np.maximum.accumulate(parents.max(axis=1, initial=-1)).astype(np.int64)
+    edges = [0]
+    while edges[-1] < len(parents):
+        edges.append(int(np.searchsorted(latest, edges[-1])))
+    return list(itertools.pairwise(edges))
 
 
 def loops(parents: np.ndarray) -> list[list[tuple[int, int]]]:

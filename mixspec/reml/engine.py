@@ -1,9 +1,23 @@
-"""What the outer iteration needs from an engine, and what BLUP returns."""
+"""What the outer iteration needs from an engine, and what an engine returns."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
+
+from mixspec.model.design import Design
+from mixspec.model.moments import Element
+
+
+class Engine(Protocol):
+    def likelihood(self, roots: list[np.ndarray]) -> float:
+        """Move to the matrices ΛΛ', one for each of the design's components.
+
+        The columns of each Λ are independent directions of any positive length, however small.
+        """
+
+    def derivatives(self, directions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Score and average information there, along (count, size, size) directions a matrix."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,12 +30,40 @@ class Solution:
     residuals: np.ndarray  # records × traits, meaningless where not observed
 
 
-class Engine(Protocol):
-    def likelihood(self, roots: list[np.ndarray]) -> float:
-        """Move to the matrices ΛΛ', one for each of the design's components.
+def iterative_solution(
+    design: Design,
+    fixed: np.ndarray,
+    effects: list[np.ndarray],
+    genetic_pev: np.ndarray | None,
+    residuals: np.ndarray,
+) -> Solution:
+    """Without an inverse, the genetic term alone has a PEV. The other variances are NaN."""
 
-        The columns of each Λ are independent directions of any positive length, however small.
-        """
+    def unknown(values: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(np.nan, (*values.shape, values.shape[1]))
 
-    def derivatives(self, directions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Score and average information there, along (count, size, size) directions a matrix."""
+    pev = list(map(unknown, effects))
+    if design.genetic_term is not None and genetic_pev is not None:
+        pev[design.genetic_term] = genetic_pev
+    return Solution(fixed, unknown(fixed), unknown(fixed), effects, pev, residuals)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """BLUP at given matrices."""
+
+    solution: Solution
+    loglik: float | None
+    details: dict[str, Any]  # how it was computed, and the size of any approximation
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    status: str  # converged, boundary, not_converged or given
+    matrices: list[np.ndarray]  # for each of the design's components
+    ranks: list[int]
+    loglik: float | None
+    solution: Solution
+    details: dict[str, Any]
+    errors: list[np.ndarray] | None = None  # see sampling_errors
+    uninformed: list[Element] = field(default_factory=list)

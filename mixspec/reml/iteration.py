@@ -1,7 +1,8 @@
 """The outer iteration: average information steps in a trust region, to the constrained optimum."""
 
-import logging
+import contextlib
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,6 @@ import numpy as np
 from mixspec.reml.engine import Engine
 from mixspec.reml.parameters import Parameters, to_vector
 from mixspec.reml.step import constrained_step
-
-log = logging.getLogger(__name__)
 
 _KEEP_RESIDUAL = 0.2  # the least share of a residual matrix that one step leaves
 _KEEP_AT_FIRST = 0.1  # likewise for the others in the first steps, which tend to overshoot
@@ -32,28 +31,23 @@ def maximise(
     engine: Engine,
     parameters: Parameters,
     start: np.ndarray,
-    uninformed: np.ndarray,
     tolerance: float,
     max_iterations: int,
+    report: Callable[[int, float, float], None],
 ) -> Optimum:
     """Stop once a step is predicted to gain under `tolerance`, which is ½ (its length in SEs)².
 
-    The rows of `uninformed` are elements with no data, which move only to keep a matrix definite.
+    `report` gets each iterate's number, log-likelihood and predicted gain.
     """
     vector, damping = start, 0.0
     logliks = [engine.likelihood(parameters.roots(vector))]
     score, information = engine.derivatives(parameters.directions)
     secants: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=6)
     while True:
-        curvature = _with_secants(_definite(information, uninformed), secants)
+        curvature = _with_secants(_definite(information, parameters.uninformed), secants)
         step = constrained_step(score, curvature, _room(parameters, vector, 0.0), parameters.sizes)
         gain = _gain(score, curvature, step)
-        log.info(
-            "  iterate %d: log-likelihood %.4f, about %.2g short",
-            len(logliks),
-            logliks[-1],
-            abs(gain),
-        )
+        report(len(logliks), logliks[-1], abs(gain))
         lands = (
             parameters.ranks(vector + step) != parameters.ranks(vector) and gain > 1e-3 * tolerance
         )
@@ -108,12 +102,19 @@ def _adapted(damping: float, ratio: float) -> float:
 
 
 def _definite(information: np.ndarray, uninformed: np.ndarray) -> np.ndarray:
-    """Few records can leave the average information singular."""
+    """Few records can leave the average information singular. Elements with no data get a little
+    curvature, so that they move only to keep a matrix definite."""
     typical = float(np.median(np.diag(information)))
     information = information + 1e-6 * typical * uninformed.T @ uninformed
     scale = np.sqrt(np.maximum(np.diag(information), 1e-10 * max(typical, 1.0)))
-    values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
-    return np.asarray(vectors * np.maximum(values, 1e-12) @ vectors.T * np.outer(scale, scale))
+    unit = information / np.outer(scale, scale)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(unit - 1e-12 * np.eye(len(unit)))
+        return information
+    values, vectors = np.linalg.eigh(unit)
+    return np.asarray(
+        vectors * np.maximum(np.abs(values), 1e-12) @ vectors.T * np.outer(scale, scale)
+    )
 
 
 def _with_secants(

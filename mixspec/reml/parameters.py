@@ -1,13 +1,14 @@
 """The parameter vector: the covariance matrices, each whitened by the phenotypic covariance."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from mixspec.linalg.pattern import starts
 from mixspec.model.design import Design, Term
+from mixspec.model.moments import Element
 
 ZERO = 1e-9  # a whitened eigenvalue below this is on the boundary, and is set to it
 RESIDUAL_FLOOR = 1e-6  # Henderson's equations need R⁻¹, so its eigenvalues stop here
@@ -47,7 +48,11 @@ class Parameters:
     """Matrix k is B_k (X_k + floor_k I) B_k'. The vector holds the X_k, which must be ⪰ 0."""
 
     def __init__(
-        self, design: Design, phenotypic: np.ndarray, floor: float = RESIDUAL_FLOOR
+        self,
+        design: Design,
+        phenotypic: np.ndarray,
+        uninformed: Sequence[Element] = (),
+        floor: float = RESIDUAL_FLOOR,
     ) -> None:
         self.bases = [_basis(term, phenotypic) for term in design.components]
         self.sizes = [len(basis) for basis in self.bases]
@@ -55,6 +60,16 @@ class Parameters:
         self.floors = floor * self.is_residual
         self.directions = [b @ symmetric_basis(len(b)) @ b.T for b in self.bases]
         self.first = starts(np.array([len(along) for along in self.directions]))
+        self.uninformed = np.array([self.element(*e) for e in uninformed]).reshape(
+            -1, self.first[-1]
+        )
+
+    def even_start(self) -> np.ndarray:
+        """Half of the variance to the residual, and the rest shared evenly."""
+        shares = np.where(self.is_residual, 0.5, 0.5 / max(1, (~self.is_residual).sum()))
+        return to_vector(
+            [share * np.eye(size) for share, size in zip(shares, self.sizes, strict=True)]
+        )
 
     def blocks(self, vector: np.ndarray) -> list[np.ndarray]:
         return to_matrices(vector, self.sizes)

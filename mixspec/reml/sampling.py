@@ -3,36 +3,39 @@
 import numpy as np
 import scipy.linalg
 
-from mixspec.reml.parameters import Parameters, congruence
+from mixspec.reml.parameters import Parameters
 
+ZERO_SHARE = 1e-5  # of the phenotypic variance
 _SINGULAR = 1e-11
 
 
-def sampling_errors(
-    parameters: Parameters, vector: np.ndarray, information: np.ndarray, uninformed: np.ndarray
-) -> list[np.ndarray]:
-    """For each matrix, an array (errors, size, size) in the traits' units.
+def sampling_root(
+    parameters: Parameters, vector: np.ndarray, information: np.ndarray
+) -> np.ndarray:
+    """E, of parameters × errors, with EE' the covariance. It is NaN if the information is singular.
 
-    The errors are independent with unit variance, so the standard error of any smooth function is
-    the length of its linear change over them. A singular matrix keeps its rank: changes within its
-    null space are left out. All are NaN if the information is singular.
+    A variance of zero, with its covariances, is held there. A singular matrix is otherwise left
+    free: taking its rank as known would give the elements near its null space too small an error.
     """
-    nulls = [
-        congruence(vectors[:, : len(vectors) - rank])
-        if rank < len(vectors)
-        else np.empty((len(along), 0))
-        for (_, vectors), rank, along in zip(
-            parameters.spectra(vector), parameters.ranks(vector), parameters.directions, strict=True
-        )
-    ]
-    held = np.vstack([scipy.linalg.block_diag(*nulls).T, uninformed])
-    free = scipy.linalg.null_space(held) if len(held) else np.eye(len(vector))
+    held = list(parameters.uninformed)
+    for k, matrix in enumerate(parameters.matrices(vector)):
+        zero = np.diag(matrix) < ZERO_SHARE * (parameters.bases[k] ** 2).sum(axis=1)
+        held += [
+            parameters.element(k, i, j) for i in np.flatnonzero(zero) for j in range(len(zero))
+        ]
+    free = scipy.linalg.null_space(held, 1e-10) if held else np.eye(len(vector))
     reduced = free.T @ information @ free
     scale = np.sqrt(np.abs(np.diag(reduced))) + np.finfo(float).tiny ** 0.25
     values, vectors = np.linalg.eigh(reduced / np.outer(scale, scale))
     lengths = np.sqrt(values) if (values > _SINGULAR).all() else np.nan
-    errors = np.split(free @ (vectors / scale[:, None] / lengths), parameters.first[1:-1])
-    return [
-        np.tensordot(part.T, along, 1)
-        for part, along in zip(errors, parameters.directions, strict=True)
-    ]
+    return np.asarray(free @ (vectors / scale[:, None] / lengths))
+
+
+def sampling_errors(parameters: Parameters, root: np.ndarray) -> list[np.ndarray]:
+    """For each matrix, an array (errors, size, size) in the traits' units.
+
+    The errors are independent with unit variance, so the standard error of any smooth function is
+    the length of its linear change over them.
+    """
+    parts = zip(np.split(root, parameters.first[1:-1]), parameters.directions, strict=True)
+    return [np.tensordot(part.T, along, 1) for part, along in parts]

@@ -1,116 +1,183 @@
-"""REML estimation and BLUP for a design."""
+"""REML estimation and BLUP for a design, on the engine that suits it."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
-from mixspec.model.moments import Element, Moments
-from mixspec.reml.engine import Solution
+from mixspec.model.moments import Moments
+from mixspec.reml.choice import Choice, choose_engine
+from mixspec.reml.engine import Outcome, Prediction
 from mixspec.reml.exact import ExactEngine
-from mixspec.reml.iteration import maximise
-from mixspec.reml.parameters import Parameters, to_vector
-from mixspec.reml.sampling import sampling_errors
+from mixspec.reml.iteration import Optimum, maximise
+from mixspec.reml.journal import Journal, JournalledEngine, checksum
+from mixspec.reml.parameters import Parameters
+from mixspec.reml.sampling import sampling_errors, sampling_root
 
 log = logging.getLogger(__name__)
 
-_COSTLY = 1e9  # flops of a factorisation from which every iterate counts
+_COSTLY = 1e9  # flops of a factorisation from which every iterate counts, and is saved
 # Predicted gains, for steps of 0.00014 and 0.0045 standard errors.
 _TIGHT, _LOOSE = 1e-8, 1e-5
-_LEAST_GIVEN_RESIDUAL = 1e-8  # eigenvalue, as a share of the total variance
+_LEAST_START = 0.02  # eigenvalue of a moment estimate, as a share of the total variance
+_LEAST_GIVEN_RESIDUAL = 1e-8  # likewise
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    status: str  # converged, boundary, not_converged or given
-    matrices: list[np.ndarray]  # for each of the design's components
-    ranks: list[int]
-    loglik: float
-    solution: Solution
-    details: dict[str, Any]  # how it was computed
-    errors: list[np.ndarray] | None = None  # see sampling_errors
-    uninformed: list[Element] = field(default_factory=list)
+@dataclass(frozen=True)
+class Settings:
+    engine: str = "auto"
+    backend: Backend = "auto"
+    max_iterations: int = 200
+    seed: int = 1
+    checkpoint: Path | None = None
+
+    def journal(self, design: Design, engine: str) -> Journal:
+        return Journal(
+            self.checkpoint, checksum(design, [engine, self.seed]) if self.checkpoint else ""
+        )
 
 
-def estimate(
-    design: Design, moments: Moments, contrast: np.ndarray, backend: Backend, max_iterations: int
-) -> Outcome:
-    parameters = Parameters(design, moments.phenotypic)
-    uninformed = np.array([parameters.element(*e) for e in moments.uninformed])
-    uninformed = uninformed.reshape(-1, parameters.first[-1])
-    pruned = design.pruned()
-    engine = _exact_engine(pruned, backend)
-    costly = engine.cholesky.flops > _COSTLY
-    start = (
-        parameters.vector(moments.estimates, 0.02) if costly else _even_start(parameters, moments)
-    )
-    found = maximise(
-        engine, parameters, start, uninformed, _LOOSE if costly else _TIGHT, max_iterations
-    )
-
-    details = _details(engine) | {
-        "iterations": len(found.logliks),
-        "loglik_by_iteration": found.logliks,
-        "predicted_further_gain": max(found.remaining_gain, 0.0),
-    }
-    if pruned is not design:
-        del engine  # its factor must go before the whole pedigree's is allocated
-        engine = _exact_engine(design, backend)
-        engine.likelihood(parameters.roots(found.vector))
+def estimate(design: Design, moments: Moments, contrast: np.ndarray, settings: Settings) -> Outcome:
+    parameters = Parameters(design, moments.phenotypic, moments.uninformed)
+    choice = _choose(design, settings, estimating=True)
+    if choice.single and choice.engine == "anchored":
+        found, prediction = _anchored_reml(design, choice.single, parameters, moments, settings)
+    else:
+        found, prediction = _exact_reml(design, parameters, moments, contrast, settings)
     ranks = parameters.ranks(found.vector)
     status = "converged" if ranks == parameters.sizes else "boundary"
     return Outcome(
         status if found.converged else "not_converged",
         parameters.matrices(found.vector),
         ranks,
-        found.logliks[-1],
-        engine.solution(contrast, at_derivatives=pruned is design),
-        details,
-        sampling_errors(parameters, found.vector, found.information, uninformed),
+        prediction.loglik,
+        prediction.solution,
+        _details(choice, prediction) | {"predicted_further_gain": max(found.remaining_gain, 0.0)},
+        sampling_errors(parameters, sampling_root(parameters, found.vector, found.information)),
         moments.uninformed,
     )
 
 
-def _even_start(parameters: Parameters, moments: Moments) -> np.ndarray:
-    """Half of the variance to the residual. Moment estimates are too noisy on small data."""
-    shares = np.where(parameters.is_residual, 0.5, 0.5 / max(1, (~parameters.is_residual).sum()))
-    return to_vector(
-        [share * np.eye(size) for share, size in zip(shares, parameters.sizes, strict=True)]
+def _exact_reml(
+    design: Design,
+    parameters: Parameters,
+    moments: Moments,
+    contrast: np.ndarray,
+    settings: Settings,
+) -> tuple[Optimum, Prediction]:
+    pruned = design.pruned()
+    engine = ExactEngine(pruned, settings.backend)
+    details = _factor_details(engine)
+    if engine.cholesky.flops > _COSTLY:
+        start, tolerance = parameters.vector(moments.estimates, _LEAST_START), _LOOSE
+        journal = settings.journal(design, "exact")
+    else:  # moment estimates are too noisy on small data
+        start, tolerance, journal = parameters.even_start(), _TIGHT, Journal()
+
+    def report(iterate: int, loglik: float, short: float) -> None:
+        log.info("  iterate %d: log-likelihood %.4f, about %.2g short", iterate, loglik, short)
+
+    found = maximise(
+        JournalledEngine(engine, journal),
+        parameters,
+        start,
+        tolerance,
+        settings.max_iterations,
+        report,
+    )
+    if pruned is not design:
+        del engine  # its factor must go before the whole pedigree's is allocated
+        engine = ExactEngine(design, settings.backend)
+    details |= {"iterations": len(found.logliks), "loglik_by_iteration": found.logliks}
+    solution = engine.solution(parameters.roots(found.vector), contrast)
+    return found, Prediction(solution, found.logliks[-1], details)
+
+
+def _anchored_reml(
+    design: Design,
+    single: ExactEngine,
+    parameters: Parameters,
+    moments: Moments,
+    settings: Settings,
+) -> tuple[Optimum, Prediction]:
+    from mixspec.reml.anchored.blup import anchored_blup
+    from mixspec.reml.anchored.engine import AnchoredEngine
+    from mixspec.reml.anchored.estimation import AnchoredFit
+
+    engine = AnchoredEngine(design, single, settings.seed, settings.journal(design, "anchored"))
+    start = parameters.vector(moments.estimates, _LEAST_START)
+    found, details = AnchoredFit(engine, parameters, settings.max_iterations).run(start)
+    q = engine.data_solution()
+    engine.forget_probes()
+    blup = anchored_blup(engine.systems, parameters.matrices(found.vector), settings.seed, q)
+    return found, Prediction(
+        blup.solution, blup.loglik, _factor_details(single) | details | blup.details
     )
 
 
 def predict(
-    design: Design, matrices: list[np.ndarray], contrast: np.ndarray, backend: Backend
+    design: Design, matrices: list[np.ndarray], contrast: np.ndarray, settings: Settings
 ) -> Outcome:
     """BLUP with given positive semi-definite matrices, whose total variances must be positive."""
     total = np.zeros(design.traits)
     for term, matrix in zip(design.components, matrices, strict=True):
         np.add.at(total, [effect.trait for effect in term.effects], np.diag(matrix))
-    parameters = Parameters(design, np.diag(total), _LEAST_GIVEN_RESIDUAL)
-    engine = _exact_engine(design, backend)
-    loglik = engine.likelihood(parameters.exact_roots(matrices))
+    parameters = Parameters(design, np.diag(total), floor=_LEAST_GIVEN_RESIDUAL)
+    choice = _choose(design, settings, estimating=False)
+    prediction = _blup(design, parameters.exact_roots(matrices), contrast, choice, settings)
+    status = "given" if prediction.details.get("cg_converged", True) else "not_converged"
     ranks = parameters.ranks(parameters.vector(matrices))
-    details = _details(engine) | {"iterations": 0}
-    return Outcome("given", matrices, ranks, loglik, engine.solution(contrast, False), details)
+    details = {"iterations": 0} | _details(choice, prediction)
+    return Outcome(status, matrices, ranks, prediction.loglik, prediction.solution, details)
 
 
-def _exact_engine(design: Design, backend: Backend) -> ExactEngine:
-    engine = ExactEngine(design, backend)
-    log.info(
-        "Exact engine (%s): %s equations, %.1g flops a factorisation.",
-        engine.cholesky.backend,
-        f"{engine.equations.pattern.equations:,}",
-        engine.cholesky.flops,
-    )
-    return engine
+def _blup(
+    design: Design,
+    roots: list[np.ndarray],
+    contrast: np.ndarray,
+    choice: Choice,
+    settings: Settings,
+) -> Prediction:
+    if choice.engine == "cg":
+        from mixspec.reml.iterative.blup import cg_blup
+
+        return cg_blup(design, roots, settings.seed)
+    if choice.single and choice.engine == "anchored":
+        from mixspec.reml.anchored.anchor import Anchor
+        from mixspec.reml.anchored.blup import anchored_blup
+        from mixspec.reml.anchored.system import Systems
+
+        matrices = [root @ root.T for root in roots]
+        blup = anchored_blup(
+            Systems(design, Anchor(choice.single, np.array(matrices))), matrices, settings.seed
+        )
+        return Prediction(blup.solution, blup.loglik, _factor_details(choice.single) | blup.details)
+    engine = choice.single or ExactEngine(design, settings.backend)
+    engine.design = design  # the analysis of one trait differs from it only in y
+    loglik = engine.likelihood(roots)
+    return Prediction(engine.solution(roots, contrast), loglik, _factor_details(engine))
 
 
-def _details(engine: ExactEngine) -> dict[str, Any]:
+def _choose(design: Design, settings: Settings, estimating: bool) -> Choice:
+    choice = choose_engine(design, settings.engine, settings.backend, estimating)
+    log.info("Engine: %s (%s).", choice.engine, choice.reason)
+    return choice
+
+
+def _details(choice: Choice, prediction: Prediction) -> dict[str, Any]:
     return {
-        "engine": "exact",
+        "engine": choice.engine,
+        "engine_reason": choice.reason,
+        "backend": None,
+    } | prediction.details
+
+
+def _factor_details(engine: ExactEngine) -> dict[str, Any]:
+    return {
         "backend": engine.cholesky.backend,
         "equations": engine.equations.pattern.equations,
         "factorisation_flops": engine.cholesky.flops,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mixspec.linalg.stacks import symmetric_root
 from mixspec.simulation.population import Population
 
 TERMS = ("animal", "pe", "herd:date", "residual")
@@ -26,12 +27,11 @@ def simulate_traits(
     records, additive = population.records, population.additive
 
     def draw(matrix: np.ndarray, count: int) -> np.ndarray:
-        values, vectors = np.linalg.eigh(matrix)
-        root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T  # unique, unlike the vectors
-        return np.asarray(rng.normal(size=(count, len(matrix))) @ root)
+        return np.asarray(rng.normal(size=(count, len(matrix))) @ symmetric_root(matrix))
 
     genetic, permanent, test_day, residual = matrices
-    breeding_values = additive.root_dot(draw(genetic, additive.size))
+    breeding_values = draw(genetic, additive.size)
+    additive.multiply_by_root(breeding_values)
     y = breeding_values[records["cow"] - 1] + draw(residual, len(records))
     groups = ["cow"], ["herd", "date"], ["parity"]
     for columns, matrix in zip(groups, (permanent, test_day, residual / 4), strict=True):

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 import mixspec
 from mixspec import InputError
 from mixspec.api.genetics import ModelOptions, _read_model
-from mixspec.evaluation.solver import Solver
+from mixspec.evaluation.solver import blup
+from mixspec.reml.solve import Settings
 from tests.dense import matrices_of, random_covariance, random_herd
 
 MODEL = "~ C(parity) + dim + animal(cow) + pe(cow) + (1 | herd:date)"
@@ -89,9 +90,8 @@ def test_ip_is_a_fit_of_the_prediction(study, evaluation, calibration):
 def blup_estimates(herd, records, traits, matrices):
     settings = ModelOptions()
     formula = " + ".join(traits) + " ~" + herd.model.split("~")[1]
-    return Solver().blup(
-        _read_model(settings.reader(), records, herd.pedigree, formula, settings)[0], matrices
-    )
+    model = _read_model(settings.reader(), records, herd.pedigree, formula, settings)[0]
+    return blup(model, matrices, Settings())
 
 
 def test_dp_ignores_the_basis_of_the_scores_and_equals_ip_for_proportional_matrices():

@@ -94,7 +94,7 @@ def test_likelihood_derivatives_and_blup_match_dense_formulas(seed, traits):
         strict=True,
     ):
         assert_allclose(found, expected, rtol=1e-7, atol=1e-8)
-    solution = engine.solution(np.zeros(3), at_derivatives=True)
+    solution = engine.solution([np.linalg.cholesky(m) for m in case.matrices], np.zeros(3))
     assert_allclose((solution.fixed + case.offset)[case.design.kept], gls.fixed, atol=1e-9)
     for k, blocks in enumerate(solution.pev):
         assert_allclose(solution.effects[k].ravel(), gls.effects(k), atol=1e-9)

@@ -1,0 +1,98 @@
+"""Many small matrices at once."""
+
+import numpy as np
+
+from mixspec.linalg.jit import kernel
+from mixspec.linalg.lanes import LANES, add_scaled, fused, load, store
+from mixspec.linalg.threads import WORKERS, in_parallel
+
+_WORTH_THREADS = 1 << 19  # elements
+
+
+def inverses(stack: np.ndarray) -> np.ndarray:
+    """Of positive definite matrices, in float64."""
+    result, size = np.array(stack, float, order="C"), stack.shape[-1]
+    parts = np.array_split(
+        result.reshape(-1, size * size), WORKERS if stack.size > _WORTH_THREADS else 1
+    )
+    in_parallel(lambda part: _invert_all(part, size, np.empty((size * size + 1, LANES))), parts)
+    return result
+
+
+@kernel
+def _invert_all(matrices: np.ndarray, size: int, work: np.ndarray) -> None:
+    # Gauss-Jordan elimination, one matrix to a lane. The last row of `work` is scratch.
+    spare = size * size
+    for start in range(0, len(matrices), LANES):
+        batch = matrices[start : start + LANES]
+        for lane in range(LANES):
+            source = batch[min(lane, len(batch) - 1)]
+            for entry in range(spare):
+                work[entry, lane] = source[entry]
+        for k in range(size):
+            for lane in range(LANES):
+                work[spare, lane], work[k * size + k, lane] = 1 / work[k * size + k, lane], 1.0
+            reciprocal = load(work, spare * LANES)
+            for j in range(k * size, (k + 1) * size):
+                store(work, j * LANES, fused(reciprocal, load(work, j * LANES), 0.0))
+            for i in range(size):
+                if i != k:
+                    factor = fused(-1.0, load(work, (i * size + k) * LANES), 0.0)
+                    store(work, (i * size + k) * LANES, fused(0.0, factor, 0.0))
+                    for j in range(size):
+                        at = (i * size + j) * LANES
+                        store(
+                            work,
+                            at,
+                            fused(factor, load(work, (k * size + j) * LANES), load(work, at)),
+                        )
+        for lane in range(len(batch)):
+            for entry in range(spare):
+                batch[lane, entry] = work[entry, lane]
+
+
+@kernel
+def multiply_by_block(
+    matrices: np.ndarray,
+    block: np.ndarray,
+    x: np.ndarray,
+    out: np.ndarray,
+    stride: tuple[int, int],
+    columns: int,
+) -> None:
+    """out_r = matrices[block[r]] · x_r for each record r.
+
+    The arrays are flat: the columns of record r and trait a start at r · stride[0] + a · stride[1].
+    """
+    for record in range(len(block)):
+        matrix = matrices[block[record]]
+        for a in range(len(matrix)):
+            target = out[record * stride[0] + a * stride[1] :]
+            for c in range(columns):
+                target[c] = 0
+            for b in range(len(matrix)):
+                add_scaled(columns, matrix[a, b], x[record * stride[0] + b * stride[1] :], target)
+
+
+def by_block(matrices: np.ndarray, block: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """For x of records × traits, with or without an axis of columns."""
+    if len(matrices) == 1 and x[0].size == x.shape[1]:
+        return np.asarray(x.reshape(len(x), -1) @ matrices[0].T).reshape(x.shape)
+    out, columns = np.empty(x.shape), x[0].size // x.shape[1]
+    stride = x[0].size, columns
+    multiply_by_block(
+        np.ascontiguousarray(matrices), block, x.reshape(-1), out.reshape(-1), stride, columns
+    )
+    return out
+
+
+def sandwich(outer: np.ndarray, stack: np.ndarray) -> np.ndarray:
+    """outer · M · outer' for each symmetric M, as two large products."""
+    rows, size = outer.shape
+    half = (stack.reshape(-1, size) @ outer.T).reshape(-1, size, rows)
+    return np.asarray(half.mT.reshape(-1, size) @ outer.T).reshape(*stack.shape[:-2], rows, rows)
+
+
+def symmetric_root(matrix: np.ndarray, power: float = 0.5) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.maximum(values, 0) ** power @ vectors.T)

@@ -1,0 +1,111 @@
+"""The anchor: the model with only the diagonals of its matrices, which splits by trait."""
+
+import logging
+
+import numpy as np
+
+from mixspec.linalg.jit import kernel
+from mixspec.linalg.lanes import LANES, empty_lanes, fused, load, store
+from mixspec.linalg.packed import Packing, solve_packed
+from mixspec.reml.anchored.basis import diagonalising_basis
+from mixspec.reml.exact import ExactEngine
+
+log = logging.getLogger(__name__)
+
+# Of the unit total. Float32 cannot carry a smaller residual, and a variance of zero could not
+# precondition one that grows.
+_LEAST_RESIDUAL, _LEAST_VARIANCE = 2e-3, 2e-3
+
+
+class Anchor:
+    """Its factors are made on first use, so that a replayed run skips earlier anchors."""
+
+    def __init__(self, single: ExactEngine, matrices: np.ndarray) -> None:
+        """`single` is the engine of one trait on all records."""
+        self.single, self.basis = single, diagonalising_basis(matrices)
+        self.inverse_basis = np.linalg.inv(self.basis)
+        floors = np.append(np.full(len(matrices) - 1, _LEAST_VARIANCE), _LEAST_RESIDUAL)
+        self.variances = np.maximum(self.to_basis(matrices).diagonal(0, 1, 2), floors[:, None])
+        self.roots = np.sqrt(self.variances)[:, :, None] * np.eye(len(self.basis))
+        self._factors: list[np.ndarray] = []
+
+    def to_basis(self, matrices: np.ndarray) -> np.ndarray:
+        return np.asarray(self.basis @ matrices @ self.basis.T)
+
+    def factorise(self) -> None:
+        """Sets, by trait: `traces` tr(P₀K_k), `logdets` log|V₀||X'V₀⁻¹X| and the genetic `pev`."""
+        if self._factors:
+            return
+        single, traits = self.single, len(self.basis)
+        equations, genetic = single.equations, single.design.genetic_term
+        self.traces, self.logdets = np.empty_like(self.variances), np.empty(traits)
+        self.pev = []
+        for trait, variances in enumerate(self.variances.T):
+            log.info("  anchor: factoring trait %d of %d", trait + 1, traits)
+            self.logdets[trait] = -2 * single.likelihood(list(np.sqrt(variances).reshape(-1, 1, 1)))
+            self._factors.append(single.cholesky.packed())
+            self.traces[:, trait] = np.ravel(single.traces())
+            if genetic is not None:
+                self.pev.append(single.pev(genetic).ravel())
+        single.cholesky.release()
+
+        touches = equations.touches
+        self._rows = single.cholesky.column_of[touches.node].astype(np.int32)
+        self._values = (touches.value * equations.alive[touches.node]).astype(np.float32)
+        self._loadings = np.vstack([np.sqrt(self.variances[:-1]), np.ones(traits)]).T.astype(
+            np.float32, order="C"
+        )
+
+    def release(self) -> None:
+        """Keep what the factors told, but not the factors."""
+        self._factors = []
+
+    def workspace(self) -> np.ndarray:
+        return empty_lanes(len(self.single.cholesky.column_of))
+
+    def solve(self, trait: int, v: np.ndarray, out: np.ndarray, work: np.ndarray) -> None:
+        """out = P₀v for one trait. v loses its fitted fixed effects, which P₀ maps to zero."""
+        touches = self.single.equations.touches
+        work.fill(0)
+        _project(
+            (touches.indptr, self._rows, touches.slot_start, self._values),
+            self._loadings[trait],
+            1 / self.variances[-1, trait],
+            self.single.cholesky.packing,
+            self._factors[trait],
+            v,
+            out,
+            work,
+        )
+
+
+@kernel
+def _project(
+    touches: tuple[np.ndarray, ...],
+    loadings: np.ndarray,
+    precision: float,
+    packing: Packing,
+    factor: np.ndarray,
+    v: np.ndarray,
+    out: np.ndarray,
+    x: np.ndarray,
+) -> None:
+    # P₀v = (v - W C⁻¹W'v / r) / r. The last slot is the fixed effects'.
+    indptr, rows, slots, values = touches
+    for record in range(len(v)):
+        scaled = fused(precision, load(v, record * LANES), 0.0)
+        for entry in range(indptr[record], indptr[record + 1]):
+            at = rows[entry] * LANES
+            store(x, at, fused(values[entry] * loadings[slots[entry]], scaled, load(x, at)))
+    solve_packed(packing, factor, x)
+    for record in range(len(v)):
+        unfixed = load(v, record * LANES)
+        random = fused(0.0, unfixed, 0.0)
+        for entry in range(indptr[record], indptr[record + 1]):
+            weight, solution = -values[entry] * loadings[slots[entry]], load(x, rows[entry] * LANES)
+            if slots[entry] == len(loadings) - 1:
+                unfixed = fused(weight, solution, unfixed)
+            else:
+                random = fused(weight, solution, random)
+        store(v, record * LANES, unfixed)
+        store(out, record * LANES, fused(precision, fused(1.0, unfixed, random), 0.0))

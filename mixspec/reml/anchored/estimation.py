@@ -1,0 +1,154 @@
+"""REML on the anchored engine: converge roughly, add probes until they suffice, converge finely."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mixspec.linalg.lanes import LANES
+from mixspec.linalg.memory import require_memory
+from mixspec.reml.anchored.engine import AnchoredEngine
+from mixspec.reml.iteration import Optimum, maximise
+from mixspec.reml.parameters import Parameters
+from mixspec.reml.sampling import sampling_errors, sampling_root
+
+log = logging.getLogger(__name__)
+
+MONTE_CARLO_ERROR = 0.07  # root mean square, in standard errors
+_AIM = 0.065  # so that one round of new probes is usually enough
+_MOST_BLOCKS = 64
+_MOST_SOLVED_TRAITS = 10  # above this, the information stays at its Galerkin bound
+
+
+@dataclass(frozen=True)
+class _Stage:
+    step: float  # stop when the next step is shorter: root mean square, in standard errors
+    precision: float  # see AnchoredEngine.precision
+
+
+_ROUGH, _FINE = _Stage(0.5, 0.3), _Stage(0.02, 0.03)
+
+
+class AnchoredFit:
+    def __init__(self, engine: AnchoredEngine, parameters: Parameters, max_iterations: int) -> None:
+        self._engine, self._parameters, self._most = engine, parameters, max_iterations
+        self._iterations = 0
+
+    def run(self, start: np.ndarray) -> tuple[Optimum, dict[str, Any]]:
+        """Also returns the details for the result."""
+        engine, parameters = self._engine, self._parameters
+        engine.anchor_at(parameters.matrices(start))
+        found = self._maximise(start, _ROUGH, most=1 if not engine.design.observed.all() else None)
+        if self._error(found) * np.sqrt(engine.probes) > 1 and not engine.design.observed.all():
+            engine.plain = True
+            engine.forget_probes()
+        if not found.converged:
+            found = self._maximise(found.vector, _ROUGH)
+        if self._new_anchor_pays(found):
+            engine.anchor_at(parameters.matrices(found.vector))
+            found = self._maximise(found.vector, _ROUGH)
+
+        error, fine = self._error(found), False
+        while found.converged and not (
+            fine and (error <= MONTE_CARLO_ERROR or engine.blocks == _MOST_BLOCKS)
+        ):
+            if error > MONTE_CARLO_ERROR:
+                self._add_probes(error)
+            found, fine = self._maximise(found.vector, _FINE), True
+            error = self._error(found)
+
+        details: dict[str, Any] = {}
+        if not engine.solve_information:
+            log.info("Standard errors.")
+            if engine.design.traits <= _MOST_SOLVED_TRAITS:
+                found = replace(
+                    found, information=engine.information(parameters.directions, solve=True)
+                )
+            else:
+                details["standard_errors_high_by"] = self._excess_of_bound(found)
+        error = self._error(found)
+        details |= {
+            "iterations": self._iterations,
+            "probes": engine.probes,
+            "trace_estimator": "plain" if engine.plain else "anchored",
+            "monte_carlo_error": error,
+        }
+        return found, details
+
+    def _maximise(self, vector: np.ndarray, stage: _Stage, most: int | None = None) -> Optimum:
+        self._engine.precision = stage.precision
+        self._engine.restart()
+        tolerance, first = len(vector) * stage.step**2 / 2, self._iterations
+
+        def report(iterate: int, gained: float, short: float) -> None:
+            probes = self._engine.probes
+            log.info(
+                "  iterate %d: %d probes, log-likelihood about %.2g short",
+                first + iterate,
+                probes,
+                short,
+            )
+
+        found = maximise(
+            self._engine, self._parameters, vector, tolerance, most or self._most - first, report
+        )
+        self._iterations += len(found.logliks)
+        return found
+
+    def _error(self, found: Optimum) -> float:
+        """The Monte Carlo error, from the spread of the probes' own Newton steps.
+
+        It is the larger of its root mean squares over components and over independent directions.
+        """
+        root = sampling_root(self._parameters, found.vector, found.information)
+        scores = self._engine.scores(self._parameters.directions)
+        steps = (scores - scores.mean(axis=0)) @ root / np.sqrt(len(scores) * (len(scores) - 1))
+        lower = [
+            e[:, *np.tril_indices(e.shape[1])] for e in sampling_errors(self._parameters, root)
+        ]
+        errors = np.hstack(lower)
+        variances = (errors**2).sum(axis=0)
+        varies = variances > 0
+        by_component = ((steps @ errors[:, varies]) ** 2).sum(axis=0) / variances[varies]
+        return float(np.sqrt(max(by_component.mean(), (steps**2).sum(axis=0).mean())))
+
+    def _blocks_for(self, error: float) -> int:
+        return min(
+            _MOST_BLOCKS, int(np.ceil((self._engine.probes * (error / _AIM) ** 2 + 1) / LANES))
+        )
+
+    def _add_probes(self, error: float) -> None:
+        engine, blocks = self._engine, self._blocks_for(error)
+        log.info(
+            "Monte Carlo error %.3f standard errors: going on with %d probes.",
+            error,
+            blocks * LANES - 1,
+        )
+        require_memory(
+            3 * 4 * LANES * engine.design.y.size * (blocks - engine.blocks),
+            f"Going on with {blocks * LANES - 1} probes",
+            "Fit fewer traits together.",
+        )
+        engine.blocks = blocks
+
+    def _new_anchor_pays(self, found: Optimum) -> bool:
+        """Whether factoring again costs less than the probes that a closer anchor may save."""
+        engine = self._engine
+        spared = (self._blocks_for(self._error(found)) - engine.blocks) / 2
+        # A block takes about 30 solves, each worth 1e5 dense flops a record.
+        return 3 * engine.anchor.single.cholesky.flops < spared * 30 * 1e5 * len(engine.design.y)
+
+    def _excess_of_bound(self, found: Optimum) -> float:
+        """How much too large the standard errors are, as a share, on a sample of components."""
+        engine, parameters = self._engine, self._parameters
+        root = sampling_root(parameters, found.vector, found.information)
+        errors = np.hstack(
+            [e[:, *np.tril_indices(e.shape[1])] for e in sampling_errors(parameters, root)]
+        )
+        errors = errors[:, errors.any(axis=0)]
+        chosen = errors[:, np.linspace(0, errors.shape[1] - 1, 2 * LANES).astype(int)]
+        solved = engine.information_along(
+            parameters.directions, root @ (chosen / np.linalg.norm(chosen, axis=0))
+        )
+        return float(np.sqrt(np.diag(solved)).mean() - 1)

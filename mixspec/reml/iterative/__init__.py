@@ -1,0 +1,1 @@
+"""BLUP by conjugate gradients, and reliabilities without an inverse."""

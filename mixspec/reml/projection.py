@@ -1,0 +1,37 @@
+"""Generalised least squares on the fixed effects alone: P_R = R⁻¹ - R⁻¹X (X'R⁻¹X)⁻¹ X'R⁻¹."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mixspec.model.design import Design
+from mixspec.reml.exact import ExactEngine
+from mixspec.reml.residuals import Residuals
+
+
+class FixedProjection:
+    """Arrays are records × traits, with or without an axis of columns."""
+
+    def __init__(self, design: Design, roots: list[np.ndarray]) -> None:
+        """From a root of each residual class's matrix."""
+        self._design, self.noise = design, Residuals(design, roots)
+        self._cholesky = None
+        self.logdet = self.noise.logdet  # log|R| + log|X'R⁻¹X|
+        if design.x.shape[1]:
+            engine = ExactEngine(replace(design, y=np.zeros_like(design.y), terms=()), "numba")
+            self.logdet, self._cholesky = -2 * engine.likelihood(roots), engine.cholesky
+
+    def coefficients(self, values: np.ndarray) -> np.ndarray:
+        x, kept = self._design.x, self._design.kept
+        right = x.T @ self.noise.solve(values).reshape(len(values), -1)
+        if self._cholesky:
+            right = self._cholesky.solve(right.reshape(kept.size, -1) * kept.reshape(-1, 1))
+        return np.asarray(right).reshape(x.shape[1], *values.shape[1:])
+
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        flat = self.coefficients(values).reshape(-1, values[0].size)
+        fitted = np.asarray(self._design.x @ flat).reshape(values.shape)
+        return np.subtract(values, fitted, out=fitted)
+
+    def project(self, values: np.ndarray) -> np.ndarray:
+        return self.noise.solve(self.residuals(values))
