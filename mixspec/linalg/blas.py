@@ -43,4 +43,5 @@ def _routine(library: str, name: str) -> Any:
 dgemm = _routine("blas", "dgemm")
 dtrsm = _routine("blas", "dtrsm")
 dpotrf = _routine("lapack", "dpotrf")
+spotri = _routine("lapack", "spotri")
 dpotri = _routine("lapack", "dpotri")

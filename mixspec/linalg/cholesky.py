@@ -42,6 +42,7 @@ class Cholesky:
             layout.value_start[layout.owner] + within * (width + below + 1)[layout.owner]
         )
         self._values = np.zeros(layout.value_start[-1])
+        self._single = np.empty(0, np.float32)
         self._y = np.empty((width * below).max())
         self._work = np.empty(STRIP * below.max() + NARROW), np.empty(below.max(), np.uint32)
 
@@ -106,10 +107,16 @@ class Cholesky:
 
     def release(self) -> None:
         """Give the factor's memory back until the next factorisation touches it."""
-        self._values = np.zeros(len(self._values))
+        self._values, self._single = np.zeros(len(self._values)), np.empty(0, np.float32)
 
-    def selected_inverse(self) -> np.ndarray:
-        """The values of C⁻¹ on the pattern. They overwrite the factor."""
+    def selected_inverse(self, quick: bool = False) -> np.ndarray:
+        """The values of C⁻¹ on the pattern. They overwrite the factor.
+
+        `quick` inverts the dense cores in float32: twice as fast, and good to about six digits.
+        """
+        if quick and not len(self._single):
+            self._single = np.empty(np.diff(self._layout.first).max() ** 2, np.float32)
+        single = self._single if quick else self._single[:0]
         with self._threads():
-            invert(self._layout, self._values, self._y, *self._work)
+            invert(self._layout, self._values, self._y, single, *self._work)
         return self._values[self._entry_index]

@@ -30,11 +30,39 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(element, LANES))
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array, index = signature.args[:2]
     data = context.make_array(array)(context, builder, arguments[0]).data
-    place = builder.gep(data, [context.cast(builder, arguments[1], index, types.intp)])
-    return builder.bitcast(place, context.get_value_type(_Lanes(array.dtype)).as_pointer())
+    return builder.gep(data, [context.cast(builder, arguments[1], index, types.intp)])
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = context.get_value_type(_Lanes(signature.args[0].dtype))
+    return builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
+
+
+@intrinsic
+def element(typing_context: Any, array: Any, index: Any) -> Any:
+    """array[index] of a contiguous array, without the test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments))
+
+    return array.dtype(array, index), generate
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start bringing an element into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(function, [place, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate
 
 
 @intrinsic

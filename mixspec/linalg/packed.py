@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mixspec.linalg.jit import as_int, helper, kernel
-from mixspec.linalg.lanes import LANES, fused, load, store
+from mixspec.linalg.lanes import LANES, element, fused, load, prefetch, store
 from mixspec.linalg.layout import Layout, panel_shape
 from mixspec.linalg.pattern import starts
 
 _GROUP = 8
+_AHEAD = 1024  # values between a prefetch and their use
+_NEGLIGIBLE = 1e-15  # beside the pivot; products with less could be slow denormals
 
 
 class Packing(NamedTuple):
@@ -47,6 +49,11 @@ def packing_of(layout: Layout) -> Packing:
     return Packing(rows, diagonal + 1, own.astype(np.int32), shared.astype(np.int32))
 
 
+@helper
+def _negated(value: float, least: float) -> float:
+    return -value if abs(value) > least else 0.0
+
+
 @kernel
 def pack(layout: Layout, values: np.ndarray, packing: Packing, packed: np.ndarray) -> None:
     at = 0
@@ -55,14 +62,14 @@ def pack(layout: Layout, values: np.ndarray, packing: Packing, packed: np.ndarra
         width, below = panel_shape(layout, supernode)
         height = width + below
         diagonal = layout.value_start[supernode] + (column - layout.first[supernode]) * (height + 1)
-        packed[at] = 1 / values[diagonal]
+        packed[at], least = 1 / values[diagonal], _NEGLIGIBLE * values[diagonal]
         at += 1
         for i in range(packing.own[column]):
-            packed[at] = -values[diagonal + 1 + i]
+            packed[at] = _negated(values[diagonal + 1 + i], least)
             at += 1
         for i in range(packing.shared[column]):
             for k in range(_GROUP):
-                packed[at] = -values[diagonal + 1 + i - (_GROUP - 1 - k) * height]
+                packed[at] = _negated(values[diagonal + 1 + i - (_GROUP - 1 - k) * height], least)
                 at += 1
 
 
@@ -73,56 +80,62 @@ def _four(x: np.ndarray, row: int) -> tuple:
 
 
 @helper
-def _combine(entries: np.ndarray, four: tuple, total: object) -> object:
-    total = fused(entries[1], four[1], fused(entries[0], four[0], total))
-    return fused(entries[3], four[3], fused(entries[2], four[2], total))
+def _combine(packed: np.ndarray, at: int, four: tuple, total: object) -> object:
+    total = fused(element(packed, at), four[0], total)
+    total = fused(element(packed, at + 1), four[1], total)
+    total = fused(element(packed, at + 2), four[2], total)
+    return fused(element(packed, at + 3), four[3], total)
 
 
 @helper
-def _accumulate(entries: np.ndarray, row: object, four: tuple) -> tuple:
-    a, b = fused(entries[0], row, four[0]), fused(entries[1], row, four[1])
-    return a, b, fused(entries[2], row, four[2]), fused(entries[3], row, four[3])
+def _accumulate(packed: np.ndarray, at: int, row: object, four: tuple) -> tuple:
+    return (
+        fused(element(packed, at), row, four[0]),
+        fused(element(packed, at + 1), row, four[1]),
+        fused(element(packed, at + 2), row, four[2]),
+        fused(element(packed, at + 3), row, four[3]),
+    )
 
 
 @helper
 def solve_packed(packing: Packing, packed: np.ndarray, x: np.ndarray) -> None:
     """X = (LL')⁻¹X, for X of equations × LANES in the layout's order."""
-    at = 0
+    at, rows = 0, packing.rows
     for column in range(len(packing.own)):
-        rows, own, shared = (
-            packing.rows[packing.first_row[column] :],
-            packing.own[column],
-            packing.shared[column],
-        )
-        solved, entries = fused(packed[at], load(x, column * LANES), 0.0), packed[at + 1 :]
+        first, own, shared = packing.first_row[column], packing.own[column], packing.shared[column]
+        solved = fused(element(packed, at), load(x, column * LANES), 0.0)
         store(x, column * LANES, solved)
         for i in range(own):
-            store(x, rows[i] * LANES, fused(entries[i], solved, load(x, rows[i] * LANES)))
+            row = element(rows, first + i) * LANES
+            store(x, row, fused(element(packed, at + 1 + i), solved, load(x, row)))
         if shared:
             low, high = _four(x, column - 7), _four(x, column - 3)
             for i in range(shared):
-                group = entries[np.uint64(_GROUP * i) :]
-                total = _combine(group[4:], high, _combine(group, low, load(x, rows[i] * LANES)))
-                store(x, rows[i] * LANES, total)
+                row, entry = element(rows, first + i) * LANES, at + 1 + _GROUP * i
+                prefetch(packed, entry + _AHEAD)
+                store(
+                    x,
+                    row,
+                    _combine(packed, entry + 4, high, _combine(packed, entry, low, load(x, row))),
+                )
         at += 1 + own + _GROUP * shared
 
     for column in range(len(packing.own) - 1, -1, -1):
-        rows, own, shared = (
-            packing.rows[packing.first_row[column] :],
-            packing.own[column],
-            packing.shared[column],
-        )
+        first, own, shared = packing.first_row[column], packing.own[column], packing.shared[column]
         at -= 1 + own + _GROUP * shared
-        entries = packed[at + 1 :]
         if shared:
             low, high = _four(x, column - 7), _four(x, column - 3)
-            for i in range(shared):
-                group, row = entries[np.uint64(_GROUP * i) :], load(x, rows[i] * LANES)
-                low, high = _accumulate(group, row, low), _accumulate(group[4:], row, high)
+            for i in range(shared - 1, -1, -1):
+                known, entry = load(x, element(rows, first + i) * LANES), at + 1 + _GROUP * i
+                prefetch(packed, entry - _AHEAD)
+                low = _accumulate(packed, entry, known, low)
+                high = _accumulate(packed, entry + 4, known, high)
             for k in range(4):
                 store(x, (column - 7 + k) * LANES, low[k])
                 store(x, (column - 3 + k) * LANES, high[k])
         total = load(x, column * LANES)
         for i in range(own):
-            total = fused(entries[i], load(x, rows[i] * LANES), total)
-        store(x, column * LANES, fused(packed[at], total, 0.0))
+            total = fused(
+                element(packed, at + 1 + i), load(x, element(rows, first + i) * LANES), total
+            )
+        store(x, column * LANES, fused(element(packed, at), total, 0.0))

@@ -5,11 +5,22 @@ Matrices are flat arrays that start at their first element, with a leading dimen
 
 import numpy as np
 
-from mixspec.linalg.blas import LOWER, PLAIN, RIGHT, TRANSPOSED, dgemm, dpotrf, dpotri, dtrsm
+from mixspec.linalg.blas import (
+    LOWER,
+    PLAIN,
+    RIGHT,
+    TRANSPOSED,
+    dgemm,
+    dpotrf,
+    dpotri,
+    dtrsm,
+    spotri,
+)
 from mixspec.linalg.jit import helper
 from mixspec.linalg.lanes import add_scaled, rescale
 
 NARROW = 12  # columns up to which loops beat the cost of a LAPACK call
+_NEGLIGIBLE = 1e-15  # in equations of unit scale; float32 products of less could be slow denormals
 _TINY = 128  # likewise for the multiplications of a product
 
 
@@ -100,8 +111,23 @@ def divide_right(
 
 
 @helper
-def invert_diagonal_block(panel: np.ndarray, height: int, width: int, work: np.ndarray) -> None:
-    """Overwrite L11 with the lower triangle of (L11 L11')⁻¹."""
+def _copy_lower(width: int, source: np.ndarray, lds: int, target: np.ndarray, ldt: int) -> None:
+    for j in range(width):
+        old, new = source[j * (lds + 1) :], target[j * (ldt + 1) :]
+        for i in range(width - j):
+            new[i] = old[i] if abs(old[i]) > _NEGLIGIBLE else 0.0
+
+
+@helper
+def invert_diagonal_block(
+    panel: np.ndarray, height: int, width: int, work: np.ndarray, single: np.ndarray
+) -> None:
+    """Overwrite L11 with the lower triangle of (L11 L11')⁻¹: in float32, if `single` has room."""
+    if width > NARROW and width * width <= len(single):
+        _copy_lower(width, panel, height, single, width)
+        spotri((LOWER, width, single, width, 0))
+        _copy_lower(width, single, width, panel, height)
+        return
     if width > NARROW:
         dpotri((LOWER, width, panel, height, 0))
         return

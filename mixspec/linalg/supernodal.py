@@ -97,7 +97,12 @@ def eliminate(
 
 @kernel
 def invert(
-    layout: Layout, values: np.ndarray, y: np.ndarray, strip: np.ndarray, places: np.ndarray
+    layout: Layout,
+    values: np.ndarray,
+    y: np.ndarray,
+    single: np.ndarray,
+    strip: np.ndarray,
+    places: np.ndarray,
 ) -> None:
     """Overwrite the panels of L with those of Z = (LL')⁻¹, from the last to the first.
 
@@ -112,7 +117,7 @@ def invert(
                 target[i], source[i] = source[i], 0.0
         if below:
             divide_right(as_int(PLAIN), below, width, panel, height, y, below)
-        invert_diagonal_block(panel, height, width, strip)
+        invert_diagonal_block(panel, height, width, strip, single)
 
         rows = layout.rows[layout.row_start[s] : layout.row_start[s + 1]]
         located, step = as_int(-1), _strip_width(width)

@@ -8,8 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from mixspec.linalg.jit import kernel
-from mixspec.linalg.lanes import add_scaled, rescale
+from mixspec.linalg.lanes import add_scaled, prefetch, rescale
 from mixspec.relationship.inbreeding import inbreeding_and_mendelian_variance
+
+_AHEAD = 24  # animals between the prefetch of a parent's row and its use
 
 
 class Relationship(Protocol):
@@ -147,6 +149,7 @@ def _henderson_rules(
 def _pass_up(parents: np.ndarray, v: np.ndarray) -> None:
     for animal in range(len(parents) - 1, -1, -1):
         for side in range(2):
+            prefetch(v, parents[max(animal - _AHEAD, 0), side] * v.shape[1])
             if parents[animal, side] >= 0:
                 add_scaled(v.shape[1], 0.5, v[animal], v[parents[animal, side]])
 
@@ -156,6 +159,7 @@ def _pass_down(parents: np.ndarray, scale: np.ndarray, v: np.ndarray) -> None:
     for animal in range(len(parents)):
         rescale(v.shape[1], scale[animal], v[animal])
         for side in range(2):
+            prefetch(v, parents[min(animal + _AHEAD, len(v) - 1), side] * v.shape[1])
             if parents[animal, side] >= 0:
                 add_scaled(v.shape[1], 0.5, v[parents[animal, side]], v[animal])
 

@@ -88,9 +88,9 @@ class ExactEngine:
         flat = working.reshape(-1, done)
         return np.asarray(flat.T @ flat - right.T @ right) / 2
 
-    def _inverse(self) -> np.ndarray:
+    def inverse(self, quick: bool = False) -> np.ndarray:
         if self._latest.inverse is None:
-            self._latest.inverse = self.cholesky.selected_inverse()
+            self._latest.inverse = self.cholesky.selected_inverse(quick)
         return self._latest.inverse
 
     def traces(self) -> list[np.ndarray]:
@@ -101,7 +101,7 @@ class ExactEngine:
         """
         design, point, noise = self.design, self._latest, self._latest.noise
         weighted = point.loadings.mT @ noise.whitening  # B'R⁻¹ by residual block
-        products = self.equations.touched_sums(self._inverse()) @ weighted
+        products = self.equations.touched_sums(self.inverse()) @ weighted
         total, traces, slots = products.sum(axis=0), [], iter(self.equations.slot_start)
         for term, root in zip(design.terms, point.roots, strict=False):
             parts = zip(term.loadings(design.traits), slots, strict=False)
@@ -112,7 +112,7 @@ class ExactEngine:
 
     def pev(self, term: int) -> np.ndarray:
         levels = np.arange(self.design.terms[term].relationship.size)
-        blocks = self.equations.blocks(self._inverse(), term, levels, levels)
+        blocks = self.equations.blocks(self.inverse(), term, levels, levels)
         return sandwich(self._latest.roots[term], blocks)
 
     def solution(self, roots: list[np.ndarray], contrast: np.ndarray) -> Solution:
@@ -125,7 +125,7 @@ class ExactEngine:
         def fixed_blocks(others: np.ndarray) -> np.ndarray:
             """Of each column, in the rows, with another."""
             below, above = np.maximum(columns, others), np.minimum(columns, others)
-            blocks = self.equations.blocks(self._inverse(), -1, below, above)
+            blocks = self.equations.blocks(self.inverse(), -1, below, above)
             blocks = np.where((columns < others)[:, None, None], blocks.mT, blocks)
             return np.asarray(blocks * kept[:, :, None] * kept[others][:, None, :])
 

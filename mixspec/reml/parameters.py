@@ -39,9 +39,10 @@ def to_matrices(vector: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
 
 def congruence(root: np.ndarray) -> np.ndarray:
     """The matrix of X → root X root', on vectors in the symmetric basis."""
-    basis = symmetric_basis(root.shape[1])
-    flat = symmetric_basis(len(root)).reshape(-1, len(root) ** 2)
-    return np.asarray(flat @ (root @ basis @ root.T).reshape(len(basis), len(root) ** 2).T)
+    i, j = np.tril_indices(len(root))
+    weight = np.where(i == j, np.sqrt(0.5), 1)
+    left, right = root[i] * weight[:, None], root[j]
+    return np.asarray((left[:, i] * right[:, j] + left[:, j] * right[:, i]) * weight)
 
 
 class Parameters:

@@ -1,5 +1,7 @@
 """The sampling covariance of the estimates, from the average information."""
 
+import contextlib
+
 import numpy as np
 import scipy.linalg
 
@@ -21,14 +23,19 @@ def sampling_root(
     for k, matrix in enumerate(parameters.matrices(vector)):
         zero = np.diag(matrix) < ZERO_SHARE * (parameters.bases[k] ** 2).sum(axis=1)
         held += [
-            parameters.element(k, i, j) for i in np.flatnonzero(zero) for j in range(len(zero))
+            parameters.element(k, i, j)
+            for i in np.flatnonzero(zero).tolist()
+            for j in range(len(zero))
         ]
-    free = scipy.linalg.null_space(held, 1e-10) if held else np.eye(len(vector))
-    reduced = free.T @ information @ free
+    free = scipy.linalg.null_space(held, 1e-10) if held else None
+    reduced = information if free is None else free.T @ information @ free
     scale = np.sqrt(np.abs(np.diag(reduced))) + np.finfo(float).tiny ** 0.25
-    values, vectors = np.linalg.eigh(reduced / np.outer(scale, scale))
-    lengths = np.sqrt(values) if (values > _SINGULAR).all() else np.nan
-    return np.asarray(free @ (vectors / scale[:, None] / lengths))
+    root = np.full(reduced.shape, np.nan)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        factor = np.linalg.cholesky(reduced / np.outer(scale, scale))
+        if np.diag(factor).min() ** 2 > _SINGULAR:
+            root = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].T / scale[:, None]
+    return np.asarray(root if free is None else free @ root)
 
 
 def sampling_errors(parameters: Parameters, root: np.ndarray) -> list[np.ndarray]:

@@ -1,12 +1,18 @@
 """One step of the outer iteration: a quadratic model maximised over semi-definite matrices."""
 
-import numpy as np
-import scipy.linalg
+import itertools
 
+import numpy as np
+from scipy.linalg import lapack
+
+from mixspec.linalg.pattern import starts
+from mixspec.linalg.threads import threaded_blas
 from mixspec.reml.parameters import congruence, to_matrices, to_vector
 
 _GAP = 1e-13  # per eigenvalue, relative to the information's scale
-_ROUNDOFF = 1e-13  # added to a unit diagonal, so that no pivot cancels to zero
+_ROUNDOFF = 1e-14
+_FAR = 1e-3  # the share of a large gain that may be left
+_MANY = 500  # parameters that are worth threads
 _MOST_ROUNDS = 80
 
 
@@ -14,16 +20,34 @@ def constrained_step(
     score: np.ndarray, information: np.ndarray, room: np.ndarray, sizes: list[int]
 ) -> np.ndarray:
     """Maximise g'd - ½ d'Hd subject to the matrices of room + d being ⪰ 0."""
-    step = _solve(information, score)
-    if all(np.linalg.eigvalsh(matrix)[0] > 0 for matrix in to_matrices(room + step, sizes)):
-        return step
-    return _interior_point(score, information, room, sizes) - room
+    with threaded_blas(len(score) > _MANY):
+        step = _solve(information, score)
+        if all(np.linalg.eigvalsh(matrix)[0] > 0 for matrix in to_matrices(room + step, sizes)):
+            return step
+        return _interior_point(score, information, room, sizes) - room
 
 
 def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    scale = np.sqrt(np.diag(matrix))
-    unit = matrix / np.outer(scale, scale) + _ROUNDOFF * np.eye(len(scale))
-    return np.asarray(np.linalg.solve(unit, right / scale) / scale)
+    """For a matrix that is positive definite but for roundoff, which a ridge makes up for."""
+    diagonal, ridge = np.diag(matrix), _ROUNDOFF
+    while True:
+        ridged = matrix.T.copy("F")
+        np.fill_diagonal(ridged, diagonal * (1 + ridge))
+        factor, failed = lapack.dpotrf(ridged, lower=True, overwrite_a=True, clean=False)
+        if not failed or ridge > 1:
+            return np.asarray(lapack.dpotrs(factor, right, lower=True)[0])
+        ridge *= 100
+
+
+def _transformed(information: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
+    """J'HJ for a block-diagonal J."""
+    edges = starts(np.array([len(block) for block in blocks]))
+    parts = [slice(*pair) for pair in itertools.pairwise(edges)]
+    result = np.empty_like(information)
+    for (i, rows), (j, columns) in itertools.combinations_with_replacement(enumerate(parts), 2):
+        result[rows, columns] = blocks[i].T @ information[rows, columns] @ blocks[j]
+        result[columns, rows] = result[rows, columns].T
+    return result
 
 
 def _interior_point(
@@ -41,12 +65,15 @@ def _interior_point(
     for _ in range(_MOST_ROUNDS):
         point = to_vector([w * s @ w.T for w, s in zip(scalings, sigmas, strict=True)])
         gap = float(np.mean(np.concatenate(sigmas) ** 2))
-        if gap < target:
+        slope = score - information @ (point - room)
+        gain = float((score + slope) @ (point - room)) / 2
+        if gap < target or (gain > len(room) and gap * sum(sizes) < _FAR * gain):
             break
-        jacobian = scipy.linalg.block_diag(*map(congruence, scalings))
         centre = to_vector([np.diag(shrink * gap / s) for s in sigmas])
-        curvature = jacobian.T @ information @ jacobian + np.eye(len(room))
-        primal = _solve(curvature, centre + jacobian.T @ (score - information @ (point - room)))
+        curvature = _transformed(information, [congruence(w) for w in scalings])
+        curvature[np.diag_indices_from(curvature)] += 1
+        slopes = zip(scalings, to_matrices(slope, sizes), strict=True)
+        primal = _solve(curvature, centre + to_vector([w.T @ m @ w for w, m in slopes]))
         dual = centre - to_vector([np.diag(s) for s in sigmas]) - primal
         moves = [
             np.array(pair)

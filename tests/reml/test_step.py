@@ -14,8 +14,10 @@ def test_step_meets_the_optimality_conditions(seed, decades):
     turn = np.linalg.qr(rng.normal(size=(len(room), len(room))))[0]
     information = turn * np.logspace(0, decades, len(room)) @ turn.T
     score = information @ rng.normal(size=len(room))
+    scale = 10 / (score @ np.linalg.solve(information, score))  # a large gain is met only roughly
+    score, information = scale * score, scale * information
     step = constrained_step(score, information, room, sizes)
     dual = information @ step - score
     assert min(np.linalg.eigvalsh(m)[0] for m in to_matrices(room + step, sizes)) > -1e-12
-    assert min(np.linalg.eigvalsh(m)[0] for m in to_matrices(dual, sizes)) > -1e-8 * 10**decades
-    assert abs(dual @ (room + step)) < 1e-8 * 10**decades
+    assert min(np.linalg.eigvalsh(m)[0] for m in to_matrices(dual, sizes)) > -1e-8
+    assert abs(dual @ (room + step)) < 1e-8

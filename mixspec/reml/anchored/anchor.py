@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from mixspec.linalg.jit import kernel
-from mixspec.linalg.lanes import LANES, empty_lanes, fused, load, store
+from mixspec.linalg.lanes import LANES, empty_lanes, fused, load, prefetch, store
 from mixspec.linalg.packed import Packing, solve_packed
 from mixspec.reml.anchored.basis import diagonalising_basis
 from mixspec.reml.exact import ExactEngine
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 # Of the unit total. Float32 cannot carry a smaller residual, and a variance of zero could not
 # precondition one that grows.
 _LEAST_RESIDUAL, _LEAST_VARIANCE = 2e-3, 2e-3
+_AHEAD = 64  # entries between a prefetch and their use
 
 
 class Anchor:
@@ -44,6 +45,7 @@ class Anchor:
             log.info("  anchor: factoring trait %d of %d", trait + 1, traits)
             self.logdets[trait] = -2 * single.likelihood(list(np.sqrt(variances).reshape(-1, 1, 1)))
             self._factors.append(single.cholesky.packed())
+            single.inverse(quick=True)
             self.traces[:, trait] = np.ravel(single.traces())
             if genetic is not None:
                 self.pev.append(single.pev(genetic).ravel())
@@ -95,6 +97,7 @@ def _project(
     for record in range(len(v)):
         scaled = fused(precision, load(v, record * LANES), 0.0)
         for entry in range(indptr[record], indptr[record + 1]):
+            prefetch(x, rows[min(entry + _AHEAD, len(rows) - 1)] * LANES)
             at = rows[entry] * LANES
             store(x, at, fused(values[entry] * loadings[slots[entry]], scaled, load(x, at)))
     solve_packed(packing, factor, x)
@@ -102,6 +105,7 @@ def _project(
         unfixed = load(v, record * LANES)
         random = fused(0.0, unfixed, 0.0)
         for entry in range(indptr[record], indptr[record + 1]):
+            prefetch(x, rows[min(entry + _AHEAD, len(rows) - 1)] * LANES)
             weight, solution = -values[entry] * loadings[slots[entry]], load(x, rows[entry] * LANES)
             if slots[entry] == len(loadings) - 1:
                 unfixed = fused(weight, solution, unfixed)

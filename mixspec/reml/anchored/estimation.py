@@ -39,12 +39,13 @@ class AnchoredFit:
         """Also returns the details for the result."""
         engine, parameters = self._engine, self._parameters
         engine.anchor_at(parameters.matrices(start))
-        found = self._maximise(start, _ROUGH, most=1 if not engine.design.observed.all() else None)
-        if self._error(found) * np.sqrt(engine.probes) > 1 and not engine.design.observed.all():
-            engine.plain = True
-            engine.forget_probes()
-        if not found.converged:
-            found = self._maximise(found.vector, _ROUGH)
+        if not engine.design.observed.all():
+            first = self._maximise(start, _ROUGH, most=1)
+            self._iterations = 0  # the same point is the first of the next stage
+            if self._error(first) * np.sqrt(engine.probes) > 1:
+                engine.plain = True
+                engine.forget_probes()
+        found = self._maximise(start, _ROUGH)
         if self._new_anchor_pays(found):
             engine.anchor_at(parameters.matrices(found.vector))
             found = self._maximise(found.vector, _ROUGH)
@@ -104,14 +105,15 @@ class AnchoredFit:
         root = sampling_root(self._parameters, found.vector, found.information)
         scores = self._engine.scores(self._parameters.directions)
         steps = (scores - scores.mean(axis=0)) @ root / np.sqrt(len(scores) * (len(scores) - 1))
-        lower = [
-            e[:, *np.tril_indices(e.shape[1])] for e in sampling_errors(self._parameters, root)
-        ]
-        errors = np.hstack(lower)
+        errors = self._component_errors(root)
         variances = (errors**2).sum(axis=0)
         varies = variances > 0
         by_component = ((steps @ errors[:, varies]) ** 2).sum(axis=0) / variances[varies]
         return float(np.sqrt(max(by_component.mean(), (steps**2).sum(axis=0).mean())))
+
+    def _component_errors(self, root: np.ndarray) -> np.ndarray:
+        errors = sampling_errors(self._parameters, root)
+        return np.hstack([matrix[:, *np.tril_indices(matrix.shape[1])] for matrix in errors])
 
     def _blocks_for(self, error: float) -> int:
         return min(
@@ -143,9 +145,7 @@ class AnchoredFit:
         """How much too large the standard errors are, as a share, on a sample of components."""
         engine, parameters = self._engine, self._parameters
         root = sampling_root(parameters, found.vector, found.information)
-        errors = np.hstack(
-            [e[:, *np.tril_indices(e.shape[1])] for e in sampling_errors(parameters, root)]
-        )
+        errors = self._component_errors(root)
         errors = errors[:, errors.any(axis=0)]
         chosen = errors[:, np.linspace(0, errors.shape[1] - 1, 2 * LANES).astype(int)]
         solved = engine.information_along(

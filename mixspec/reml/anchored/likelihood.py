@@ -14,7 +14,7 @@ _TOLERANCE, _MOST_ITERATIONS = 1e-3, 1000
 
 
 def estimate_logdet(system: System, matrices: np.ndarray, seed: list[int]) -> tuple[float, float]:
-    """The value and its standard error, in the traits' units, for matrices in the anchor's basis."""
+    """The value and its standard error, in the traits' units, from matrices in the basis."""
     sample = _from_anchor if system.design.observed.all() else _from_independent_records
     samples, control = sample(system, matrices, seed)
     # A control of known mean zero takes out the part of the noise that follows it.
