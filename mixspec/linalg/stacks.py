@@ -86,6 +86,14 @@ def by_block(matrices: np.ndarray, block: np.ndarray, x: np.ndarray) -> np.ndarr
     return out
 
 
+@kernel
+def add_outer_products(vectors: np.ndarray, scale: float, stack: np.ndarray) -> None:
+    for k in range(len(vectors)):
+        for a in range(vectors.shape[1]):
+            for b in range(vectors.shape[1]):
+                stack[k, a, b] += scale * vectors[k, a] * vectors[k, b]
+
+
 def sandwich(outer: np.ndarray, stack: np.ndarray) -> np.ndarray:
     """outer · M · outer' for each symmetric M, as two large products."""
     rows, size = outer.shape

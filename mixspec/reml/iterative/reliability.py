@@ -19,7 +19,7 @@ _CHUNK = 1 << 22  # matrix elements handled at once
 
 
 def approximate_pev(design: Design, matrices: list[np.ndarray]) -> np.ndarray:
-    """Animals × traits × traits, for the design's genetic term."""
+    """Animals × traits × traits, in float32, for the design's genetic term."""
     genetic = design.genetic_term
     assert genetic is not None
     additive = design.terms[genetic].relationship
@@ -34,10 +34,9 @@ def approximate_pev(design: Design, matrices: list[np.ndarray]) -> np.ndarray:
     precision[recorded] = sandwich(root, own)
     del own
     _propagate(additive, precision)
-    pev = np.empty(precision.shape)
-    for part in _chunks(0, len(pev), design.traits):
-        pev[part] = sandwich(scale[:, None] * root, inverses(precision[part]))
-    return pev
+    for part in _chunks(0, len(precision), design.traits):
+        precision[part] = sandwich(scale[:, None] * root, inverses(precision[part]))
+    return precision  # now the covariances
 
 
 def _chunks(begin: int, end: int, traits: int) -> list[slice]:
@@ -62,12 +61,11 @@ def _own_information(
     """The recorded animals, and the precision of their genetic values from their records."""
     codes = [term.incidences[0].indices for term in design.terms]
     recorded, animal = np.unique(codes[genetic], return_inverse=True)
-    permanent, shared = np.zeros_like(matrices[-1]), []
-    for k, (levels, matrix) in enumerate(zip(codes, matrices, strict=False)):
-        if k != genetic and _same_partition(levels, animal):
-            permanent = permanent + matrix
-        elif k != genetic:
-            shared.append((levels, _loose_inverses(matrix[None])))
+    own = own_terms(design)
+    permanent = sum((matrices[k] for k in own if k != genetic), np.zeros_like(matrices[-1]))
+    shared = [
+        (codes[k], _loose_inverses(matrices[k][None])) for k in range(len(codes)) if k not in own
+    ]
     if design.x.shape[1]:
         shared.append((_finest_fixed_level(design.x), np.zeros((1, *permanent.shape))))
 
@@ -90,18 +88,26 @@ def _own_information(
         for (levels, _), information in zip(shared, of_levels, strict=True):
             noise = noise + _loose_inverses(information[levels[part]] - telling[block[part]])
         from_records[part] = inverses(np.where(seen, noise, eye)) * seen
-    own = _summed(animal, len(recorded), from_records)
-    for part in _chunks(0, len(own), design.traits):
-        own[part] = inverses(_loose_inverses(own[part]) + permanent)
-    return recorded, own
+    summed = _summed(animal, len(recorded), from_records)
+    for part in _chunks(0, len(summed), design.traits):
+        summed[part] = inverses(_loose_inverses(summed[part]) + permanent)
+    return recorded, summed
+
+
+def own_terms(design: Design) -> list[int]:
+    """The genetic term, and those like `pe` that have a level for each recorded animal."""
+    assert design.genetic_term is not None
+    codes = [term.incidences[0].indices for term in design.terms]
+    return [
+        k for k, levels in enumerate(codes) if _same_partition(levels, codes[design.genetic_term])
+    ]
 
 
 def _same_partition(one: np.ndarray, other: np.ndarray) -> bool:
     partner = np.zeros(one.max() + 1, other.dtype)
     partner[one] = other
-    return bool(
-        (partner[one] == other).all() and np.count_nonzero(np.bincount(one)) == other.max() + 1
-    )
+    same_count = np.count_nonzero(np.bincount(one)) == np.count_nonzero(np.bincount(other))
+    return bool(same_count and (partner[one] == other).all())
 
 
 def _finest_fixed_level(x: sp.csr_array) -> np.ndarray:
