@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from benchmarks import peers
 from benchmarks.timing import mixspec, run_command
 from benchmarks.workloads import COWS, Workloads, deep_pedigree
+from mixspec.api.demonstration import MODEL
 
 HOLSTEIN = "milk + fat + prot ~ C(lact) + log(dim) + animal(id) + pe(id) + (1 | herd)"
 _A_INVERSE = """
@@ -19,6 +20,11 @@ from mixspec.relationship.matrices import Additive
 from mixspec.relationship.pedigree import load_pedigree
 parents = load_pedigree(Reader().open(sys.argv[1], "pedigree", False)).additive.parents
 print(min(timeit.repeat(lambda: Additive.from_parents(parents).inverse, number=1, repeat=3)))
+"""
+_FIT = """
+import sys, timeit, mixspec, pandas
+tables = [pandas.read_csv(path) for path in sys.argv[1:3]]
+print(min(timeit.repeat(lambda: mixspec.fit(*tables, model=sys.argv[3]), number=1, repeat=2)))
 """
 
 
@@ -55,7 +61,10 @@ def start(bench):
         cold, warm = (mixspec(*demo, env={"NUMBA_CACHE_DIR": cache}) for _ in range(2))
     yield bench.in_units("`demo`, first run, with compilation", cold, 20)
     yield bench.in_units("`demo`", warm)
-    bench.fit("small", 2)  # fills the usual cache for the other cases
+    with tempfile.TemporaryDirectory() as cache:
+        cold = bench.fit("small", 5, "--engine", "anchored", env={"NUMBA_CACHE_DIR": cache})
+    yield bench.in_units("`fit`, small, 5 traits, anchored, first run", cold, 20)
+    bench.fit("small", 5, "--engine", "anchored")  # fills the usual cache for the other cases
     yield bench.in_units("`--help`", mixspec("--help", repeats=3))
 
 
@@ -128,6 +137,55 @@ def spectra(bench):
     yield bench.in_units("`calibrate`, 1,000 of the large study's spectra", run)
     run = mixspec("predict", *files, "--calibration", calibration, "--out", data / "predicted.csv")
     yield bench.in_units("`predict`, large", run)
+    genetics = "--pedigree", data / "pedigree.csv", "--model", MODEL, "--out", data / "evaluation"
+    run = mixspec("evaluate", *files, "--calibration", calibration, *genetics)
+    yield bench.in_units("`evaluate`, large, 5 factors, all routes", run, 80)
 
 
-CASES = {case.__name__: case for case in (start, exact, medium_peers, holstein, pedigrees, spectra)}
+def anchored(bench):
+    for size, traits, *limits in [
+        ("medium", 5, 10),
+        ("medium", 10),
+        ("medium", 30, 150),
+        ("large", 5, 50, 5),
+        ("large", 10, 140, 8),
+    ]:
+        yield bench.in_units(f"`fit`, {size}, {traits} traits", bench.fit(size, traits), *limits)
+
+
+def cg(bench):
+    for size, traits, *limits in [
+        ("medium", 5),
+        ("large", 1),
+        ("large", 5),
+        ("large", 10),
+        ("national", 5, 150, 8),
+    ]:
+        arguments = (
+            *bench.workloads.fit_arguments(size, traits),
+            "--components",
+            bench.workloads.components(size, traits),
+        )
+        if size == "medium" or traits != 5:  # compiles for this count of traits
+            small = (
+                *bench.workloads.fit_arguments("small", traits),
+                "--components",
+                bench.workloads.components("small", traits),
+            )
+            mixspec("blup", *small, "--engine", "cg")
+        engine = [] if size == "national" else ["--engine", "cg"]  # there it is the default
+        job = f"`blup` by CG, {size}, {traits} trait{'s' * (traits > 1)}"
+        yield bench.in_units(job, mixspec("blup", *arguments, *engine), *limits)
+
+
+def python_api(bench):
+    """The same fits from DataFrames in a running program, with nothing written."""
+    for size, traits in ("small", 1), ("medium", 1), ("medium", 5):
+        records, _, pedigree, _, model, *_ = bench.workloads.fit_arguments(size, traits)
+        run = run_command([sys.executable, "-c", _FIT, records, pedigree, model])
+        run = replace(run, seconds=float(run.output.split()[-1]))
+        yield bench.in_units(f"`mixspec.fit()`, {size}, {traits} trait{'s' * (traits > 1)}", run)
+
+
+_ALL = start, exact, holstein, pedigrees, anchored, cg, spectra, python_api, medium_peers
+CASES = {case.__name__: case for case in _ALL}

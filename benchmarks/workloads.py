@@ -1,5 +1,6 @@
 """Inputs of the benchmarks, from the project's own simulator or from the reference generator."""
 
+import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from mixspec.io.files import write_table
 from mixspec.simulation.population import simulate_population
 from mixspec.simulation.traits import covariance_matrices, simulate_traits
 
-COWS = {"small": 3_000, "medium": 20_000, "large": 107_988}
+COWS = {"small": 3_000, "medium": 20_000, "large": 107_988, "national": 1_079_880}
 RIGHT = "C(parity) + C(stage) + animal(animal) + pe(animal) + (1 | herd_test_day)"
 # Shares of animal, pe, herd test day and residual in five milk traits
 _RATIOS = (
@@ -46,6 +47,21 @@ class Workloads:
         files = [folder / "records.csv", "--pedigree", folder / "pedigree.csv"]
         return [*files, "--model", f"{left} ~ {RIGHT}", "--out", self.work / "fit"]
 
+    def components(self, size: str, traits: int) -> Path:
+        """The matrices that the records were simulated with, as a components file."""
+        folder = self.folder(size, traits)
+        rows = [
+            (term, f"y{i + 1}", f"y{j + 1}", value)
+            for term, matrix in json.loads((folder / "truth.json").read_text()).items()
+            for (i, j), value in np.ndenumerate(np.array(matrix))
+            if i <= j
+        ]
+        write_table(
+            pd.DataFrame(rows, columns=["term", "trait1", "trait2", "estimate"]),
+            folder / "truth.csv",
+        )
+        return folder / "truth.csv"
+
 
 def _simulate(folder, cows, traits):
     rng = np.random.default_rng(1)
@@ -58,6 +74,10 @@ def _simulate(folder, cows, traits):
     records[[f"y{k + 1}" for k in range(traits)]] = y.round(5)
     folder.mkdir(parents=True, exist_ok=True)
     write_table(population.pedigree.iloc[:, :3], folder / "pedigree.csv")
+    truth = zip(["animal", "pe", "herd_test_day", "residual"], matrices, strict=True)
+    (folder / "truth.json").write_text(
+        json.dumps({term: matrix.tolist() for term, matrix in truth})
+    )
     write_table(records, folder / "records.csv")
 
 

@@ -35,7 +35,7 @@ class Evaluation(Result):
     def __repr__(self) -> str:
         table = self.comparison
         text = table["estimate"].map("{:.4g}".format, na_action="ignore")
-        text += table["se"].map(" ± {:.2g}".format, na_action="ignore").fillna("").astype("str")
+        text += table["se"].map(" ± {:.2g}".format, na_action="ignore").astype("str").fillna("")
         wide = table.assign(text=text).pivot(index="statistic", columns="route", values="text")
         wide = wide.loc[table["statistic"].unique(), table["route"].unique()].rename_axis(
             columns=None

@@ -6,7 +6,7 @@ from mixspec.linalg.jit import kernel
 from mixspec.linalg.lanes import LANES, add_scaled, fused, load, store
 from mixspec.linalg.threads import WORKERS, in_parallel
 
-_WORTH_THREADS = 1 << 19  # elements
+_WORTH_THREADS, _WORTH_UNROLLING = 1 << 19, 1 << 20  # elements
 
 
 def inverses(stack: np.ndarray) -> np.ndarray:
@@ -74,10 +74,27 @@ def multiply_by_block(
                 add_scaled(columns, matrix[a, b], x[record * stride[0] + b * stride[1] :], target)
 
 
+@kernel
+def _multiply_vectors(
+    traits: tuple, matrices: np.ndarray, block: np.ndarray, x: np.ndarray, out: np.ndarray
+) -> None:
+    # The tuple's length is a constant of the compiled code, which unrolls the short loops.
+    for record in range(len(block)):
+        matrix = matrices[block[record]]
+        for a in range(len(traits)):
+            total = 0.0
+            for b in range(len(traits)):
+                total += matrix[a, b] * x[record, b]
+            out[record, a] = total
+
+
 def by_block(matrices: np.ndarray, block: np.ndarray, x: np.ndarray) -> np.ndarray:
     """For x of records × traits, with or without an axis of columns."""
-    if len(matrices) == 1 and x[0].size == x.shape[1]:
-        return np.asarray(x.reshape(len(x), -1) @ matrices[0].T).reshape(x.shape)
+    if x[0].size == x.shape[1] and x.size > _WORTH_UNROLLING:
+        out = np.empty(x.shape)
+        flat = (values.reshape(len(x), -1) for values in (np.ascontiguousarray(x), out))
+        _multiply_vectors(tuple(range(x.shape[1])), np.ascontiguousarray(matrices), block, *flat)
+        return out
     out, columns = np.empty(x.shape), x[0].size // x.shape[1]
     stride = x[0].size, columns
     multiply_by_block(

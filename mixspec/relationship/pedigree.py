@@ -1,5 +1,6 @@
 """A checked pedigree in order of generation, under the user's ids."""
 
+import itertools
 import logging
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from mixspec.io.formats import Part
+from mixspec.linalg.pattern import starts
 from mixspec.relationship.checks import Checker
 from mixspec.relationship.matrices import Additive
 from mixspec.relationship.problems import Findings, stop_on_errors
@@ -56,9 +58,7 @@ def load_pedigree(parts: list[Part], repair: bool = False, monoecious: bool = Fa
         more = f" ({len(findings) - 1:,} more like it in problems.csv)" * (len(findings) > 1)
         log.warning("%s%s", findings.lines(1)[0], more)
 
-    order = np.argsort(depth.astype(np.min_scalar_type(depth.max())), kind="stable")
-    number = np.full(len(ids) + 1, -1, np.int32)
-    number[order] = np.arange(len(ids))
+    order, number = _by_generation_and_dam(parents, depth)
     counts = {
         "animals": len(ids),
         "founders": int((depth == 0).sum()),
@@ -68,3 +68,14 @@ def load_pedigree(parts: list[Part], repair: bool = False, monoecious: bool = Fa
     }
     additive = Additive.from_parents(number[parents[order]])
     return Pedigree(rows.positions.name, ids.take(order), additive, tuple(checker.found), counts)
+
+
+def _by_generation_and_dam(parents: np.ndarray, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order, and each animal's place in it. Passes over it then meet the dams in sequence."""
+    order = np.argsort(depth.astype(np.min_scalar_type(depth.max())), kind="stable")
+    number = np.full(len(depth) + 1, -1, np.int32)
+    for begin, end in itertools.pairwise(starts(np.bincount(depth))):
+        animals = order[begin:end]
+        animals[:] = animals[np.argsort(number[parents[animals, 1]], kind="stable")]
+        number[animals] = np.arange(begin, end)
+    return order, number

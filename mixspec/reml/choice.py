@@ -13,6 +13,7 @@ from mixspec.reml.exact import ExactEngine
 # Flops of one factorisation that count as quick. REML takes about 20 times that, and BLUP 3 times.
 _QUICK_REML, _QUICK_BLUP = 1e11, 1e12
 _GAPS_SLOW_ANCHORED = 20  # missing values cost the anchored engine more probes and iterations
+_MOST_ANALYSED = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,9 @@ def choose_engine(design: Design, wanted: str, backend: Backend, estimating: boo
             "exact" if wanted == "auto" else wanted,
             "asked for" if wanted != "auto" else "one trait",
         )
+    levels = sum(term.relationship.size for term in design.terms)
+    if wanted == "auto" and not estimating and levels > _MOST_ANALYSED:
+        return Choice("cg", f"{levels:,} levels take about as long to order as to solve")
     try:
         single = ExactEngine(design.single_trait(), backend)
     except TooLargeError:

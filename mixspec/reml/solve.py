@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mixspec.errors import InputError
 from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
 from mixspec.model.moments import Moments
@@ -14,7 +15,7 @@ from mixspec.reml.choice import Choice, choose_engine
 from mixspec.reml.engine import Outcome, Prediction
 from mixspec.reml.exact import ExactEngine
 from mixspec.reml.iteration import Optimum, maximise
-from mixspec.reml.journal import Journal, JournalledEngine, checksum
+from mixspec.reml.journal import Journal, JournalledEngine, checksum, discard
 from mixspec.reml.parameters import Parameters
 from mixspec.reml.sampling import sampling_errors, sampling_root
 
@@ -45,7 +46,14 @@ def estimate(design: Design, moments: Moments, contrast: np.ndarray, settings: S
     parameters = Parameters(design, moments.phenotypic, moments.uninformed)
     choice = _choose(design, settings, estimating=True)
     if choice.single and choice.engine == "anchored":
-        found, prediction = _anchored_reml(design, choice.single, parameters, moments, settings)
+        try:
+            found, prediction = _anchored_reml(design, choice.single, parameters, moments, settings)
+        except np.linalg.LinAlgError as error:
+            discard(settings.checkpoint)
+            raise InputError(
+                f"The anchored engine cannot fit these data. {error} Use --engine exact, or fit "
+                "fewer traits together."
+            ) from None
     else:
         found, prediction = _exact_reml(design, parameters, moments, contrast, settings)
     ranks = parameters.ranks(found.vector)

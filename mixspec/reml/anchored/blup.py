@@ -14,11 +14,14 @@ from mixspec.reml.anchored.likelihood import estimate_logdet
 from mixspec.reml.anchored.system import System, Systems
 from mixspec.reml.engine import Prediction, iterative_solution
 from mixspec.reml.iterative.checks import ReliabilityCheck
+from mixspec.reml.iterative.equations import AbsorbedEquations
 from mixspec.reml.iterative.reliability import approximate_pev
+from mixspec.reml.iterative.shared import SharedUncertainty
 
 log = logging.getLogger(__name__)
 
 _TOLERANCE = 1e-4  # of one float32 solve
+_LIKE_ANCHOR = 0.5  # share of the records that have a trait
 _REFINED = 1e-6  # of the whole solution, after corrections from float64 residuals
 
 
@@ -56,7 +59,7 @@ def anchored_blup(
     details: dict[str, Any] = {"loglik_error": logdet_error / 2}
     pev = None
     if check is not None:
-        pev = _corrected_pev(design, anchor, matrices)
+        pev = _pev(design, anchor, matrices, seed)
         details |= check.report(pev, explained)
     loglik = -0.5 * float(logdet + np.vdot(q, design.y))
     return Prediction(iterative_solution(design, fixed, effects, pev, residuals), loglik, details)
@@ -104,10 +107,17 @@ def _constrained(design: Design, values: np.ndarray) -> np.ndarray:
     )
 
 
-def _corrected_pev(design: Design, anchor: Anchor, matrices: list[np.ndarray]) -> np.ndarray:
-    """The pedigree approximation, less its error on the anchor, whose PEVs are exact."""
+def _pev(design: Design, anchor: Anchor, matrices: list[np.ndarray], seed: int) -> np.ndarray:
+    """The pedigree approximation, less its error on the anchor, whose PEVs are exact.
+
+    The anchor has every trait on every record, so it is no guide to a rarely recorded trait.
+    """
     genetic = design.genetic_term
     assert genetic is not None
+    if design.observed.mean(axis=0).min() < _LIKE_ANCHOR:
+        scale = np.sqrt(np.diag(sum(matrices)))
+        roots = [scale[:, None] * symmetric_root(m / np.outer(scale, scale)) for m in matrices]
+        return SharedUncertainty(AbsorbedEquations(design, roots), roots, genetic).pev(seed)
     complete = replace(design, least_squares=anchor.single.design.least_squares * design.traits)
     on_anchor = approximate_pev(complete, list(anchor.roots**2)).diagonal(0, 1, 2)
     shares = (np.column_stack(anchor.pev) - on_anchor) / anchor.variances[genetic]

@@ -103,6 +103,8 @@ class AnchoredFit:
         It is the larger of its root mean squares over components and over independent directions.
         """
         root = sampling_root(self._parameters, found.vector, found.information)
+        if np.isnan(root).any():
+            raise np.linalg.LinAlgError("The information is singular.")
         scores = self._engine.scores(self._parameters.directions)
         steps = (scores - scores.mean(axis=0)) @ root / np.sqrt(len(scores) * (len(scores) - 1))
         errors = self._component_errors(root)

@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 
 _TOLERANCE, _FOR_VARIANCES = 1e-7, 5e-3  # relative residuals
 _CHECKED = 6  # animals, each of which costs a solve
-_SAMPLED_EQUATIONS, _FEWEST_PROBES, _MOST_PROBES = 3e7, 4, 48
 
 
 def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Prediction:
@@ -28,8 +27,24 @@ def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Prediction:
         "Take fewer traits together.",
     )
     equations = AbsorbedEquations(design, roots)
-    right = equations.on_levels(equations.fixed.project(design.y), equations.zeros())
-    v, progress = equations.solve(right, _TOLERANCE)
+    check = None
+    if genetic is not None:
+        check = ReliabilityCheck(design, roots[genetic] @ roots[genetic].T, _CHECKED, seed)
+
+    def solve(sample: int | None) -> Any:
+        """For the data or, on the other cores meanwhile, for the PEV of a checked animal."""
+        right = equations.zeros()
+        if check is None or genetic is None or sample is None:
+            return equations.solve(
+                equations.on_levels(equations.fixed.project(design.y), right), _TOLERANCE
+            )
+        equations.split(right)[genetic][check.animals[sample]] = equations.roots[genetic][
+            check.traits[sample]
+        ]
+        progress = equations.solve(right, _FOR_VARIANCES)[1]
+        return np.vdot(progress.steps, progress.energies[:-1])
+
+    (v, progress), *exact = in_parallel(solve, [None, *range(_CHECKED if check else 0)])
     log.info("  conjugate gradients: %d iterations", len(progress.steps))
     details: dict[str, Any] = {
         "cg_iterations": len(progress.steps),
@@ -39,32 +54,12 @@ def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Prediction:
     effects = [
         part @ root.T for part, root in zip(equations.split(v), equations.roots, strict=True)
     ]
-    del v, right
+    del v
 
     pev = None
-    if genetic is not None:
+    if check is not None and genetic is not None:
         log.info("Approximate reliabilities.")
-        check = ReliabilityCheck(design, roots[genetic] @ roots[genetic].T, _CHECKED, seed)
-        explained = _exactly_explained(equations, genetic, check)
-        probes = int(
-            np.clip(_SAMPLED_EQUATIONS / (levels * design.traits), _FEWEST_PROBES, _MOST_PROBES)
-        )
-        pev = SharedUncertainty(equations, roots, genetic).pev(probes, seed)
-        details["reliability_probes"] = probes
-        details |= check.report(pev, explained)
+        pev = SharedUncertainty(equations, roots, genetic).pev(seed)
+        details |= check.report(pev, check.prior - exact)
     fixed, residuals = equations.fixed.coefficients(left), equations.fixed.residuals(left)
     return Prediction(iterative_solution(design, fixed, effects, pev, residuals), None, details)
-
-
-def _exactly_explained(
-    equations: AbsorbedEquations, genetic: int, check: ReliabilityCheck
-) -> np.ndarray:
-    def pev(sample: int) -> float:
-        right = equations.zeros()
-        equations.split(right)[genetic][check.animals[sample]] = equations.roots[genetic][
-            check.traits[sample]
-        ]
-        progress = equations.solve(right, _FOR_VARIANCES)[1]
-        return float(np.vdot(progress.steps, progress.energies[:-1]))
-
-    return np.asarray(check.prior - in_parallel(pev, range(len(check.animals))))

@@ -1,8 +1,8 @@
 """Approximate PEV blocks from one pass up the pedigree and one down.
 
-This is Gaussian belief propagation on matings. It is exact for a pedigree without loops whose
-records share no other effect, for any matrices and missing traits. Shared effects, such as herd
-test day, enter as extra noise on each record. The population mean counts as known.
+This is Gaussian belief propagation on matings, for any matrices and missing traits. It ignores
+loops of the pedigree, and what a mate's other relatives tell about her. Shared effects, such as
+herd test day, enter as extra noise on each record. The population mean counts as known.
 """
 
 import numpy as np

@@ -15,6 +15,7 @@ from mixspec.reml.iterative.equations import AbsorbedEquations
 from mixspec.reml.iterative.reliability import approximate_pev, own_terms
 
 _SMOOTH, _ROUGH = 2e-3, 3e-2  # relative residuals, where slow directions matter and where not
+_SAMPLED_EQUATIONS, _FEWEST_PROBES, _MOST_PROBES = 3e7, 4, 48
 _BATCH = 2  # probes solved at once; their sum is taken in order, so that a seed fixes it
 
 
@@ -26,9 +27,11 @@ class SharedUncertainty:
         self._scale = np.tensordot(noise.counts, noise.precisions, 1).diagonal() ** -0.5
         self._shape = design.terms[genetic].relationship.size, design.traits, design.traits
 
-    def pev(self, probes: int, seed: int) -> np.ndarray:
+    def pev(self, seed: int) -> np.ndarray:
         """The approximation, moved towards the sampled blocks as far as their noise allows."""
         design, matrices = self._equations.design, [root @ root.T for root in self._roots]
+        affordable = _SAMPLED_EQUATIONS / self._equations.zeros().size
+        probes = int(np.clip(affordable, _FEWEST_PROBES, _MOST_PROBES))
         terms = tuple(design.terms[k] for k in self._own)
         alone = replace(design, x=design.x[:, :0], terms=terms)
         kept = [*self._own, -1]

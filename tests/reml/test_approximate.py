@@ -1,0 +1,202 @@
+"""The anchored and CG engines against the exact one, which the dense formulas vouch for."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import mixspec
+from mixspec.api.genetics import ModelOptions, _read_model
+from mixspec.reml import choice, journal
+from mixspec.reml.iterative.reliability import approximate_pev
+from tests.dense import pedigree_table, random_covariance, random_herd
+
+MODEL = "milk + fat + protein ~ C(parity) + dim + animal(cow) + pe(cow) + (1 | herd:date)"
+
+
+@functools.cache
+def case(name):
+    study, rng = mixspec.simulate(2500), np.random.default_rng(0)
+    records, traits = study.records, ["milk", "fat", "protein"]
+    y = (records[traits] / records[traits].std()).to_numpy(copy=True)
+    if name in ("correlated", "gaps"):
+        y = y @ (np.eye(3) + 1.5) * [1e-4, 1, 1e4]
+    if name == "gaps":
+        y[rng.random(y.shape) < 0.2] = np.nan
+    if name == "rare":
+        y[records["cow"] % 12 > 0, 2] = np.nan
+    records[traits] = y
+    model = MODEL.replace("(1 | herd:date)", "C(herd:date)") if name == "fixed groups" else MODEL
+    data = {"records": records, "pedigree": study.pedigree, "model": model}
+    return data, mixspec.fit(**data, engine="exact")
+
+
+CASES = ["plain", "correlated", "gaps", "rare", "fixed groups"]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_anchored_reml_is_within_its_error_of_exact_reml(name):
+    data, exact = case(name)
+    fit = mixspec.fit(**data, engine="anchored")
+    errors = (fit.components["estimate"] - exact.components["estimate"]) / exact.components["se"]
+    assert (fit.info["engine"], fit.status) == ("anchored", exact.status)
+    assert fit.info["monte_carlo_error"] <= 0.07 and "Monte Carlo error" in repr(fit)
+    assert np.sqrt((errors**2).mean()) < 0.1 and errors.abs().max() < 0.35
+    assert_allclose(fit.components["se"], exact.components["se"], rtol=0.05)
+    assert (fit.info["trace_estimator"] == "plain") == (name == "rare")
+
+    there = mixspec.blup(**data, components=fit, engine="exact")
+    assert exact.loglik - there.loglik < 0.01 * len(fit.components)
+    assert abs(fit.loglik - there.loglik) < 4 * fit.info["loglik_error"]
+    assert_allclose(fit.fitted["fitted"], there.fitted["fitted"], rtol=1e-5)
+
+
+def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds():
+    data, exact = case("plain")
+    fits = [mixspec.fit(**data, engine="anchored", seed=seed) for seed in (1, 1, 2, 3, 4, 5, 6)]
+    pd.testing.assert_frame_equal(fits[0].ebv, fits[1].ebv, check_exact=True)
+    estimates = np.array([fit.components["estimate"] / exact.components["se"] for fit in fits[1:]])
+    reported = np.mean([fit.info["monte_carlo_error"] for fit in fits])
+    assert 0.6 < np.sqrt(estimates.var(axis=0, ddof=1).mean()) / reported < 1.4
+
+
+def test_many_traits_get_labelled_upper_bounds_as_standard_errors(monkeypatch):
+    monkeypatch.setattr("mixspec.reml.anchored.estimation._MOST_SOLVED_TRAITS", 2)
+    data, exact = case("plain")
+    fit = mixspec.fit(**data, engine="anchored")
+    assert 0 <= fit.info["standard_errors_high_by"] < 0.05 and "upper bounds" in repr(fit)
+    assert_allclose(fit.components["se"], exact.components["se"], rtol=0.05)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("engine", "allowed"), [("anchored", 0.01), ("cg", 0.03)])
+def test_blup_converges_and_its_reliabilities_are_close(name, engine, allowed):
+    data, exact = case(name)
+    blup = mixspec.blup(**data, components=exact, engine=engine)
+    spread = exact.ebv.groupby("trait")["ebv"].transform("std")
+    assert ((blup.ebv["ebv"] - exact.ebv["ebv"]).abs() / spread).max() < 1e-4
+    assert (blup.ebv["reliability"] - exact.ebv["reliability"]).abs().groupby(
+        exact.ebv["trait"]
+    ).mean().max() < allowed
+    assert blup.info["reliability_error"] < allowed and "are approximate" in repr(blup)
+    assert_allclose(
+        blup.fixed["estimate"], exact.fixed["estimate"], rtol=1e-3, atol=1e-4 * spread.max()
+    )
+
+    # DP needs the off-diagonal PEVs too.
+    q = np.array([1, -2, 1]) / spread.unique()
+    prior = (exact.pev_blocks @ q @ q).max()
+    assert np.abs((blup.pev_blocks - exact.pev_blocks) @ q @ q).mean() / prior < allowed
+
+
+@pytest.mark.parametrize("engine", ["anchored", "cg"])
+@pytest.mark.parametrize(
+    "right", ["0 + animal(cow)", "age + (1 | herd)", "age", "animal(cow) + pe(cow)"]
+)
+def test_other_models_and_singular_matrices(engine, right):
+    herd = random_herd(1, 2, 0.2)
+    components = herd.components([np.ones((2, 2)), np.zeros((2, 2)), *herd.truth[2:]])
+    components = components[[term in right or term == "residual" for term in components["term"]]]
+    data = herd.records, herd.pedigree if "animal" in right else None
+    exact, blup = (
+        mixspec.blup(*data, model=f"y1 + y2 ~ {right}", components=components, engine=e)
+        for e in ("exact", engine)
+    )
+    assert_allclose(blup.fitted["fitted"], exact.fitted["fitted"], atol=1e-4)
+    assert_allclose(blup.ebv["reliability"], exact.ebv["reliability"], atol=0.25)
+
+
+def test_the_pedigree_approximation_is_exact_with_single_parents_and_no_shared_effects():
+    rng = np.random.default_rng(0)
+    sires = [[sire, -1] for sire in (0, 0, 2, 4, 4, 6)]
+    parents = np.array([[-1, -1]] * 4 + sires + [[-1, 5], [-1, 5]])
+    records = pd.DataFrame(rng.normal(size=(20, 2)), columns=["a", "b"]).assign(
+        cow=rng.integers(1, 12, 20)
+    )
+    records.loc[::3, "b"] = np.nan
+    settings, matrices = ModelOptions(), [random_covariance(rng, 2) for _ in range(3)]
+    model = _read_model(
+        settings.reader(),
+        records,
+        pedigree_table(parents),
+        "a + b ~ 0 + animal(cow) + pe(cow)",
+        settings,
+    )[0]
+    exact = choice.ExactEngine(model.design, "numba")
+    exact.likelihood([np.linalg.cholesky(matrix) for matrix in matrices])
+    assert_allclose(approximate_pev(model.design, matrices), exact.pev(0), atol=1e-5)
+
+
+def test_auto_takes_the_exact_engine_while_it_is_quick_and_says_why(monkeypatch):
+    data, exact = case("plain")
+    assert "which is quick" in mixspec.fit(**data, max_iterations=1).info["engine_reason"]
+    monkeypatch.setattr(choice, "_QUICK_REML", 1e6)
+    info = mixspec.fit(**data).info
+    assert info["engine"] == "anchored" and "too slow" in info["engine_reason"]
+    for quick, engine in (5e8, "anchored"), (1e3, "cg"):
+        monkeypatch.setattr(choice, "_QUICK_BLUP", quick)
+        assert mixspec.blup(**data, components=exact).info["engine"] == engine
+
+
+@pytest.mark.parametrize("engine", ["auto", "exact", "anchored"])
+def test_a_job_that_cannot_fit_is_refused_with_its_size(engine, monkeypatch):
+    data, _ = case("plain")
+    for module in "mixspec.linalg.memory", "mixspec.reml.choice":
+        monkeypatch.setattr(f"{module}.free_bytes", lambda: 8e6)
+    with pytest.raises(mixspec.TooLargeError, match=r"needs about [\d.]+ GB"):
+        mixspec.fit(**data, engine=engine)
+
+
+@pytest.mark.parametrize(
+    ("engine", "name", "saves"),
+    [
+        ("exact", "plain", 3),
+        ("exact", "plain", 4),
+        ("anchored", "plain", 5),
+        ("anchored", "plain", 12),
+        ("anchored", "gaps", 11),
+    ],
+)
+def test_a_killed_run_resumes_to_the_same_answer(
+    engine, name, saves, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr("mixspec.reml.solve._COSTLY", 0)
+    data, save, done = case(name)[0], journal._save, []
+    whole = mixspec.fit(**data, engine=engine)
+
+    def dying(path, arrays):
+        done.append(path)
+        if len(done) == saves:
+            raise KeyboardInterrupt
+        save(path, arrays)
+
+    monkeypatch.setattr(journal, "_save", dying)
+    with pytest.raises(KeyboardInterrupt):
+        mixspec.fit(**data, engine=engine, out=tmp_path)
+    with pytest.raises(mixspec.InputError, match="--restart"):
+        mixspec.fit(**data, engine=engine, out=tmp_path, keep="dim > 6")
+    with caplog.at_level("INFO", "mixspec"):
+        resumed = mixspec.fit(**data, engine=engine, out=tmp_path)
+    assert "Resuming" in caplog.text and done[0] not in done[saves:]
+    for table in "components", "ebv":
+        pd.testing.assert_frame_equal(
+            getattr(resumed, table), getattr(whole, table), check_exact=True
+        )
+    assert not (tmp_path / ".mixspec-checkpoint").exists()
+
+
+@pytest.mark.parametrize("engine", ["anchored", "cg"])
+def test_dp_on_an_approximate_engine_is_close_and_labelled(engine):
+    study = mixspec.simulate(1200)
+    calibration = mixspec.calibrate(
+        study.spectra, trait="bhb", reference=study.reference, factors=3
+    )
+    data = study.spectra, calibration, study.pedigree
+    options = {"model": "~" + MODEL.split("~")[1], "records": study.records, "route": "dp"}
+    exact = mixspec.evaluate(*data, **options)
+    found = mixspec.evaluate(*data, **options, components=exact, engine=engine)
+    assert found.changes["change"].abs().max() < 1e-4 * exact.routes["dp"].ebv["ebv"].std()
+    assert (found.changes["reliability"] - found.changes["reliability_earlier"]).abs().mean() < 0.01
+    assert "dp: PEVs and reliabilities are approximate" in repr(found)
