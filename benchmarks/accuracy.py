@@ -69,6 +69,7 @@ def on_pedigree(path, animals, groups, by_dam, group_term):
 
 def designs(workloads):
     yield "Medium, 3 traits", dairy(workloads, "medium", 3)
+    yield "Medium, 3 traits, correlated, 20% missing", dairy(workloads, "medium", 3, with_gaps)
     yield "Small, 5 traits", dairy(workloads, "small", 5)
     yield "Small, 10 traits", dairy(workloads, "small", 10)
     yield "Small, 5 traits correlated near 0.9", dairy(workloads, "small", 5, correlated)

@@ -37,7 +37,8 @@ CASES = ["plain", "correlated", "gaps", "rare", "fixed groups"]
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_anchored_reml_is_within_its_error_of_exact_reml(name):
+def test_anchored_reml_is_within_its_error_of_exact_reml(name, monkeypatch):
+    monkeypatch.setattr("mixspec.reml.anchored.estimation._FEW_VALUES", 0)  # as on large data
     data, exact = case(name)
     fit = mixspec.fit(**data, engine="anchored")
     errors = (fit.components["estimate"] - exact.components["estimate"]) / exact.components["se"]
@@ -53,7 +54,8 @@ def test_anchored_reml_is_within_its_error_of_exact_reml(name):
     assert_allclose(fit.fitted["fitted"], there.fitted["fitted"], rtol=1e-5)
 
 
-def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds():
+def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds(monkeypatch):
+    monkeypatch.setattr("mixspec.reml.anchored.estimation._FEW_VALUES", 0)  # as on large data
     data, exact = case("plain")
     fits = [mixspec.fit(**data, engine="anchored", seed=seed) for seed in (1, 1, 2, 3, 4, 5, 6)]
     pd.testing.assert_frame_equal(fits[0].ebv, fits[1].ebv, check_exact=True)

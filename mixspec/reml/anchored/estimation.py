@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 MONTE_CARLO_ERROR = 0.07  # root mean square, in standard errors
 _AIM = 0.065  # so that one round of new probes is usually enough
 _MOST_BLOCKS = 64
+_FEW_VALUES, _BLOCKS_FOR_FEW = 50_000, 16
 _MOST_SOLVED_TRAITS = 10  # above this, the information stays at its Galerkin bound
 
 
@@ -27,7 +28,7 @@ class _Stage:
     precision: float  # see AnchoredEngine.precision
 
 
-_ROUGH, _FINE = _Stage(0.5, 0.3), _Stage(0.02, 0.03)
+_ROUGH, _FINE, _FINER = _Stage(0.5, 0.3), _Stage(0.02, 0.03), _Stage(0.005, 0.01)
 
 
 class AnchoredFit:
@@ -50,13 +51,17 @@ class AnchoredFit:
             engine.anchor_at(parameters.matrices(found.vector))
             found = self._maximise(found.vector, _ROUGH)
 
-        error, fine = self._error(found), False
+        # With few records a standard error moves quickly with the estimates, and probes are cheap.
+        few = engine.design.y.size < _FEW_VALUES
+        if few:
+            engine.blocks = _BLOCKS_FOR_FEW
+        error, fine = 0.0 if few else self._error(found), False
         while found.converged and not (
             fine and (error <= MONTE_CARLO_ERROR or engine.blocks == _MOST_BLOCKS)
         ):
             if error > MONTE_CARLO_ERROR:
                 self._add_probes(error)
-            found, fine = self._maximise(found.vector, _FINE), True
+            found, fine = self._maximise(found.vector, _FINER if few else _FINE), True
             error = self._error(found)
 
         details: dict[str, Any] = {}
@@ -68,12 +73,11 @@ class AnchoredFit:
                 )
             else:
                 details["standard_errors_high_by"] = self._excess_of_bound(found)
-        error = self._error(found)
         details |= {
             "iterations": self._iterations,
             "probes": engine.probes,
             "trace_estimator": "plain" if engine.plain else "anchored",
-            "monte_carlo_error": error,
+            "monte_carlo_error": self._errors(found)[0],
         }
         return found, details
 
@@ -98,9 +102,12 @@ class AnchoredFit:
         return found
 
     def _error(self, found: Optimum) -> float:
+        return max(self._errors(found))
+
+    def _errors(self, found: Optimum) -> tuple[float, float]:
         """The Monte Carlo error, from the spread of the probes' own Newton steps.
 
-        It is the larger of its root mean squares over components and over independent directions.
+        Returns its root mean squares over the components and over independent directions.
         """
         root = sampling_root(self._parameters, found.vector, found.information)
         if np.isnan(root).any():
@@ -111,7 +118,7 @@ class AnchoredFit:
         variances = (errors**2).sum(axis=0)
         varies = variances > 0
         by_component = ((steps @ errors[:, varies]) ** 2).sum(axis=0) / variances[varies]
-        return float(np.sqrt(max(by_component.mean(), (steps**2).sum(axis=0).mean())))
+        return float(np.sqrt(by_component.mean())), float(np.sqrt((steps**2).sum(axis=0).mean()))
 
     def _component_errors(self, root: np.ndarray) -> np.ndarray:
         errors = sampling_errors(self._parameters, root)

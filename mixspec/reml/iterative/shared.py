@@ -5,6 +5,7 @@ the first part, but underrates the second where relatives share their groups. Of
 is due to the traits' means is solved for, and the rest is sampled.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,8 @@ from mixspec.reml.iterative.equations import AbsorbedEquations
 from mixspec.reml.iterative.reliability import approximate_pev, own_terms
 
 _SMOOTH, _ROUGH = 2e-3, 3e-2  # relative residuals, where slow directions matter and where not
-_SAMPLED_EQUATIONS, _FEWEST_PROBES, _MOST_PROBES = 3e7, 4, 48
+_SAMPLED_EQUATIONS, _FEWEST_PROBES, _MOST_PROBES = 1e8, 4, 256
+_NOISE = 0.015  # root mean square, in reliability, at which the sampling stops
 _BATCH = 2  # probes solved at once; their sum is taken in order, so that a seed fixes it
 
 
@@ -30,22 +32,27 @@ class SharedUncertainty:
     def pev(self, seed: int) -> np.ndarray:
         """The approximation, moved towards the sampled blocks as far as their noise allows."""
         design, matrices = self._equations.design, [root @ root.T for root in self._roots]
-        affordable = _SAMPLED_EQUATIONS / self._equations.zeros().size
-        probes = int(np.clip(affordable, _FEWEST_PROBES, _MOST_PROBES))
         terms = tuple(design.terms[k] for k in self._own)
         alone = replace(design, x=design.x[:, :0], terms=terms)
         kept = [*self._own, -1]
         loadings, whitening = self._through_mean()
-        sampled = self._sampled(
-            AbsorbedEquations(alone, [self._roots[k] for k in kept]),
-            loadings,
-            whitening,
-            probes,
-            seed,
-        )
-
         variances = np.maximum(np.diag(matrices[self._genetic]), np.finfo(np.float32).tiny)
-        noise = 2 / (probes + 2) * np.mean((sampled.diagonal(0, 1, 2) / variances) ** 2)
+        shift = self._sampler(
+            AbsorbedEquations(alone, [self._roots[k] for k in kept]), loadings, whitening, seed
+        )
+        most = np.clip(
+            _SAMPLED_EQUATIONS / self._equations.zeros().size, _FEWEST_PROBES, _MOST_PROBES
+        )
+        sampled, probes, noise = np.zeros(self._shape, np.float32), 0, np.inf
+        while probes < _FEWEST_PROBES or (noise > _NOISE**2 and probes < most):
+            for moved in in_parallel(shift, range(probes, probes + _BATCH)):
+                add_outer_products(moved, 1.0, sampled)
+            probes += _BATCH
+            noise = (
+                2 / (probes + 2) * np.mean((sampled.diagonal(0, 1, 2) / variances / probes) ** 2)
+            )
+        del shift, moved
+        sampled /= probes
         sampled += approximate_pev(alone, [matrices[k] for k in kept])
         pev = approximate_pev(design, matrices)
         sampled -= pev
@@ -85,14 +92,9 @@ class SharedUncertainty:
         whitening = vectors / np.sqrt(np.maximum(values, 1e-12))
         return np.tensordot(whitening.T.astype(np.float32), covariances, 1), whitening
 
-    def _sampled(
-        self,
-        alone: AbsorbedEquations,
-        loadings: np.ndarray,
-        whitening: np.ndarray,
-        probes: int,
-        seed: int,
-    ) -> np.ndarray:
+    def _sampler(
+        self, alone: AbsorbedEquations, loadings: np.ndarray, whitening: np.ndarray, seed: int
+    ) -> Callable[[int], np.ndarray]:
         equations, genetic = self._equations, self._own.index(self._genetic)
 
         def shift(probe: int) -> np.ndarray:
@@ -113,11 +115,7 @@ class SharedUncertainty:
                 alone.split(moved)[genetic] @ alone.roots[genetic].T + through_mean, np.float32
             )
 
-        total = np.zeros(self._shape, np.float32)
-        for first in range(0, probes, _BATCH):
-            for moved in in_parallel(shift, range(first, min(probes, first + _BATCH))):
-                add_outer_products(moved, 1 / probes, total)
-        return total
+        return shift
 
     def _draw_errors(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Simulate effects and residuals. Returns the errors of their BLUP, and the residuals."""
