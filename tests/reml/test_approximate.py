@@ -36,9 +36,26 @@ def case(name):
 CASES = ["plain", "correlated", "gaps", "rare", "fixed groups"]
 
 
+@pytest.fixture(autouse=True)
+def as_few_probes_as_on_large_data(monkeypatch):
+    monkeypatch.setattr("mixspec.reml.anchored.estimation._FEW_VALUES", 0)
+
+
+def test_small_data_get_many_probes(monkeypatch):
+    monkeypatch.undo()
+    herd = random_herd(11, 2, animals=250, records=600)
+    exact, fit = (
+        mixspec.fit(herd.records, herd.pedigree, model=herd.model, engine=e)
+        for e in ("exact", "anchored")
+    )
+    assert fit.info["probes"] == 1023
+    assert (
+        (fit.components["estimate"] - exact.components["estimate"]) / exact.components["se"]
+    ).abs().max() < 0.05
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_anchored_reml_is_within_its_error_of_exact_reml(name, monkeypatch):
-    monkeypatch.setattr("mixspec.reml.anchored.estimation._FEW_VALUES", 0)  # as on large data
+def test_anchored_reml_is_within_its_error_of_exact_reml(name):
     data, exact = case(name)
     fit = mixspec.fit(**data, engine="anchored")
     errors = (fit.components["estimate"] - exact.components["estimate"]) / exact.components["se"]
@@ -54,8 +71,7 @@ def test_anchored_reml_is_within_its_error_of_exact_reml(name, monkeypatch):
     assert_allclose(fit.fitted["fitted"], there.fitted["fitted"], rtol=1e-5)
 
 
-def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds(monkeypatch):
-    monkeypatch.setattr("mixspec.reml.anchored.estimation._FEW_VALUES", 0)  # as on large data
+def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds():
     data, exact = case("plain")
     fits = [mixspec.fit(**data, engine="anchored", seed=seed) for seed in (1, 1, 2, 3, 4, 5, 6)]
     pd.testing.assert_frame_equal(fits[0].ebv, fits[1].ebv, check_exact=True)

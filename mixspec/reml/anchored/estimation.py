@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 MONTE_CARLO_ERROR = 0.07  # root mean square, in standard errors
 _AIM = 0.065  # so that one round of new probes is usually enough
 _MOST_BLOCKS = 64
-_FEW_VALUES, _BLOCKS_FOR_FEW = 50_000, 16
+_FEW_VALUES, _CHEAP_VALUES = 50_000, 1_400_000  # of a fit; of all its blocks together
 _MOST_SOLVED_TRAITS = 10  # above this, the information stays at its Galerkin bound
 
 
@@ -28,7 +28,7 @@ class _Stage:
     precision: float  # see AnchoredEngine.precision
 
 
-_ROUGH, _FINE, _FINER = _Stage(0.5, 0.3), _Stage(0.02, 0.03), _Stage(0.005, 0.01)
+_ROUGH, _FINE, _FINER = _Stage(0.5, 0.3), _Stage(0.02, 0.03), _Stage(0.001, 0.003)
 
 
 class AnchoredFit:
@@ -54,7 +54,7 @@ class AnchoredFit:
         # With few records a standard error moves quickly with the estimates, and probes are cheap.
         few = engine.design.y.size < _FEW_VALUES
         if few:
-            engine.blocks = _BLOCKS_FOR_FEW
+            engine.blocks = min(_MOST_BLOCKS, _CHEAP_VALUES // engine.design.y.size)
         error, fine = 0.0 if few else self._error(found), False
         while found.converged and not (
             fine and (error <= MONTE_CARLO_ERROR or engine.blocks == _MOST_BLOCKS)
