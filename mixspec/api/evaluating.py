@@ -13,6 +13,7 @@ from mixspec.api.genetics import ModelOptions
 from mixspec.api.options import provenance, saved
 from mixspec.api.samples import Samples, SpectraOptions, open_calibration
 from mixspec.calibration.calibration import FINGERPRINT_COLUMN, Calibration
+from mixspec.calibration.prediction import Predicted
 from mixspec.errors import InputError, examples
 from mixspec.evaluation import comparison
 from mixspec.evaluation.comparison import Evaluation, Row
@@ -92,13 +93,7 @@ def evaluate(
             reader, validation, held_out, frame, calibration, settings
         )
     else:
-        reference = np.full(len(samples.table), np.nan)
-        if calibration.trait in samples.table:
-            reference = settings.trait_values(samples.table, calibration.trait)
-            reference = np.where(
-                calibration.was_trained_on(predicted.signatures, reference), np.nan, reference
-            )
-        reference = reference[frame.rows]
+        reference = _unseen_reference(samples, predicted, calibration, settings)[frame.rows]
 
     routes = compared = run_routes(frame, calibration, solver, wanted, given)
     notes = [
@@ -233,6 +228,16 @@ def _validation_set(
     edits = Edits(require_pedigree=settings.require_pedigree, add_founders=settings.add_founders)
     frame = _frame(formula, samples, main.pedigree, edits, settings)
     return frame, reference[frame.rows]
+
+
+def _unseen_reference(
+    samples: Samples, predicted: Predicted, calibration: Calibration, settings: EvaluateOptions
+) -> np.ndarray:
+    """Each sample's reference value, or NaN if it has none or the calibration was trained on it."""
+    if calibration.trait not in samples.table:
+        return np.full(len(samples.table), np.nan)
+    values = settings.trait_values(samples.table, calibration.trait)
+    return np.where(calibration.was_trained_on(predicted.signatures, values), np.nan, values)
 
 
 def _true_values(reader: Reader, source: Source, trait: str, pedigree: Pedigree) -> np.ndarray:

@@ -30,7 +30,7 @@ def shared_columns(left: Table, right: Table) -> list[str]:
 
 def left_join(left: Table, right: Table, on: Sequence[str]) -> Join:
     """Without `on`, the key is every column that the two share."""
-    on = list(on) or shared_columns(left, right)
+    named, on = bool(on), list(on) or shared_columns(left, right)
     names = left.positions.name, right.positions.name
     if not on:
         raise InputError(f"{names[0]} and {names[1]} share no column. Give both the sample's id.")
@@ -53,6 +53,12 @@ def left_join(left: Table, right: Table, on: Sequence[str]) -> Join:
             f"No row of {names[0]} ({examples(left_keys[:2].to_pylist())}) has its {', '.join(on)} "
             f"in {names[1]} ({examples(right_keys[:2].to_pylist())}). Name the key with --on, and "
             "the order of day and month, if it holds dates, with --dates."
+        )
+
+    if not named and len(on) > 1 and len(lost) and not used.all():
+        raise InputError(
+            f"{names[0]} and {names[1]} share the columns {examples(on)}, and both have rows that "
+            "do not match on all of them. Name the key with --on."
         )
 
     columns = list(left.columns)

@@ -49,7 +49,7 @@ def iterative_solution(
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
+class Blup:
     """BLUP at given matrices."""
 
     solution: Solution

@@ -12,7 +12,7 @@ from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
 from mixspec.model.moments import Moments
 from mixspec.reml.choice import Choice, choose_engine
-from mixspec.reml.engine import Outcome, Prediction
+from mixspec.reml.engine import Blup, Outcome
 from mixspec.reml.exact import ExactEngine
 from mixspec.reml.iteration import Optimum, maximise
 from mixspec.reml.journal import Journal, JournalledEngine, checksum, discard
@@ -38,7 +38,8 @@ class Settings:
 
     def journal(self, design: Design, engine: str) -> Journal:
         return Journal(
-            self.checkpoint, checksum(design, [engine, self.seed]) if self.checkpoint else ""
+            self.checkpoint,
+            checksum(design, [engine, self.seed, self.max_iterations]) if self.checkpoint else "",
         )
 
 
@@ -76,7 +77,7 @@ def _exact_reml(
     moments: Moments,
     contrast: np.ndarray,
     settings: Settings,
-) -> tuple[Optimum, Prediction]:
+) -> tuple[Optimum, Blup]:
     pruned = design.pruned()
     engine = ExactEngine(pruned, settings.backend)
     details = _factor_details(engine)
@@ -102,7 +103,7 @@ def _exact_reml(
         engine = ExactEngine(design, settings.backend)
     details |= {"iterations": len(found.logliks), "loglik_by_iteration": found.logliks}
     solution = engine.solution(parameters.roots(found.vector), contrast)
-    return found, Prediction(solution, found.logliks[-1], details)
+    return found, Blup(solution, found.logliks[-1], details)
 
 
 def _anchored_reml(
@@ -111,7 +112,7 @@ def _anchored_reml(
     parameters: Parameters,
     moments: Moments,
     settings: Settings,
-) -> tuple[Optimum, Prediction]:
+) -> tuple[Optimum, Blup]:
     from mixspec.reml.anchored.blup import anchored_blup
     from mixspec.reml.anchored.engine import AnchoredEngine
     from mixspec.reml.anchored.estimation import AnchoredFit
@@ -122,9 +123,7 @@ def _anchored_reml(
     q = engine.data_solution()
     engine.forget_probes()
     blup = anchored_blup(engine.systems, parameters.matrices(found.vector), settings.seed, q)
-    return found, Prediction(
-        blup.solution, blup.loglik, _factor_details(single) | details | blup.details
-    )
+    return found, Blup(blup.solution, blup.loglik, _factor_details(single) | details | blup.details)
 
 
 def predict(
@@ -149,7 +148,7 @@ def _blup(
     contrast: np.ndarray,
     choice: Choice,
     settings: Settings,
-) -> Prediction:
+) -> Blup:
     if choice.engine == "cg":
         from mixspec.reml.iterative.blup import cg_blup
 
@@ -163,11 +162,11 @@ def _blup(
         blup = anchored_blup(
             Systems(design, Anchor(choice.single, np.array(matrices))), matrices, settings.seed
         )
-        return Prediction(blup.solution, blup.loglik, _factor_details(choice.single) | blup.details)
+        return Blup(blup.solution, blup.loglik, _factor_details(choice.single) | blup.details)
     engine = choice.single or ExactEngine(design, settings.backend)
     engine.design = design  # the analysis of one trait differs from it only in y
     loglik = engine.likelihood(roots)
-    return Prediction(engine.solution(roots, contrast), loglik, _factor_details(engine))
+    return Blup(engine.solution(roots, contrast), loglik, _factor_details(engine))
 
 
 def _choose(design: Design, settings: Settings, estimating: bool) -> Choice:
@@ -176,7 +175,7 @@ def _choose(design: Design, settings: Settings, estimating: bool) -> Choice:
     return choice
 
 
-def _details(choice: Choice, prediction: Prediction) -> dict[str, Any]:
+def _details(choice: Choice, prediction: Blup) -> dict[str, Any]:
     return {
         "engine": choice.engine,
         "engine_reason": choice.reason,

@@ -12,7 +12,7 @@ from mixspec.model.design import Design
 from mixspec.reml.anchored.anchor import Anchor
 from mixspec.reml.anchored.likelihood import estimate_logdet
 from mixspec.reml.anchored.system import System, Systems
-from mixspec.reml.engine import Prediction, iterative_solution
+from mixspec.reml.engine import Blup, iterative_solution
 from mixspec.reml.iterative.checks import ReliabilityCheck
 from mixspec.reml.iterative.equations import AbsorbedEquations
 from mixspec.reml.iterative.reliability import approximate_pev
@@ -27,7 +27,7 @@ _REFINED = 1e-6  # of the whole solution, after corrections from float64 residua
 
 def anchored_blup(
     systems: Systems, matrices: list[np.ndarray], seed: int, start: np.ndarray | None = None
-) -> Prediction:
+) -> Blup:
     """`start` is a nearby Py, as records × traits in the anchor's basis."""
     design, anchor, genetic = systems.design, systems.anchor, systems.design.genetic_term
     in_basis = anchor.to_basis(np.array(matrices))
@@ -62,7 +62,7 @@ def anchored_blup(
         pev = _pev(design, anchor, matrices, seed)
         details |= check.report(pev, explained)
     loglik = -0.5 * float(logdet + np.vdot(q, design.y))
-    return Prediction(iterative_solution(design, fixed, effects, pev, residuals), loglik, details)
+    return Blup(iterative_solution(design, fixed, effects, pev, residuals), loglik, details)
 
 
 def _solve(

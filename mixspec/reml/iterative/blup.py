@@ -8,7 +8,7 @@ import numpy as np
 from mixspec.linalg.memory import require_memory
 from mixspec.linalg.threads import in_parallel
 from mixspec.model.design import Design
-from mixspec.reml.engine import Prediction, iterative_solution
+from mixspec.reml.engine import Blup, iterative_solution
 from mixspec.reml.iterative.checks import ReliabilityCheck
 from mixspec.reml.iterative.equations import AbsorbedEquations
 from mixspec.reml.iterative.shared import SharedUncertainty
@@ -19,7 +19,7 @@ _TOLERANCE, _FOR_VARIANCES = 1e-7, 5e-3  # relative residuals
 _CHECKED = 6  # animals, each of which costs a solve
 
 
-def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Prediction:
+def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Blup:
     levels, genetic = sum(term.relationship.size for term in design.terms), design.genetic_term
     require_memory(
         8 * levels * design.traits * (10 + 2.5 * design.traits),
@@ -62,4 +62,4 @@ def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Prediction:
         pev = SharedUncertainty(equations, roots, genetic).pev(seed)
         details |= check.report(pev, check.prior - exact)
     fixed, residuals = equations.fixed.coefficients(left), equations.fixed.residuals(left)
-    return Prediction(iterative_solution(design, fixed, effects, pev, residuals), None, details)
+    return Blup(iterative_solution(design, fixed, effects, pev, residuals), None, details)
