@@ -7,6 +7,7 @@ from mixspec.api.calibrating import calibrate
 from mixspec.api.evaluating import evaluate
 from mixspec.api.simulating import simulate
 from mixspec.calibration.calibration import Calibration
+from mixspec.errors import InputError
 from mixspec.evaluation.comparison import Evaluation
 from mixspec.io.read import PathLike
 from mixspec.simulation.milk import TRAIT, Simulation
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 MODEL = (
     "~ C(parity) + cut(dim, [5, 15, 25, 35, 45, 55, 65]) + animal(cow) + pe(cow) + (1 | herd:date)"
 )
+_FEWEST_COWS = 300
 
 
 def demo(*, cows: int = 3000, seed: int = 1, out: PathLike | None = None) -> Evaluation:
@@ -24,6 +26,10 @@ def demo(*, cows: int = 3000, seed: int = 1, out: PathLike | None = None) -> Eva
     The other measured herds are the validation set. `out` gets the folders data, calibration and
     evaluation.
     """
+    if cows < _FEWEST_COWS:
+        raise InputError(
+            f"The demo needs at least {_FEWEST_COWS} cows, for enough herds to hold out."
+        )
     folders = {"data": Simulation, "calibration": Calibration, "evaluation": Evaluation}
     for name, kind in folders.items():
         kind.check_destination(out and Path(out, name))

@@ -18,6 +18,8 @@ ENGINES = ("auto", "exact", "anchored", "cg")
 
 
 def check_engine(settings: Settings, estimating: bool) -> None:
+    if settings.seed < 0:
+        raise InputError("--seed must be at least 0.")
     allowed = ENGINES[:-1] if estimating else ENGINES
     if settings.engine not in allowed:
         job = "Estimating components" if estimating else "BLUP"

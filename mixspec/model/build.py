@@ -57,6 +57,8 @@ def build_frame(
 ) -> Frame:
     if not 0 < len(formula.traits) <= MOST_TRAITS:
         raise InputError(f"The formula needs 1 to {MOST_TRAITS} traits on the left of '~'.")
+    if not (formula.intercept or formula.fixed or formula.random):
+        raise InputError("The formula has no effect on the right of '~'. Add one, or write 1.")
     genetic = [term for term in formula.random if term.kind == "animal"]
     if bool(genetic) != bool(pedigree):
         raise InputError(
@@ -100,6 +102,8 @@ def build_model(frame: Frame) -> Model:
     variables, traits = frame.variables, {}
     for trait in frame.formula.traits:
         name = str(trait) if trait.arguments else variables.table[trait.name].name
+        if name in traits:
+            raise InputError(f"The trait {name!r} appears twice in the formula. Remove one.")
         traits[name] = variables.covariate(trait, frame.rows, is_trait=True)
     if empty := [name for name, values in traits.items() if np.isnan(values).all()]:
         raise InputError(f"{examples(empty)} has no value in the records used. Remove it.")

@@ -127,8 +127,9 @@ def _transposed(part: Part) -> Part:
     places = np.array(list(spectral_values(labels)), int)
     if len(places):
         places = max(np.split(places, np.flatnonzero(np.diff(places) > 1) + 1), key=len)
-    values = [spectral_values([labels[k] for k in places]).values()]
-    if len(places) < 8 or len(set(np.sign(np.diff(list(values[0]))))) > 1:
+    values = list(spectral_values([labels[k] for k in places]).values())
+    row_numbers = len(places) != len(FOSS_PINS) and len(places) and labels[places[0]] in ("0", "1")
+    if len(places) < 8 or row_numbers or len(set(np.sign(np.diff(values)))) > 1:
         raise InputError(
             f"{part.origin.name} has no spectral columns: its headers are "
             f"{examples(part.names, 8)}. "

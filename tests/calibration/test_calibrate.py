@@ -180,6 +180,7 @@ def test_a_foss_export_loses_its_water_bands_and_must_declare_transmittance():
         (lambda t: t.assign(fat=1.0), {}, "does not vary"),
         (lambda t: t[:8], {"factors": 9}, "at most 6 factor"),
         (lambda t: t[["fat", "lot"]], {}, "no spectral columns"),
+        (lambda t: t[["fat"]].reset_index(), {}, "no spectral columns"),
         (lambda t: t, {"savgol": "4,2,1"}, "odd window"),
         (lambda t: t, {"region": "1-2"}, "holds no spectral point"),
     ],

@@ -235,6 +235,8 @@ def test_traits_never_recorded_together_leave_the_residual_covariance_open(caplo
     ("model", "message"),
     [
         (f"y1 + y2 + total ~ {RIGHT}", "'y1', 'y2', 'total', one is a linear function"),
+        (f"y1 + Y1 ~ {RIGHT}", "'y1' appears twice"),
+        ("y1 ~ 0", "no effect on the right"),
         (f"y1 + one ~ {RIGHT}", "'one' is constant"),
         (f"y1 ~ C(herd) + {RANDOM}", "variance of 'herd' cannot be estimated"),
         (f"y1 ~ {RANDOM} + (1 | cow)", "'pe', 'cow' cannot be separated"),
