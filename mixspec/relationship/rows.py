@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from mixspec.errors import InputError, examples
 from mixspec.io.dates import dates
 from mixspec.io.formats import Part
-from mixspec.io.labels import identifiers
+from mixspec.io.labels import encode, identifiers
 from mixspec.io.numbers import try_numbers
 from mixspec.io.origin import Positions, concatenate_positions
 from mixspec.io.table import Column, Table, flags, matches
+from mixspec.linalg.threads import in_parallel
 
 # 0, 00, and Interbull's UUUUUUUUUUUUUUUUUUU or UUUUUUU000000000000
 UNKNOWN = r"^(0+|[Uu]{3,}0*|[-?]|(?i:unknown|none))$"
@@ -57,17 +58,22 @@ def _file_rows(part: Part) -> PedigreeRows:
     table = part.read()
     table = table if part.headed else _under_header(table)
     columns = _by_role(table)
-    ids = tuple(without_unknown(identifiers(columns[role])) for role in _CORE)
+    ids = tuple(in_parallel(lambda role: without_unknown(identifiers(columns[role])), _CORE))
     sex, born = np.full(len(table), -1), np.full(len(table), np.nan)
     if "sex" in columns:
-        text = columns["sex"].text()
-        sex[matches(text, "^(?i:m|male|bull)$")] = 0
-        sex[matches(text, "^(?i:f|female|cow)$")] = 1
-        if not matches(text, "^0$").any():  # 1 and 2 are male and female; 0 and 1 could be either
-            sex[matches(text, "^1$")], sex[matches(text, "^2$")] = 0, 1
+        sex = _sexes(columns["sex"])
     if "year" in columns:
         born = _years(columns["year"])
     return PedigreeRows(ids, sex, born, table.positions)
+
+
+def _sexes(column: Column) -> np.ndarray:
+    labels = encode(column.text())
+    words = [word.lower() for word in labels.levels.to_pylist()]
+    known = {"m": 0, "male": 0, "bull": 0, "f": 1, "female": 1, "cow": 1}
+    if "0" not in words:  # 1 and 2 are male and female; 0 and 1 could be either
+        known |= {"1": 0, "2": 1}
+    return np.array([known.get(word, -1) for word in [*words, ""]])[labels.codes]
 
 
 def _years(column: Column) -> np.ndarray:
@@ -119,7 +125,8 @@ def _by_role(table: Table) -> dict[str, Column]:
 
 def _under_header(table: Table) -> Table:
     """Name the columns by the header, if there is one, and drop it and any titles."""
-    top = list(zip(*(column.text()[:20].to_pylist() for column in table.columns), strict=True))
+    head = table.take(np.arange(min(20, len(table))))
+    top = list(zip(*(column.text().to_pylist() for column in head.columns), strict=True))
     place = next((k for k, row in enumerate(top) if _names_parents(row, table)), None)
     if place is None:
         full = next((k for k, row in enumerate(top) if all(row[1:3])), None)
