@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-LEFT, RIGHT, LOWER, PLAIN, TRANSPOSED = map(ord, "LRLNT")
+RIGHT, LOWER, PLAIN, TRANSPOSED = map(ord, "RLNT")
 
 
 def _routine(library: str, name: str) -> Any:

@@ -22,6 +22,11 @@ class Progress:
     steps: np.ndarray  # α
     converged: bool
 
+    def quadratic_forms(self) -> np.ndarray:
+        """b'A⁻¹b for each column b, from a zero start."""
+        steps = self.steps.reshape(-1, self.energies.shape[1])
+        return np.asarray((steps * self.energies[:-1]).sum(axis=0))
+
     def log_quadrature(self) -> tuple[np.ndarray, np.ndarray]:
         """For each column b, from a zero start: w'log(B)w and w'(B - I)w, with B = M^-½ A M^-½ and
         w = M^-½ b. CG's coefficients give the Lanczos matrix, and that a Gauss rule."""

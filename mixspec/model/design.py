@@ -117,6 +117,12 @@ class Design:
             _, example, key = np.unique(key, return_index=True, return_inverse=True)
         return key, example
 
+    @cached_property
+    def observed_pairs(self) -> np.ndarray:
+        """Residual blocks × traits × traits: whether the block has both traits."""
+        observed = self.observed[self.patterns[1]]
+        return np.asarray(observed[:, :, None] & observed[:, None, :])
+
     @property
     def genetic_term(self) -> int | None:
         """The first term on the pedigree."""

@@ -12,8 +12,7 @@ class Residuals:
         self._block, example = design.patterns
         self._root_weight = None if (design.weight == 1).all() else np.sqrt(design.weight)
         self.counts, self.classes = np.bincount(self._block), design.residual_class[example]
-        observed = design.observed[example]
-        both = observed[:, :, None] & observed[:, None, :]
+        observed, both = design.observed[example], design.observed_pairs
         matrices = np.array([root @ root.T for root in roots])[self.classes]
         scale = np.where(observed, np.sqrt(matrices.diagonal(0, 1, 2)), 1)
         unit = matrices / scale[:, :, None] / scale[:, None, :]

@@ -88,11 +88,7 @@ def _solve(
         solved, progress = system.solve(in_basis, right, _TOLERANCE)
         q = _constrained(design, q + solved[..., 0].T @ basis)
         if explained is None:
-            explained = (
-                (progress.steps * progress.energies[:-1]).sum(axis=0)[1:]
-                if len(progress.steps)
-                else np.zeros(LANES - 1)
-            )
+            explained = progress.quadratic_forms()[1:]
             right.fill(0)
         if progress.energies[-1, 0] <= _REFINED**2 * np.vdot(q, design.y):
             break

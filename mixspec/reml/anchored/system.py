@@ -93,8 +93,7 @@ class System:
 def _regressions(design: Design, anchor: Anchor) -> np.ndarray:
     """By missing pattern: to the anchor's basis, with the gaps filled by regression."""
     total = anchor.inverse_basis * anchor.variances.sum(axis=0) @ anchor.inverse_basis.T
-    observed = design.observed[design.patterns[1]]
-    both = observed[:, :, None] & observed[:, None, :]
+    both = design.observed_pairs
     precision = np.linalg.inv(np.where(both, total, np.eye(design.traits))) * both
     return np.asarray(anchor.basis @ total @ precision)
 

@@ -41,8 +41,7 @@ def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Blup:
         equations.split(right)[genetic][check.animals[sample]] = equations.roots[genetic][
             check.traits[sample]
         ]
-        progress = equations.solve(right, _FOR_VARIANCES)[1]
-        return np.vdot(progress.steps, progress.energies[:-1])
+        return equations.solve(right, _FOR_VARIANCES)[1].quadratic_forms()[0]
 
     (v, progress), *exact = in_parallel(solve, [None, *range(_CHECKED if check else 0)])
     log.info("  conjugate gradients: %d iterations", len(progress.steps))

@@ -70,7 +70,7 @@ def _own_information(
         shared.append((_finest_fixed_level(design.x), np.zeros((1, *permanent.shape))))
 
     block, example = design.patterns
-    both = design.observed[example][:, :, None] & design.observed[example][:, None, :]
+    both = design.observed_pairs
     eye = np.eye(design.traits)
     # A level is told by the other records in it, each with its animal's whole variance as noise.
     telling = inverses(np.where(both, matrices[-1] + permanent + matrices[genetic], eye)) * both
