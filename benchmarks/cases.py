@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from benchmarks import peers
+from benchmarks import calibration, peers
 from benchmarks.timing import mixspec, run_command
 from benchmarks.workloads import COWS, Workloads, deep_pedigree
 from mixspec.api.demonstration import MODEL
@@ -127,18 +127,18 @@ def pedigrees(bench):
 
 
 def spectra(bench):
-    data, calibration = bench.workloads.work / "study", bench.workloads.work / "calibration"
+    data, model = bench.workloads.work / "study", bench.workloads.work / "calibration"
     yield bench.in_units(
         "`simulate`, large", mixspec("simulate", "--cows", COWS["large"], "--out", data)
     )
     files = data / "spectra.parquet", "--records", data / "records.csv"
     training = "--reference", data / "reference.csv", "--trait", "bhb", "--group", "herd"
-    run = mixspec("calibrate", *files, *training, "--factors", 5, "--out", calibration)
+    run = mixspec("calibrate", *files, *training, "--factors", 5, "--out", model)
     yield bench.in_units("`calibrate`, 1,000 of the large study's spectra", run)
-    run = mixspec("predict", *files, "--calibration", calibration, "--out", data / "predicted.csv")
+    run = mixspec("predict", *files, "--calibration", model, "--out", data / "predicted.csv")
     yield bench.in_units("`predict`, large", run)
     genetics = "--pedigree", data / "pedigree.csv", "--model", MODEL, "--out", data / "evaluation"
-    run = mixspec("evaluate", *files, "--calibration", calibration, *genetics)
+    run = mixspec("evaluate", *files, "--calibration", model, *genetics)
     yield bench.in_units("`evaluate`, large, 5 factors, all routes", run, 80)
 
 
@@ -188,4 +188,5 @@ def python_api(bench):
 
 
 _ALL = start, exact, holstein, pedigrees, anchored, cg, spectra, python_api, medium_peers
+_ALL += calibration.pls, calibration.local, calibration.samplers, calibration.streaming
 CASES = {case.__name__: case for case in _ALL}

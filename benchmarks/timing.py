@@ -33,11 +33,13 @@ class Run:
     output: str
 
 
-def run_command(arguments, cwd=None, stdin="", env=None) -> Run:
+def run_command(arguments, cwd=None, stdin="", env=None, one_core=False) -> Run:
     # Settings that pin OpenBLAS to an older processor would distort every ratio.
     pinned = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     env = {name: value for name, value in os.environ.items() if name not in pinned} | (env or {})
     command = [sys.executable, "-S", "-c", _MEASURE, *map(str, arguments)]
+    if one_core:
+        command = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]
     done = subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"{arguments} failed:\n{done.stderr[-2000:]}")
@@ -45,10 +47,13 @@ def run_command(arguments, cwd=None, stdin="", env=None) -> Run:
     return Run(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, done.stderr)
 
 
-def mixspec(*arguments, repeats=1, env=None) -> Run:
+def mixspec(*arguments, repeats=1, env=None, one_core=False) -> Run:
     """The quickest of some runs of a mixspec command."""
     command = [Path(sys.executable).with_name("mixspec"), *arguments]
-    return min((run_command(command, env=env) for _ in range(repeats)), key=lambda run: run.seconds)
+    return min(
+        (run_command(command, env=env, one_core=one_core) for _ in range(repeats)),
+        key=lambda run: run.seconds,
+    )
 
 
 def unit() -> float:

@@ -8,39 +8,49 @@ from mixspec.version import __version__
 
 if TYPE_CHECKING:
     from mixspec.api.calibrating import calibrate
+    from mixspec.api.comparing import compare
     from mixspec.api.demonstration import demo
     from mixspec.api.evaluating import evaluate
     from mixspec.api.genetics import blup, fit
     from mixspec.api.pedigrees import CheckedPedigree, pedigree
     from mixspec.api.predicting import Prediction, predict
     from mixspec.api.simulating import simulate
+    from mixspec.api.standardising import standardise
     from mixspec.calibration.calibration import Calibration
+    from mixspec.calibration.comparison import Comparison
+    from mixspec.calibration.standardisation import Standardisation
     from mixspec.evaluation.comparison import Evaluation
     from mixspec.evaluation.fit import Fit
+    from mixspec.report.calibration import figures
     from mixspec.simulation.milk import Simulation
 
 # Numerical libraries load only when one of these is first used.
 _HOMES = {
     "Calibration": "calibration.calibration",
     "CheckedPedigree": "api.pedigrees",
+    "Comparison": "calibration.comparison",
     "Evaluation": "evaluation.comparison",
     "Fit": "evaluation.fit",
     "Prediction": "api.predicting",
     "Simulation": "simulation.milk",
+    "Standardisation": "calibration.standardisation",
     "blup": "api.genetics",
     "calibrate": "api.calibrating",
+    "compare": "api.comparing",
     "demo": "api.demonstration",
     "evaluate": "api.evaluating",
+    "figures": "report.calibration",
     "fit": "api.genetics",
     "pedigree": "api.pedigrees",
     "predict": "api.predicting",
     "simulate": "api.simulating",
+    "standardise": "api.standardising",
 }
 
 __all__ = [
-    "Calibration", "CheckedPedigree", "Evaluation", "Fit", "InputError", "Prediction", "Simulation",
-    "TooLargeError", "__version__", "blup", "calibrate", "demo", "evaluate", "fit", "pedigree",
-    "predict", "simulate",
+    "Calibration", "CheckedPedigree", "Comparison", "Evaluation", "Fit", "InputError", "Prediction",
+    "Simulation", "Standardisation", "TooLargeError", "__version__", "blup", "calibrate", "compare",
+    "demo", "evaluate", "figures", "fit", "pedigree", "predict", "simulate", "standardise",
 ]  # fmt: skip
 
 

@@ -4,13 +4,13 @@ from pathlib import Path
 import mixspec
 
 LAYERS = [
-    {"errors", "version"},
+    {"errors", "version", "vocabulary"},
     {"io", "linalg"},
     {"relationship", "spectra"},
     {"model", "calibration"},
     {"reml"},
     {"evaluation"},
-    {"simulation"},
+    {"simulation", "report", "estimators"},
     {"api"},
     {"cli"},
 ]

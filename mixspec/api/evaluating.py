@@ -9,17 +9,27 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from mixspec.api.applying import Application, Applied, open_calibration
 from mixspec.api.genetics import ModelOptions
 from mixspec.api.options import provenance, saved
-from mixspec.api.samples import Samples, SpectraOptions, open_calibration
+from mixspec.api.samples import Samples, SpectraOptions
 from mixspec.calibration.calibration import FINGERPRINT_COLUMN, Calibration
-from mixspec.calibration.prediction import Predicted
 from mixspec.errors import InputError, examples
 from mixspec.evaluation import comparison
 from mixspec.evaluation.comparison import Evaluation, Row
 from mixspec.evaluation.fit import Fit, approximations, make_fit
 from mixspec.evaluation.given import check_same_calibration, given_matrices
-from mixspec.evaluation.routes import DP, IP, ROUTES, Matrices, Routes, run_routes, trait_names
+from mixspec.evaluation.routes import (
+    DP,
+    IP,
+    Matrices,
+    Routes,
+    describe_prediction,
+    one_trait,
+    possible_routes,
+    run_routes,
+    trait_names,
+)
 from mixspec.io.labels import identifiers, index_of
 from mixspec.io.numbers import numbers
 from mixspec.io.read import PathLike, Reader, Source
@@ -43,6 +53,7 @@ def evaluate(
     pedigree: Source,
     *,
     model: str,
+    trait: str | None = None,
     validation: Source | None = None,
     validation_model: str | None = None,
     components: Evaluation | PathLike | None = None,
@@ -57,28 +68,29 @@ def evaluate(
     `model` has no left side: `~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)`. With
     `components`, an earlier evaluation, only BLUP is run. `validation` is a separate set of spectra
     with reference values. `top` is the length of the top lists that are compared, at most a tenth
-    of the pedigree. The further options are those of `fit` and of `predict`.
+    of the pedigree. `trait` picks one of a calibration of several. The further options are those
+    of `fit` and of `predict`.
     """
-    settings, calibration = EvaluateOptions(**options), open_calibration(calibration)
+    settings, calibration = (
+        EvaluateOptions(**options),
+        one_trait(open_calibration(calibration), trait),
+    )
     reader, solver = settings.reader(), settings.solver(out, estimating=components is None)
     if route not in (None, DP, IP) or top < 1 or (validation_model and validation is None):
         raise InputError(
             "--route takes dp or ip, --top a positive count, and --validation-model needs "
             "--validation."
         )
-    wanted: Sequence[str] = [route] if route else ROUTES
+    wanted: Sequence[str] = possible_routes(calibration, route)
     formula = _formula(model, calibration)
     earlier, inputs = _earlier_run(components, out)
     given = _earlier_components(earlier, wanted, calibration, formula, reader) if earlier else None
     Evaluation.check_destination(out)
 
-    log.info(
-        "Predicting %s and %d factor score(s) from the spectra.",
-        calibration.trait,
-        calibration.factors,
-    )
-    predicted = settings.predict(reader, spectra, calibration)
-    samples = settings.join(reader, predicted.samples)
+    log.info("Predicting %s from the spectra.", calibration.trait)
+    application = Application(settings, reader, spectra, calibration)
+    applied = application.whole()
+    samples = applied.samples
     animals = settings.read_pedigree(reader, pedigree)
     frame = _frame(formula, samples, animals, settings.edits(), settings)
     assert frame.pedigree is not None
@@ -93,12 +105,18 @@ def evaluate(
             reader, validation, held_out, frame, calibration, settings
         )
     else:
-        reference = _unseen_reference(samples, predicted, calibration, settings)[frame.rows]
+        reference = _unseen_reference(application, applied)[frame.rows]
 
     routes = compared = run_routes(frame, calibration, solver, wanted, given)
-    notes = [
-        f"These describe {calibration.trait} as predicted from spectra, not as measured. "
-        f"The calibration's validated R² is {calibration.validated_r2:.3f}."
+    notes = describe_prediction(calibration)
+    share = (
+        comparison.share_of_prediction(calibration, samples.table.take(frame.rows))
+        if DP in wanted
+        else []
+    )
+    notes += [
+        f"DP's principal components keep {row[2]:.1%} of the prediction's variance."
+        for row in share
     ]
     source = provenance(reader, settings.seed) | {FINGERPRINT_COLUMN: calibration.fingerprint}
     fits = _fits(routes, notes, source)
@@ -109,11 +127,13 @@ def evaluate(
         parts |= {f"validation/{name}": fit for name, fit in _fits(compared, notes, source).items()}
 
     top = max(1, min(top, len(frame.pedigree.ids) // 10))
-    rows = _statistics(fits, frame, true, top)
+    rows = _statistics(fits, frame, true, top) + share
     if np.count_nonzero(~np.isnan(reference)) >= 3:
         rows += comparison.reference_rows(compared.predicted, reference)
     rows.append(("pls", "r2_calibration", calibration.validated_r2, np.nan))
     tables = {"unmatched.csv": samples.unmatched}
+    if applied.drift is not None:
+        tables["drift.csv"] = applied.drift
     if earlier:
         changes = [
             comparison.changes_since(n, earlier.routes[n], fit, top)
@@ -124,7 +144,7 @@ def evaluate(
         rows += [row for _, summary in changes for row in summary]
     tables["comparison.csv"] = pd.DataFrame(rows, columns=comparison.COLUMNS)
 
-    if outliers := int(predicted.values["outlier"].to_numpy()[frame.rows].sum()):
+    if outliers := int(numbers(samples.table["outlier"])[frame.rows].sum()):
         notes.append(
             f'{outliers:,} of {len(frame.rows):,} spectra used are outliers; --keep "outlier == 0" '
             "leaves them out."
@@ -218,26 +238,32 @@ def _validation_set(
             f"The validation model's {examples(unknown)} has no component in the main model. "
             "Remove it."
         )
-    predicted = settings.predict(reader, spectra, calibration, "validation set")
     needed = [
         calibration.trait,
         *(name for variable in formula.predictors() for name in variable.columns()),
     ]
-    samples = settings.join(reader, predicted.samples, needed)
-    reference = settings.held_out_values(calibration, predicted, samples.table)
+    application = Application(settings, reader, spectra, calibration, "validation set", needed)
+    applied = application.whole()
+    samples, reference = (
+        applied.samples,
+        _fitted_scale(calibration, application.held_out_values(applied)),
+    )
     edits = Edits(require_pedigree=settings.require_pedigree, add_founders=settings.add_founders)
     frame = _frame(formula, samples, main.pedigree, edits, settings)
     return frame, reference[frame.rows]
 
 
-def _unseen_reference(
-    samples: Samples, predicted: Predicted, calibration: Calibration, settings: EvaluateOptions
-) -> np.ndarray:
+def _unseen_reference(application: Application, applied: Applied) -> np.ndarray:
     """Each sample's reference value, or NaN if it has none or the calibration was trained on it."""
-    if calibration.trait not in samples.table:
-        return np.full(len(samples.table), np.nan)
-    values = settings.trait_values(samples.table, calibration.trait)
-    return np.where(calibration.was_trained_on(predicted.signatures, values), np.nan, values)
+    if application.calibration.trait not in applied.samples.table:
+        return np.full(len(applied.outputs), np.nan)
+    values, trained = application.reference_values(applied)
+    return np.where(trained, np.nan, _fitted_scale(application.calibration, values))
+
+
+def _fitted_scale(calibration: Calibration, values: np.ndarray) -> np.ndarray:
+    response = calibration.response
+    return response.targets(values)[:, response.traits.index(calibration.trait)]
 
 
 def _true_values(reader: Reader, source: Source, trait: str, pedigree: Pedigree) -> np.ndarray:

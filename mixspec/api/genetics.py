@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mixspec.api.options import ReadOptions, listed, provenance, saved
+from mixspec.api.options import ReadOptions, provenance, saved
 from mixspec.calibration.calibration import FINGERPRINT_COLUMN
 from mixspec.evaluation import solver
 from mixspec.evaluation.fit import Fit, make_fit
@@ -17,10 +17,10 @@ from mixspec.linalg.backends import Backend
 from mixspec.model.build import Model, build_frame, build_model
 from mixspec.model.edits import Edits
 from mixspec.model.formula import parse_formula
-from mixspec.model.missing import MissingCodes
 from mixspec.relationship.pedigree import Pedigree, load_pedigree
 from mixspec.reml.journal import discard
 from mixspec.reml.solve import Settings
+from mixspec.vocabulary import listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +41,6 @@ class ModelOptions(ReadOptions):
         return Edits(
             listed(self.keep), listed(self.min_records), self.require_pedigree, self.add_founders
         )
-
-    def missing_codes(self) -> MissingCodes:
-        return MissingCodes(listed(self.missing, split=True))
 
     def solver(self, out: PathLike | None, estimating: bool) -> Settings:
         """REML keeps its checkpoint in the output folder, until the result is saved there."""

@@ -2,25 +2,18 @@
 
 import platform
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from mixspec.io.origin import DateOrder, DecimalMark, Spelling
 from mixspec.io.read import PathLike, Reader
 from mixspec.io.result import Result
+from mixspec.model.missing import MissingCodes
+from mixspec.vocabulary import listed
 
+T = TypeVar("T")
 R = TypeVar("R", bound=Result)
-
-
-def listed(value: object, split: bool = False) -> list[str]:
-    """One or many values as strings; with `split`, commas separate values too."""
-    if isinstance(value, Mapping):
-        value = [f"{name}={item}" for name, item in value.items()]
-    items = [] if value is None else value if isinstance(value, list | tuple) else [value]
-    return [
-        part.strip() for item in items for part in (str(item).split(",") if split else [str(item)])
-    ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +24,15 @@ class ReadOptions:
 
     def reader(self) -> Reader:
         return Reader(Spelling(self.decimal, self.dates))
+
+    def missing_codes(self) -> MissingCodes:
+        return MissingCodes(listed(self.missing, split=True))
+
+
+def taken(kind: type[T], options: dict[str, Any]) -> T:
+    """Build a dataclass from the options that are its fields, and remove those."""
+    names = kind.__dataclass_fields__.keys() & options  # type: ignore[attr-defined]
+    return kind(**{name: options.pop(name) for name in names})
 
 
 def provenance(reader: Reader, seed: int | None = None) -> dict[str, Any]:

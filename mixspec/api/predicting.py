@@ -1,66 +1,110 @@
 """`predict`."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mixspec.api.samples import SpectraOptions, open_calibration
+from mixspec.api.applying import Application, open_calibration
+from mixspec.api.samples import SpectraOptions
 from mixspec.calibration.calibration import FINGERPRINT_COLUMN, Calibration
 from mixspec.errors import InputError
-from mixspec.io.files import write_table
+from mixspec.io.files import write_batches, write_table
 from mixspec.io.output import output_file
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.result import show
+from mixspec.io.spool import Spool
+from mixspec.io.table import Table, conformed
+
+_BESIDE = ("drift", "unmatched")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
-    _table: pa.Table
-    _unmatched: pd.DataFrame
-    _column: str
+    _rows: Spool
+    _beside: dict[str, pd.DataFrame]
+    _fingerprint: str
     _inputs: tuple[Path, ...]
 
     @property
     def table(self) -> pd.DataFrame:
         """The input's other columns, prediction, scores, distance and outlier flag."""
-        return self._table.to_pandas()
+        return pa.concat_tables(self._rows).to_pandas()
 
     @property
     def unmatched(self) -> pd.DataFrame:
-        return self._unmatched.copy(deep=False)
+        return self._beside["unmatched"].copy(deep=False)
+
+    @property
+    def drift(self) -> pd.DataFrame:
+        """By instrument and month; empty if no instrument was named."""
+        return self._beside["drift"].copy(deep=False)
 
     def save(self, file: PathLike) -> None:
-        """As Parquet or, for any other ending, CSV."""
-        _check_destination(Path(file), self._inputs)
-        with output_file(Path(file)) as staged:
-            write_table(self._table, staged)
+        """As Parquet or, for any other ending, CSV. Drift and unmatched rows go beside it."""
+        path = Path(file)
+        _check_destination(path, self._inputs)
+        with ExitStack() as stack:
+            write_batches(self._rows, self._rows.schema, stack.enter_context(output_file(path)))
+            for name, table in self._beside.items():
+                if len(table):
+                    marked = table.assign(**{FINGERPRINT_COLUMN: self._fingerprint})
+                    write_table(marked, stack.enter_context(output_file(_beside(path, name))))
+        for name, table in self._beside.items():
+            if not len(table):
+                _beside(path, name).unlink(missing_ok=True)
 
     def __repr__(self) -> str:
-        values = self._table.select([self._column, "distance", "outlier"]).to_pandas()
-        summary = (
-            values.iloc[:, :2].agg(["mean", "std", "min", "max"]).T.reset_index(names="column")
+        schema = self._rows.schema
+        names = [f.name for f in schema if f.name.endswith("_predicted") and f.type == pa.float64()]
+        names = [*dict.fromkeys(names), "distance", "outlier"]
+        parts = [
+            part.select(names).to_pandas().agg(["count", "mean", "var", "min", "max"])
+            for part in self._rows
+        ]
+        count, mean, variance, low, high = np.array(parts).transpose(1, 0, 2)
+        total = np.where(count.any(axis=0), count.sum(axis=0), np.nan)
+        overall = np.nansum(count * mean, axis=0) / total
+        squares = np.nansum(count * (mean - overall) ** 2, axis=0) + np.nansum(
+            (count - 1) * variance, axis=0
         )
-        outliers = values["outlier"].sum()
-        return f"{len(values):,} spectra, of which {outliers:,} are outliers\n{show(summary)}"
+        summary = {
+            "column": names,
+            "mean": overall,
+            "std": np.sqrt(squares / np.maximum(total - 1, 1)),
+        }
+        summary |= {"min": np.fmin.reduce(low), "max": np.fmax.reduce(high)}
+        lines = [
+            f"{total[-1]:,.0f} spectra, of which {total[-1] * overall[-1]:,.0f} are outliers",
+            show(pd.DataFrame(summary)[:-1]),
+        ]
+        return "\n".join(lines + (["", show(self.drift)] if len(self.drift) else []))
+
+
+def _beside(path: Path, name: str) -> Path:
+    return path.with_name(f"{path.name}.{name}.csv")
 
 
 def _check_destination(path: Path, inputs: tuple[Path, ...]) -> None:
     if path.is_dir() or path.suffix.lower() == ".xlsx":
         raise InputError(f"--out needs the name of a CSV or Parquet file, not {path}.")
-    if path.resolve() in inputs:
-        raise InputError(f"{path} is an input of this run. Choose another --out file.")
-    if path.exists() and path.stat().st_size:
-        try:
-            ours = FINGERPRINT_COLUMN in Reader().open(path, "output")[0].names
-        except InputError:
-            ours = False
-        if not ours:
-            raise InputError(
-                f"{path} exists and is not an earlier prediction. Choose another --out file."
-            )
+    for file in (path, *(_beside(path, name) for name in _BESIDE)):
+        if file.resolve() in inputs:
+            raise InputError(f"{file} is an input of this run. Choose another --out file.")
+        if file.exists() and file.stat().st_size:
+            try:
+                ours = FINGERPRINT_COLUMN in Reader().open(file, "output")[0].names
+            except InputError:
+                ours = False
+            if not ours:
+                raise InputError(
+                    f"{file} exists and is not an earlier prediction. Choose another --out file."
+                )
 
 
 def predict(
@@ -70,24 +114,38 @@ def predict(
     out: PathLike | None = None,
     **options: Any,
 ) -> Prediction:
-    """Predict the trait and the factor scores of each spectrum.
+    """Predict the trait or class, and the factor scores, of each spectrum.
 
-    The options are records, reference, on, transmittance, axis, decimal and dates. Spectra are
-    read as the calibration's were, unless `transmittance` says otherwise.
+    The options are those of `mixspec predict`. Spectra are read as the calibration's were, unless
+    `transmittance` says otherwise.
     """
     settings, calibration = SpectraOptions(**options), open_calibration(calibration)
     reader = settings.reader()
     if out is not None:
         _check_destination(Path(out), ())
-    predicted = settings.predict(reader, spectra, calibration)
-    samples = settings.join(reader, predicted.samples)
-    names = [*predicted.values, FINGERPRINT_COLUMN]
-    other = [column for column in samples.table.columns if column.name not in names]
-    arrays = [samples.table[c.name].values if c.conflict else c.values for c in other]
-    arrays += [samples.table[name].values for name in predicted.values]
-    arrays.append(pa.repeat(calibration.fingerprint, len(samples.table)))
-    table = pa.table(arrays, [column.name for column in other] + names)
-    result = Prediction(table, samples.unmatched, names[0], reader.paths())
+    application, rows = Application(settings, reader, spectra, calibration), Spool()
+    for table in _output(application):
+        rows.add(table)
+    drift = application.drift
+    beside = {
+        "drift": pd.DataFrame() if drift is None else drift,
+        "unmatched": application.unmatched,
+    }
+    result = Prediction(rows, beside, calibration.fingerprint, reader.paths())
     if out is not None:
         result.save(out)
     return result
+
+
+def _output(application: Application) -> Iterator[pa.Table]:
+    first: Table | None = None
+    for part in application.stream():
+        first = first or part.samples
+        names = [*part.values.names, FINGERPRINT_COLUMN]
+        other = [column for column in conformed(part.samples, first) if column.name not in names]
+        for column in other:
+            if column.conflict and column.name not in application.source.varying:
+                raise InputError(column.conflict)
+        arrays = [column.values for column in (*other, *part.values.columns)]
+        arrays.append(pa.repeat(application.calibration.fingerprint, len(part.outputs)))
+        yield pa.table(arrays, [column.name for column in other] + names)

@@ -1,22 +1,23 @@
 """Spectra with their records and laboratory values, from separate files."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from mixspec.api.options import ReadOptions, listed
-from mixspec.calibration.calibration import Calibration
-from mixspec.calibration.prediction import Predicted, predict_spectra
+from mixspec.api.options import ReadOptions
+from mixspec.calibration.standardisation import Standardisation, Standardised
 from mixspec.errors import InputError, examples
 from mixspec.io.join import UNMATCHED_COLUMNS, left_join
+from mixspec.io.origin import Positions
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.table import Table
-from mixspec.model.missing import MissingCodes
 from mixspec.spectra.axis import AxisKind
-from mixspec.spectra.reading import SpectraSource
+from mixspec.spectra.reading import Batch, Spectra, SpectraSource
+from mixspec.spectra.replicates import Averaged
+from mixspec.vocabulary import listed
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +36,69 @@ class SpectraOptions(ReadOptions):
     on: str | Sequence[str] | None = None
     transmittance: bool | None = None
     axis: AxisKind = "auto"
+    interpolate: bool = False
+    replicates: str | Sequence[str] | None = None
+    standardisation: Standardisation | PathLike | None = None
+    instrument: str | None = None
+    date: str | None = None
 
-    def open_spectra(self, reader: Reader, spectra: Source, role: str = "spectra") -> SpectraSource:
-        return SpectraSource(reader.open(spectra, role), self.axis)
+    def __post_init__(self) -> None:
+        given = self.standardisation
+        if given not in (None, "none") and not isinstance(given, Standardisation):
+            object.__setattr__(self, "standardisation", Standardisation.load(str(given)))
+
+    @property
+    def transfers(self) -> Standardisation | None:
+        return self.standardisation if isinstance(self.standardisation, Standardisation) else None
+
+    @property
+    def instrument_column(self) -> str | None:
+        return self.instrument or (
+            self.transfers.info["instrument_column"] if self.transfers else None
+        )
+
+    def date_column(self, table: Table) -> str | None:
+        standardised_by = self.transfers.info["date_column"] if self.transfers else None
+        return self.date or standardised_by or ("date" if "date" in table else None)
+
+    def open_spectra(self, reader: Reader, spectra: Source, role: str = "spectra") -> Spectra:
+        source = SpectraSource(reader.open(spectra, role), self.axis, self.interpolate)
+        return Averaged(source, listed(self.replicates, split=True)) if self.replicates else source
+
+    def batches(
+        self,
+        source: Spectra,
+        table: Table,
+        points: np.ndarray,
+        transmittance: bool,
+        only: Positions,
+    ) -> Iterator[Batch]:
+        """Standardised, if asked. `table` has a row for each sample."""
+        if self.transfers and self.instrument_column:
+            standardised = Standardised(
+                source, self.transfers, table, self.instrument_column, self.date
+            )
+            return standardised.batches(points, transmittance, only)
+        return source.batches(points, transmittance, only)
+
+    def absorbance(
+        self, source: Spectra, table: Table, points: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        """Of these rows, to learn from."""
+        batches = self.batches(
+            source, table, points, bool(self.transmittance), table.positions.take(rows)
+        )
+        absorbance = np.concatenate([np.ascontiguousarray(batch.spectra) for batch in batches])
+        # Milk absorbs little at most points: its median is near 0, or 1 as transmittance.
+        if source.axis.is_full_foss and self.transmittance is None:
+            known = absorbance[~np.isnan(absorbance[:, 0])]
+            if len(known) and known.min() >= 0 and np.median(known) > 0.4:
+                raise InputError(
+                    f"{source.name} is a Foss export that looks like transmittance (its median is "
+                    f"{np.median(known):.2f}). Convert it with --transmittance, or declare it "
+                    "--absorbance."
+                )
+        return absorbance
 
     def join(self, reader: Reader, table: Table, needed: Sequence[str] | None = None) -> Samples:
         """With `needed`, as for a test set: only while the table lacks one of these columns."""
@@ -65,34 +126,3 @@ class SpectraOptions(ReadOptions):
             [rows for rows in unmatched if len(rows)] or unmatched[:1], ignore_index=True
         )
         return Samples(table, has_record, listing)
-
-    def trait_values(self, table: Table, trait: str) -> np.ndarray:
-        return MissingCodes(listed(self.missing, split=True)).numbers(table[trait], is_trait=True)
-
-    def predict(
-        self, reader: Reader, spectra: Source, calibration: Calibration, role: str = "spectra"
-    ) -> Predicted:
-        return predict_spectra(
-            calibration, self.open_spectra(reader, spectra, role), self.transmittance
-        )
-
-    def held_out_values(
-        self, calibration: Calibration, predicted: Predicted, table: Table
-    ) -> np.ndarray:
-        """The reference values of a test or validation set, which must not have been trained on."""
-        values = self.trait_values(table, calibration.trait)
-        if (shared := calibration.was_trained_on(predicted.signatures, values)).any():
-            raise InputError(
-                f"{table.positions.describe(int(shared.argmax()))}: the calibration was trained on "
-                f"this sample, and on {shared.sum() - 1:,} more of this set, which would overstate "
-                "its accuracy. Remove them from one of the two sets."
-            )
-        if np.count_nonzero(~np.isnan(values + predicted.signatures[:, 0])) < 3:
-            raise InputError(
-                f"{table.positions.name} has under 3 spectra with a value of {calibration.trait}."
-            )
-        return values
-
-
-def open_calibration(calibration: Calibration | PathLike) -> Calibration:
-    return calibration if isinstance(calibration, Calibration) else Calibration.load(calibration)

@@ -1,70 +1,68 @@
-"""A saved calibration: its axis, preprocessing and PLS model, and how to apply them."""
+"""A saved calibration: its predictor, its validation, and what it knows of its training set."""
 
-import hashlib
-import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from mixspec.calibration import storage
+from mixspec.calibration.migration import from_version_1
 from mixspec.calibration.pls import Pls
-from mixspec.errors import InputError
+from mixspec.calibration.predictor import Predictor
+from mixspec.calibration.recognition import TrainingSummary
+from mixspec.calibration.response import Response
+from mixspec.errors import InputError, examples
 from mixspec.io.read import PathLike
 from mixspec.io.result import Result, show
-from mixspec.spectra.filters import SavitzkyGolay, emsc
 
 FINGERPRINT_COLUMN = "calibration_fingerprint"
 _OUTLIER_DISTANCE = 3.0
+_SEALED = ("traits", "log", "classes", "transmittance", "predictor")
 
 
-@dataclass(frozen=True, eq=False)
-class Preprocessing:
-    """On absorbances at the region's points: the filter, stretch by stretch, and then EMSC."""
-
-    points: np.ndarray
-    stretches: np.ndarray
-    savgol: SavitzkyGolay | None
-    emsc_degree: int | None
-
-    def filtered(self, spectra: np.ndarray) -> np.ndarray:
-        return self.savgol.apply(spectra, self.stretches) if self.savgol else spectra
-
-    def corrected(self, filtered: np.ndarray, reference: np.ndarray) -> np.ndarray:
-        if self.emsc_degree is None:
-            return filtered
-        return emsc(filtered, reference, self.points, self.emsc_degree)
-
-
-def fingerprint(document: dict[str, Any], arrays: dict[str, np.ndarray] | Any) -> str:
-    """Of everything that decides the scores and the prediction."""
-    digest = hashlib.sha256(
-        json.dumps([document[key] for key in ("trait", "savgol", "emsc", "y_mean")]).encode()
-    )
-    for name in ("points", "stretches", "emsc_reference", "x_mean", "rotation", "y_loadings"):
-        digest.update(np.ascontiguousarray(arrays[name], "<f8").tobytes())
-    return "cal-" + digest.hexdigest()[:16]
-
-
-def signatures(spectra: np.ndarray) -> np.ndarray:
-    """A few fixed projections that tell samples apart, without keeping their spectra."""
-    phase = np.outer(np.arange(spectra.shape[1]) ** 2, np.sqrt([2, 3, 5, 7, 11, 13, 17, 19]))
-    return np.asarray(spectra @ np.cos(phase))
+def sealed(document: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """With a checksum of all that decides a prediction. A new calibration is named after it."""
+    checksum = storage.checksum([document[key] for key in _SEALED], arrays)
+    return {"fingerprint": f"cal-{checksum[:16]}"} | document | {"checksum": checksum}
 
 
 class Calibration(Result):
-    """Tables: validation, factor_errors, coefficients, predictions, left_out and unmatched."""
+    """Tables: validation, predictions, left_out and unmatched, and those of its method."""
 
     kind = "calibration"
+    format_version = 2
     usual_files = ("validation.csv", "coefficients.csv", "predictions.csv")
 
     @property
+    def method(self) -> str:
+        return str(self._document["method"])
+
+    @property
+    def response(self) -> Response:
+        traits, log, classes = (self._document[key] for key in ("traits", "log", "classes"))
+        return Response(tuple(traits), log, tuple(classes))
+
+    @property
     def trait(self) -> str:
+        """The first, if there are several, or the one chosen with `for_trait`."""
         return str(self._document["trait"])
+
+    def for_trait(self, trait: str) -> Self:
+        traits = self.response.traits
+        found = [name for name in traits if name == trait] or [
+            n for n in traits if n.casefold() == trait.casefold()
+        ]
+        if not found:
+            raise InputError(f"The calibration predicts {examples(traits)}, not {trait!r}.")
+        return replace(self, _document=self._document | {"trait": found[0]})
 
     @property
     def factors(self) -> int:
-        return int(self._document["factors"])
+        """The number of scores; 0 for a method that has none."""
+        return len(self.predictor.space.variance) if self.predictor.basis else 0
 
     @property
     def fingerprint(self) -> str:
@@ -73,28 +71,41 @@ class Calibration(Result):
     @property
     def validated_r2(self) -> float:
         """The squared correlation in the test set or, without one, in cross-validation."""
-        return float(self.validation["r2"].iloc[-1])
+        rows = self.validation[self.validation["trait"] == self.response.fitted_name(self.trait)]
+        return float(rows["r2"].iloc[-1]) if "r2" in rows else np.nan
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        predictor: Predictor = storage.decode(self._document["predictor"], self._arrays)
+        return predictor
 
     @property
-    def preprocessing(self) -> Preprocessing:
-        savgol = self._document["savgol"] and SavitzkyGolay(*self._document["savgol"])
-        return Preprocessing(
-            self._arrays["points"], self._arrays["stretches"], savgol, self._document["emsc"]
+    def training(self) -> TrainingSummary:
+        mean, signatures, values = (
+            self._arrays[n] for n in ("absorbance_mean", "signatures", "trait_values")
         )
+        return TrainingSummary(mean, self._document["absorbance_spread"], signatures, values)
 
     @property
     def pls(self) -> Pls:
-        x_mean, rotation, loadings, q = (
-            self._arrays[n] for n in ("x_mean", "rotation", "x_loadings", "y_loadings")
-        )
-        return Pls(x_mean, rotation, loadings, self._document["y_mean"], q)
+        """The scores' rotation and the trait's loadings."""
+        if not (basis := self.predictor.basis):
+            raise InputError(f"A {self.method} calibration has no factor scores.")
+        return basis.for_trait(self.response.traits.index(self.trait))
+
+    @classmethod
+    def _migrate(cls, version: int, saved: Self) -> Self:
+        document, tables, arrays = from_version_1(saved._document, saved._tables, saved._arrays)
+        return cls(sealed(document, arrays), tables, arrays)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         loaded = super().load(folder)
         try:
-            intact = fingerprint(loaded._document, loaded._arrays) == loaded.fingerprint
-        except KeyError:
+            intact = sealed(loaded._document, loaded._arrays) == loaded._document and bool(
+                loaded.predictor
+            )
+        except (KeyError, TypeError):
             intact = False
         if not intact:
             raise InputError(
@@ -102,64 +113,55 @@ class Calibration(Result):
             )
         return loaded
 
-    def apply(self, absorbance: np.ndarray) -> pd.DataFrame:
-        """For absorbances at `preprocessing.points`: prediction, scores, distance and outlier flag.
+    def columns(self, outputs: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+        """From the predictor's results: predictions, scores, distance and outlier flag.
 
         The distance is the global H: the squared Mahalanobis distance of the scores, per factor.
         """
-        steps, pls = self.preprocessing, self.pls
-        scores = np.full((len(absorbance), self.factors), np.nan)
-        known = ~np.isnan(absorbance[:, 0])
-        if known.any():
-            filtered = steps.filtered(absorbance if known.all() else absorbance[known])
-            scores[known] = pls.scores(steps.corrected(filtered, self._arrays["emsc_reference"]))
-        distance = (scores**2 / self._arrays["score_variance"]).mean(axis=1)
-        columns = {f"{self.trait}_predicted": pls.y_mean + scores @ pls.y_loadings}
-        columns |= {f"score{k + 1}": score for k, score in enumerate(scores.T)}
-        return pd.DataFrame(
-            columns | {"distance": distance, "outlier": (distance > _OUTLIER_DISTANCE) * 1}
-        )
-
-    def is_off_scale(self, absorbance: np.ndarray) -> np.ndarray:
-        """Which spectra are far from the mean one, beside both its size and the samples' spread."""
-        mean = self._arrays["absorbance_mean"]
-        squares = (
-            np.einsum("ij,ij->i", absorbance, absorbance) - 2 * (absorbance @ mean) + mean @ mean
-        )
-        spread = self._document["absorbance_spread"]
-        return np.asarray(squares > max(16 * spread**2 * len(mean), 0.16 * (mean @ mean)))
-
-    def was_trained_on(self, signature: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Which samples have, but for rounding, the spectrum and value of a training sample."""
-        from scipy.spatial import KDTree
-
-        trained, trained_values = self._arrays["signatures"], self._arrays["trait_values"]
-        tree = KDTree(trained)
-        radius = 0.05 * np.median(tree.query(trained, 2)[0][:, 1]) + 1e-6 * np.abs(trained).max()
-        shared, usable = (
-            np.zeros(len(values), bool),
-            np.flatnonzero(~np.isnan(signature[:, 0] + values)),
-        )
-        tolerance = 0.01 * trained_values.std()
-        for row, near in zip(usable, tree.query_ball_point(signature[usable], radius), strict=True):
-            shared[row] = (np.abs(trained_values[near] - values[row]) <= tolerance).any()
-        return shared
+        distance = scores**2 @ (1 / self.predictor.space.variance) / scores.shape[1]
+        named = {f"score{k + 1}": scores[:, k] for k in range(self.factors)}
+        flag = (distance > _OUTLIER_DISTANCE) * 1
+        return self.response.columns(outputs) | named | {"distance": distance, "outlier": flag}
 
     def __repr__(self) -> str:
-        info, points = self._document, self._arrays["points"]
-        steps = ["absorbance from transmittance"] * info["transmittance"]
-        steps += [f"Savitzky-Golay {info['savgol']}"] * bool(info["savgol"])
-        steps += [f"EMSC of degree {info['emsc']}"] * (info["emsc"] is not None)
-        steps += ["centred and scaled" if info["scale"] else "centred"]
+        info, features = self._document, self.predictor.features
+        points, method = (
+            features.steps.points,
+            self.method.upper() if len(self.method) < 5 else self.method,
+        )
+        steps = ["absorbance from transmittance"] * info[
+            "transmittance"
+        ] + features.steps.describe()
+        steps += ["scaled"] * info["scale"]
+        if len(features.columns) < len(features.steps.places):
+            steps.append(f"{len(features.columns):,} selected")
+        count = (
+            f": {info['factors']} factors ({info['factors_chosen_by']})" if info["factors"] else ""
+        )
         lines = [
-            f"PLS calibration of {self.trait}: {self.factors} factors "
-            f"({info['factors_chosen_by']})",
-            f"Region {info['region']}: {len(points):,} points from {points[0]:g} to "
-            f"{points[-1]:g}; {', '.join(steps)}",
+            f"{method} calibration of "
+            f"{', '.join(map(self.response.fitted_name, info['traits']))}{count}",
+            "; ".join(
+                [
+                    f"Region {info['region']}: {len(points):,} points from {points[0]:g} to "
+                    f"{points[-1]:g}",
+                    *steps,
+                ]
+            ),
             f"Cross-validation: {info['split']}",
             *info["notes"],
             "",
-            show(self.validation),
-            "r2 is the squared correlation; r2_explained is 1 - SSE/SST.",
+            show(_informative(self.validation)),
         ]
+        if info["classes"]:
+            last = self.confusion[self.confusion["set"] == self.validation["set"].iloc[-1]]
+            matrix = last.pivot(index="observed", columns="predicted", values="samples")
+            return "\n".join([*lines, "", matrix.to_string()])
+        lines.append("r2 is the squared correlation; r2_explained is 1 - SSE/SST.")
+        if "edge_errors" in self.tables:
+            lines += ["", show(_informative(self.edge_errors))]
         return "\n".join(lines)
+
+
+def _informative(table: pd.DataFrame) -> pd.DataFrame:
+    return table.dropna(axis=1, how="all").drop(columns=["trait"] * (table["trait"].nunique() == 1))

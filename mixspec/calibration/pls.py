@@ -1,10 +1,12 @@
-"""Partial least squares for one trait, equal to NIPALS but without deflating X."""
+"""Regressions on factor scores: PLS, modified PLS and principal components."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-_EXHAUSTED = 1e-13  # a score this small beside the first one is roundoff
+from mixspec.calibration.extraction import centred, extract, held_out_paths
+from mixspec.spectra.components import Space, principal_components, spreads
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,44 +16,78 @@ class Pls:
     x_mean: np.ndarray
     rotation: np.ndarray  # W (P'W)⁻¹, points × factors, for unscaled columns
     x_loadings: np.ndarray  # P, likewise
-    y_mean: float
-    y_loadings: np.ndarray  # q
+    score_variance: np.ndarray
+    y_mean: Any  # by trait; a number after `for_trait`
+    y_loadings: np.ndarray  # q, factors × traits; a vector after `for_trait`
+    vip: np.ndarray | None = None
+
+    @property
+    def space(self) -> Space:
+        return Space(self.x_mean, self.rotation, self.score_variance)
+
+    def for_trait(self, k: int) -> "Pls":
+        return replace(self, y_mean=float(self.y_mean[k]), y_loadings=self.y_loadings[:, k])
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray((x - self.x_mean) @ self.rotation)
+        return self.space.scores(x)
 
-    def predictions(self, x: np.ndarray) -> np.ndarray:
-        """Samples × factors: with the first 1, 2, ... factors."""
-        return np.asarray(self.y_mean + np.cumsum(self.scores(x) * self.y_loadings, axis=1))
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(self.y_mean + self.scores(x) @ self.y_loadings)
+
+    def path(self, x: np.ndarray, factors: int) -> np.ndarray:
+        """Samples × factors × traits: with the first 1, 2, ... factors, or all that there are."""
+        parts = np.zeros((len(x), factors, len(self.y_mean)))
+        parts[:, : len(self.y_loadings)] = self.scores(x)[..., None] * self.y_loadings
+        return np.asarray(self.y_mean + np.cumsum(parts, axis=1))
 
 
-def fit_pls(x: np.ndarray, y: np.ndarray, factors: int, scale: bool = False) -> Pls:
-    """Factors beyond what the data hold are all zeros."""
-    x_mean, y_mean = x.mean(axis=0), float(y.mean())
-    x, residual = x - x_mean, y - y_mean
-    spread = np.ones(len(x_mean))
-    if scale:
-        spread = np.sqrt(np.einsum("ij,ij->j", x, x) / (len(x) - 1))
-        spread[spread <= 1e-14 * np.abs(x_mean)] = 1
-        x /= spread
+@dataclass(frozen=True)
+class FactorMethod:
+    """`y` is samples × traits. With `equal_traits`, their units do not decide PLS's factors."""
 
-    rotation, loadings = np.zeros((2, factors, len(x_mean)))
-    scores, squares, q = np.zeros((factors, len(x))), np.zeros(factors), np.zeros(factors)
-    covariance = residual @ x
-    least = _EXHAUSTED * np.linalg.norm(covariance)
-    for k in range(factors):
-        if (length := np.linalg.norm(covariance)) <= least:
-            break
-        weight = covariance / length
-        direction = weight - (loadings[:k] @ weight) @ rotation[:k]
-        score = x @ direction
-        drift = scores[:k] @ score / squares[:k]  # zero but for roundoff, which would build up
-        score -= drift @ scores[:k]
-        squares[k] = score @ score
-        if squares[k] <= _EXHAUSTED**2 * squares[0]:
-            break
-        scores[k], rotation[k] = score, direction - drift @ rotation[:k]
-        q[k] = score @ residual / squares[k]
-        residual = residual - q[k] * score
-        loadings[k], covariance = np.array([score / squares[k], residual]) @ x
-    return Pls(x_mean, (rotation / spread).T, (loadings * spread).T, y_mean, q)
+    name: str = "pls"  # or mpls, or pcr
+    scale: bool = False
+    equal_traits: bool = True
+
+    def _units(self, y: np.ndarray) -> np.ndarray:
+        return spreads(y) if self.equal_traits and y.shape[1] > 1 else np.ones(y.shape[1])
+
+    def fit(self, x: np.ndarray, y: np.ndarray, factors: int) -> Pls:
+        """With fewer factors, if the data hold no more."""
+        z, vip = centred(x), None
+        if self.name == "pcr":
+            rotation = principal_components(x, factors, self.scale).rotation
+            scores = z @ rotation
+        else:
+            found = extract(
+                z,
+                y / self._units(y),
+                np.ones((1, len(x)), bool),
+                factors,
+                scale=self.scale,
+                modified=self.name == "mpls",
+                directions=True,
+            )
+            held = found.squares[0] > 0
+            rotation, scores, vip = (
+                found.rotation[0, held].T,
+                found.scores[0, held].T,
+                found.vip()[0],
+            )
+        squares = (scores**2).sum(axis=0)
+        x_loadings, y_loadings = z.T @ scores / squares, centred(y).T @ scores / squares
+        variance = squares / max(1, len(x) - 1)
+        return Pls(
+            x.mean(axis=0), rotation, x_loadings, variance, y.mean(axis=0), y_loadings.T, vip
+        )
+
+    def held_out(
+        self, x: np.ndarray, y: np.ndarray, training: np.ndarray, factors: int
+    ) -> list[np.ndarray]:
+        """For each row of the mask `training`, the other samples × factor counts × traits."""
+        if self.name == "pcr" or (self.equal_traits and y.shape[1] > 1):
+            return [
+                self.fit(x[rows], y[rows], factors).path(x[~rows], factors) for rows in training
+            ]
+        modified = self.name == "mpls"
+        return held_out_paths(x, y, training, factors, scale=self.scale, modified=modified)

@@ -2,43 +2,70 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mixspec.calibration.calibration import Calibration, signatures
+from mixspec.calibration.calibration import Calibration
+from mixspec.calibration.drift import Drift
+from mixspec.calibration.recognition import signatures
 from mixspec.errors import InputError
-from mixspec.io.table import Table, concatenate, make_table
-from mixspec.spectra.reading import SpectraSource
+from mixspec.io.table import Table, make_table
+from mixspec.spectra.reading import Batch
 
 log = logging.getLogger(__name__)
+
+_SCALE_CHECKS = 200  # spectra of each batch
 
 
 @dataclass(frozen=True, eq=False)
 class Predicted:
-    samples: Table  # the input's other columns, then the predicted ones
-    values: pd.DataFrame  # the predicted columns alone
-    signatures: np.ndarray
+    samples: Table  # the input's other columns
+    values: Table  # the predicted ones
+    outputs: np.ndarray
+    signatures: np.ndarray  # if asked for
 
 
-def predict_spectra(
-    calibration: Calibration, source: SpectraSource, transmittance: bool | None
-) -> Predicted:
-    """One batch of spectra is in memory at a time. Their default scale is the training one."""
-    if transmittance is None:
-        transmittance = calibration.info["transmittance"]
-    tables, frames, marks = [], [], []
+def predict_batches(
+    calibration: Calibration,
+    batches: Iterable[Batch],
+    transmittance: bool,
+    covariates: np.ndarray | None = None,
+    drift: Drift | None = None,
+    recognise: bool = False,
+) -> Iterator[Predicted]:
+    """`covariates` and `drift` cover all batches. The last step may still refuse the whole."""
+    predictor, training, done, empty = calibration.predictor, calibration.training, 0, 0
     off_scale: Counter[str] = Counter()  # by file: spectra off the scale less those on it
-    for batch in source.batches(calibration.preprocessing.points, transmittance):
-        tables.append(batch.samples)
-        frames.append(calibration.apply(batch.spectra))
-        marks.append(signatures(batch.spectra))
-        known = np.count_nonzero(~np.isnan(batch.spectra[:, 0]))
-        off_scale[batch.samples.positions.name] += (
-            2 * calibration.is_off_scale(batch.spectra).sum() - known
+    for batch in batches:
+        spectra, positions = batch.spectra, batch.samples.positions
+        rows, done = slice(done, done + len(spectra)), done + len(spectra)
+        outputs, scores = predictor.apply(
+            spectra, spectra[:, :0] if covariates is None else covariates[rows]
         )
+        columns = calibration.columns(outputs, scores)
+        empty += int(np.isnan(columns["distance"]).sum())
+        step = -(-len(spectra) // _SCALE_CHECKS)
+        known = np.count_nonzero(~np.isnan(spectra[::step, 0]))
+        name = positions.origins[positions.file[0]].name
+        off_scale[name] += step * (2 * training.is_off_scale(spectra[::step]).sum() - known)
+        if drift:
+            means = {
+                f"mean_{n}": v
+                for n, v in columns.items()
+                if n.endswith("_predicted") and isinstance(v, np.ndarray)
+            }
+            means |= {"mean_distance": columns["distance"], "outlier_rate": columns["outlier"]}
+            drift.add(rows, scores / np.sqrt(predictor.space.variance), pd.DataFrame(means))
+        arrays = (
+            v if isinstance(v, pa.Array) else pa.array(v, from_pandas=True)
+            for v in columns.values()
+        )
+        marks = signatures(spectra) if recognise else np.empty((len(spectra), 0))
+        yield Predicted(batch.samples, make_table(list(columns), arrays, positions), outputs, marks)
     for name, excess in off_scale.items():
         if excess > 0:
             raise InputError(
@@ -47,9 +74,6 @@ def predict_spectra(
                 "are on another scale than the calibration's. Say which they are with "
                 "--transmittance or --absorbance, or convert percentages and other units first."
             )
-    samples, values = concatenate(tables), pd.concat(frames, ignore_index=True)
-    if empty := int(values["distance"].isna().sum()):
-        log.warning("%s: %d sample(s) have no spectrum, and so no prediction.", source.name, empty)
-    arrays = (pa.array(column, from_pandas=True) for _, column in values.items())
-    added = make_table(list(values), arrays, samples.positions)
-    return Predicted(samples.with_columns(added.columns), values, np.concatenate(marks))
+    if empty:
+        what = "a usable spectrum" + " or a covariate" * bool(predictor.covariates)
+        log.warning("%d sample(s) lack %s, and so have no prediction.", empty, what)

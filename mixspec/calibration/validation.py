@@ -1,108 +1,125 @@
-"""Cross-validation: folds, the choice of the factor count, and measures of agreement."""
+"""Held-out predictions, with everything that is learnt from data learnt again in each split."""
 
-import itertools
-import re
+import logging
 from collections.abc import Callable
-from typing import Literal
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mixspec.errors import InputError, examples
-from mixspec.io.labels import keys
-from mixspec.io.table import Table
+from mixspec.calibration.pipeline import TrainingSet, learn, learn_features
+from mixspec.calibration.pls import FactorMethod, Pls
+from mixspec.calibration.recipe import Recipe
+from mixspec.calibration.splits import Splits
+from mixspec.calibration.tuning import INNER_FOLDS, choose_factors
+from mixspec.errors import InputError
+from mixspec.linalg.threads import in_parallel
+from mixspec.spectra.components import spreads
+from mixspec.vocabulary import BAYESIAN, CLASSIFIERS, FACTOR_METHODS
 
-FactorRule = Literal["first-minimum", "minimum", "one-se"]
-# Learns on the rows of a mask, and predicts the others with 1, 2, ... factors.
-Learner = Callable[[np.ndarray], np.ndarray]
-
-_CLUSTER = re.compile(
-    r"(?<![a-z])(cow|animal|herd|farm|flock|htd|test ?day|test ?date|date)(id|no|nr)?(?![a-z])"
-)
-_NOT_CLUSTER = re.compile(r"size|class|birth|calving|count|age")
-_MOST_INNER_FOLDS = 10
+log = logging.getLogger(__name__)
 
 
-def require_grouping_choice(samples: Table) -> None:
-    """Samples of one cow, herd or day on both sides of a split flatter a calibration."""
-    repeating = []
-    for column in samples.columns:
-        words = re.sub(r"[^a-z]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
-        if _CLUSTER.search(words) and not _NOT_CLUSTER.search(words):
-            known = keys(column).drop_null()
-            repeating += [column.name] * (1 < len(known.unique()) < len(known))
-    if repeating:
-        raise InputError(
-            f"{samples.positions.name}: samples share values of {examples(repeating)}, so a random "
-            f"split would overstate the accuracy. Keep such groups whole with --group "
-            f"{repeating[-1]}, or ask for a random split with --group none."
-        )
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """One row for each split and test sample, split by split."""
+
+    split: np.ndarray
+    sample: np.ndarray
+    predicted: np.ndarray  # rows × traits or classes
+    by_count: np.ndarray | None = None  # rows × factor counts × traits
+    factors: int | None = None  # the count that these errors choose
 
 
-def assign_folds(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Whole groups, largest first and in random order within a size, each to the emptiest fold."""
-    sizes = np.bincount(groups)
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    fold_of, filled = np.empty(len(sizes), int), np.zeros(min(count, len(sizes)), int)
-    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
-        fold_of[group] = filled.argmin()
-        filled[fold_of[group]] += sizes[group]
-    return fold_of[groups]
+def validate(recipe: Recipe, data: TrainingSet, splits: Splits) -> HeldOut:
+    split, sample = np.nonzero(splits.test)
+    if recipe.method in FACTOR_METHODS and not recipe.select:
+        return _by_factor_count(recipe, data, splits, split, sample)
+    if splits.training.sum(axis=1).min() < 3:
+        raise InputError(f"{len(data.y)} samples are too few to validate. Add samples.")
+    if recipe.method in BAYESIAN:  # only the mean is needed
+        recipe = replace(recipe, chains=1)
 
+    def predict(k: int) -> np.ndarray:
+        learnt = learn(recipe, data.take(splits.training[k]))
+        if (k + 1) % -(-len(splits.test) // 10) == 0:
+            log.info("Validated split %d of %d.", k + 1, len(splits.test))
+        return learnt.model.predict(learnt.inputs(data.take(splits.test[k])))
 
-def choose_factors(errors: np.ndarray, rule: FactorRule) -> int:
-    """From held-out errors of samples × factor counts."""
-    squares = errors**2
-    mean = squares.mean(axis=0)
-    best = int(mean.argmin())
-    if rule == "minimum":
-        return best + 1
-    if rule == "one-se":
-        return (
-            int((mean <= mean[best] + squares[:, best].std() / np.sqrt(len(errors))).argmax()) + 1
-        )
-    return int(np.append(np.diff(mean) >= 0, True).argmax()) + 1
-
-
-def cross_predict(learn: Learner, folds: np.ndarray) -> np.ndarray:
-    """Held-out predictions, samples × factor counts."""
-    parts = [learn(folds != fold) for fold in range(folds.max() + 1)]
-    predictions = np.empty((len(folds), parts[0].shape[1]))
-    predictions[np.argsort(folds, kind="stable")] = np.concatenate(parts)
-    return predictions
-
-
-def nested_factor_counts(
-    learn: Learner, y: np.ndarray, folds: np.ndarray, rule: FactorRule
-) -> np.ndarray:
-    """For each sample, the count that cross-validation picks without its fold.
-
-    Leaving out two folds serves both as an inner split, which halves the fits. Beyond ten folds,
-    they are merged into ten for this purpose.
-    """
-    folds = folds % _MOST_INNER_FOLDS
-    errors: list[list[np.ndarray]] = [[] for _ in range(folds.max() + 1)]
-    for one, other in itertools.combinations(range(len(errors)), 2):
-        left_out = (folds == one) | (folds == other)
-        missed = learn(~left_out) - y[left_out, None]
-        errors[one].append(missed[folds[left_out] == other])
-        errors[other].append(missed[folds[left_out] == one])
-    return np.array([choose_factors(np.concatenate(inner), rule) for inner in errors])[folds]
-
-
-def agreement(observed: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """`r2` is the squared correlation, and `r2_explained` is 1 - SSE/SST."""
-    error, observed, predicted = (
-        predicted - observed,
-        observed - observed.mean(),
-        predicted - predicted.mean(),
+    turns = range(len(splits.test))
+    # scikit-learn has its own threads, and its warning filters are not safe in ours.
+    parts = (
+        list(map(predict, turns)) if recipe.method in CLASSIFIERS else in_parallel(predict, turns)
     )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        slope = observed @ predicted / (predicted @ predicted)
-        return {
-            "samples": len(error),
-            "r2": float(slope * (observed @ predicted) / (observed @ observed)),
-            "r2_explained": float(1 - error @ error / (observed @ observed)),
-            "rmse": float(np.sqrt(np.mean(error**2))),
-            "bias": float(error.mean()),
-            "slope": float(slope),
-        }
+    return HeldOut(split, sample, np.concatenate(parts))
+
+
+def _by_factor_count(
+    recipe: Recipe, data: TrainingSet, splits: Splits, split: np.ndarray, sample: np.ndarray
+) -> HeldOut:
+    """Each split predicts with the count that its own inner splits choose."""
+    tuned = len(splits.test) if splits.folds is None else min(len(splits.test), INNER_FOLDS)
+    inner = [] if recipe.factors else [splits.inner(k, recipe.seed) for k in range(tuned)]
+    if any(len(training) < 2 for training, _ in inner):
+        raise InputError(
+            "Choosing the factor count needs 3 folds or groups, and 2 groups in each training set. "
+            "Give more, group by another column, or fix the count with --factors."
+        )
+    smallest = min(masks.sum(axis=1).min() for masks in [splits.training, *(t for t, _ in inner)])
+    paths = _path_maker(recipe, data, _most_factors(recipe, data, int(smallest)))
+    units = spreads(data.y)
+
+    def errors(training: np.ndarray, test: np.ndarray) -> np.ndarray:
+        return np.asarray((paths(training, test) - data.y[np.nonzero(test)[1], None]) / units)
+
+    by_count = paths(splits.training, splits.test)
+    if recipe.factors:
+        return HeldOut(split, sample, by_count[:, recipe.factors - 1], by_count, recipe.factors)
+    missed = errors(*(np.vstack(masks) for masks in zip(*inner, strict=True)))
+    parts = np.split(missed, np.cumsum([test.sum() for _, test in inner])[:-1])
+    counts = np.array([choose_factors(part, recipe.factor_rule) for part in parts])[split % tuned]
+    factors = choose_factors((by_count - data.y[sample, None]) / units, recipe.factor_rule)
+    return HeldOut(split, sample, by_count[np.arange(len(split)), counts - 1], by_count, factors)
+
+
+def _path_maker(
+    recipe: Recipe, data: TrainingSet, most: int
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """From training and test masks to test rows × factor counts × traits."""
+    learns_features = (
+        data.steps.emsc_degree is not None or data.covariates.size or recipe.edits_samples
+    )
+    shared = (
+        None if learns_features or recipe.method == "pcr" else learn_features(data, recipe.scale)[1]
+    )
+
+    def one(rows: np.ndarray) -> np.ndarray:
+        learnt = learn(replace(recipe, factors=most), data.take(rows))
+        assert isinstance(learnt.model, Pls)
+        return learnt.model.path(learnt.inputs(data.take(~rows)), most)
+
+    def paths(training: np.ndarray, test: np.ndarray) -> np.ndarray:
+        places = {rows.tobytes(): k for k, rows in enumerate(training)}  # a set may serve twice
+        distinct = training[list(places.values())]
+        if shared is None:
+            found = in_parallel(one, distinct)
+        else:
+            found = FactorMethod(recipe.method, recipe.scale).held_out(
+                shared, data.y, distinct, most
+            )
+        by_set = dict(zip(places, found, strict=True))
+        pairs = zip(training, test, strict=True)
+        return np.concatenate([by_set[rows.tobytes()][tested[~rows]] for rows, tested in pairs])
+
+    return paths
+
+
+def _most_factors(recipe: Recipe, data: TrainingSet, smallest: int) -> int:
+    """The largest count that every training set can support."""
+    columns = len(data.steps.places) + data.covariates.shape[1]
+    limit = min(columns, smallest - 1)
+    if limit < (recipe.factors or 1):
+        raise InputError(
+            f"{len(data.y)} samples and {columns} points support at most {max(limit, 0)} factor(s) "
+            "in cross-validation. Lower --factors, or add samples."
+        )
+    return min(limit, max(recipe.max_factors, recipe.factors or 1))

@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from mixspec.cli import options
-from mixspec.cli.options import choice, count, flag, table_option, tables
+from mixspec.cli import calibrating, options
+from mixspec.cli.options import choice, count, flag, table_option, tables, text
 from mixspec.cli.running import run
 from mixspec.version import __version__
+from mixspec.vocabulary import METHODS
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -16,8 +17,8 @@ def main() -> None:
     """From milk infrared spectra and a pedigree to heritabilities and breeding values."""
 
 
-def _command(name: str, text: str, *parameters: options.Decorator) -> None:
-    @main.command(name, help=text)
+def _command(name: str, purpose: str, *parameters: options.Decorator) -> None:
+    @main.command(name, help=purpose)
     @options.group(*parameters, flag("--quiet", "Show no progress."))
     def command(**arguments: Any) -> None:
         run(arguments)
@@ -68,33 +69,61 @@ _command(
 )
 _command(
     "calibrate",
-    "Calibrate spectra to a trait by PLS, and validate it.",
+    "Calibrate spectra to a trait or a class, and validate it.",
+    options.spectra,
+    click.option(
+        "--trait",
+        required=True,
+        multiple=True,
+        metavar="COL",
+        help="The reference trait; several for pls and pcr.",
+    ),
+    choice("--method", " ".join(METHODS), "The method (default pls)."),
+    calibrating.recipe,
+    calibrating.validation,
+    table_option("--test", "A separate test set."),
+    flag("--plots", "Also draw pictures, in plots/."),
+    options.instruments,
+    options.reading,
+    options.out_folder,
+)
+_command(
+    "compare",
+    "Compare calibration methods on the same splits.",
     options.spectra,
     click.option("--trait", required=True, metavar="COL", help="The reference trait."),
-    choice("--method", "pls", "The regression method (default pls)."),
-    count("--factors", "PLS factors (default: chosen by cross-validation)."),
-    count("--max-factors", "Most factors to try (default 20)."),
-    choice(
-        "--factor-rule", "first-minimum minimum one-se", "How to choose (default first-minimum)."
-    ),
-    flag("--scale", "Divide each point by its standard deviation."),
     click.option(
-        "--region",
-        metavar="REGION",
-        help="all, belay-1, belay-2, frizzarin, tedde, or ranges like 950-1600,1750-1800.",
+        "--method",
+        multiple=True,
+        metavar="METHOD",
+        help=(
+            "With any options of its own, as in 'pls savgol=9,2,1'. Repeatable (default pls, "
+            "mpls, pcr and bayes-rr)."
+        ),
     ),
+    calibrating.recipe,
+    calibrating.validation,
+    options.instruments,
+    options.reading,
+    options.out_folder,
+)
+_command(
+    "standardise",
+    "Learn to transfer other instruments' spectra to a master instrument.",
+    options.spectra,
+    click.option("--instrument", required=True, metavar="COL", help="The column of instruments."),
+    click.option("--master", required=True, metavar="NAME", help="The instrument to transfer to."),
     click.option(
-        "--savgol",
-        metavar="W,D,M",
-        help="Savitzky-Golay window, degree and derivative, as in 9,2,1.",
+        "--sample",
+        required=True,
+        metavar="COL[,COL]",
+        help="What identifies a sample on all instruments.",
     ),
-    count("--emsc", "Apply EMSC with a polynomial of this degree.", 0),
-    click.option(
-        "--group", metavar="COL", help="Keep its groups whole in cross-validation; or `none`."
-    ),
-    count("--folds", "Folds of the cross-validation (default 10).", 2),
-    table_option("--test", "A separate test set."),
-    options.seed,
+    text("--date", "COL", "The date of measurement: each ring test then holds until the next."),
+    count("--valid-days", "Most days for which a ring test holds."),
+    count("--window", "Points on either side (default 5).", 0),
+    count("--factors", "PLS factors in each window (default 2)."),
+    calibrating.region,
     options.reading,
     options.out_folder,
 )
@@ -103,6 +132,7 @@ _command(
     "Predict a trait and its factor scores from spectra.",
     options.spectra,
     options.calibration,
+    options.instruments,
     options.reading,
     click.option("--out", required=True, metavar="FILE", help="A CSV or Parquet file."),
 )
@@ -111,8 +141,10 @@ _command(
     "Breeding values from spectra, by direct and indirect prediction.",
     options.spectra,
     options.calibration,
+    options.instruments,
     options.model(needs_pedigree=True),
     options.iterations,
+    text("--trait", "NAME", "Which trait of a calibration of several."),
     table_option("--validation", "Separate spectra with reference values."),
     click.option("--validation-model", metavar="FORMULA", help="Its model (default: --model)."),
     click.option("--components", metavar="DIR", help="An earlier evaluation: run BLUP only."),

@@ -30,6 +30,14 @@ def flag(name: str, text: str) -> Decorator:
     return click.option(name, is_flag=True, default=None, help=text)
 
 
+def text(name: str, form: str, purpose: str) -> Decorator:
+    return click.option(name, metavar=form, help=purpose)
+
+
+def number(name: str, purpose: str) -> Decorator:
+    return click.option(name, type=float, metavar="X", help=purpose)
+
+
 def choice(name: str, choices: str, text: str) -> Decorator:
     return click.option(name, type=click.Choice(choices.split(), case_sensitive=False), help=text)
 
@@ -68,6 +76,13 @@ spectra = group(
     ),
     click.option("--transmittance/--absorbance", default=None, help="What the spectra hold."),
     choice("--axis", "auto pins as-given", "How to read the spectral headers (default auto)."),
+    flag("--interpolate", "Accept spectra on another grid, by cubic interpolation."),
+    text("--replicates", "COL[,COL]", "Average the spectra that share these."),
+)
+instruments = group(
+    text("--standardisation", "DIR", "Transfer the spectra to its master instrument."),
+    text("--instrument", "COL", "The column of instruments."),
+    text("--date", "COL", "The column of dates."),
 )
 
 

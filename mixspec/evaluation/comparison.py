@@ -6,17 +6,21 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from mixspec.calibration.validation import agreement
+from mixspec.calibration.calibration import Calibration
+from mixspec.calibration.measures import agreement
 from mixspec.evaluation.estimates import Estimates
 from mixspec.evaluation.fit import Fit
+from mixspec.evaluation.routes import DP, IP, trait_names
+from mixspec.io.numbers import numbers
 from mixspec.io.result import Result, show
+from mixspec.io.table import Table
 
 Row = tuple[str, str, float, float]
 COLUMNS = ["route", "statistic", "estimate", "se"]
 
 
 class Evaluation(Result):
-    """Tables: comparison, unmatched and, for a monthly run, changes. `routes` holds the fits."""
+    """Tables: comparison, unmatched, and perhaps changes and drift. `routes` holds the fits."""
 
     kind = "evaluation"
     usual_files = ("comparison.csv", "dp/fit.json", "ip/fit.json")
@@ -124,6 +128,22 @@ def reference_rows(routes: Mapping[str, Estimates], reference: np.ndarray) -> It
     for route, values in fitted.items():
         yield route, "r2_reference", agreement(reference[known], values[known])["r2"], np.nan
     yield "pls", "reference_samples", float(known.sum()), np.nan
+
+
+def share_of_prediction(calibration: Calibration, samples: Table) -> list[Row]:
+    """How much of the prediction's variance principal component scores keep, if DP uses them."""
+    if not (calibration.predictor.components or calibration.method == "pcr"):
+        return []
+    scores = np.column_stack([numbers(samples[name]) for name in trait_names(calibration, DP)])
+    predicted = numbers(samples[trait_names(calibration, IP)[0]])
+    return [
+        (
+            DP,
+            "share_of_prediction",
+            _correlation(scores @ calibration.pls.y_loadings, predicted) ** 2,
+            np.nan,
+        )
+    ]
 
 
 def changes_since(route: str, earlier: Fit, now: Fit, top: int) -> tuple[pd.DataFrame, list[Row]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mixspec.calibration.calibration import Calibration
-from mixspec.errors import InputError
+from mixspec.errors import InputError, examples
 from mixspec.evaluation.estimates import Estimates
 from mixspec.evaluation.solver import blup, reml
 from mixspec.model.build import Frame, build_model
@@ -33,7 +33,58 @@ class Routes:
 def trait_names(calibration: Calibration, route: str) -> list[str]:
     """The traits that a route fits."""
     scores = [f"score{k + 1}" for k in range(calibration.factors)]
-    return scores if route == DP else [f"{calibration.trait}_predicted"]
+    return (
+        scores
+        if route == DP
+        else [f"{calibration.response.fitted_name(calibration.trait)}_predicted"]
+    )
+
+
+def one_trait(calibration: Calibration, trait: str | None) -> Calibration:
+    response = calibration.response
+    if response.classes:
+        raise InputError(
+            f"{calibration.method} predicts classes. Breeding values need a regression method."
+        )
+    if trait is None and len(response.traits) > 1:
+        raise InputError(
+            f"The calibration predicts {examples(response.traits)}. Choose one with --trait."
+        )
+    return calibration.for_trait(trait or calibration.trait)
+
+
+def _why_no_dp(calibration: Calibration) -> str:
+    return (
+        f"There is no DP, because a {calibration.method} calibration has no factor scores. "
+        "Calibrating with --pc-scores K gives it principal component scores."
+    )
+
+
+def possible_routes(calibration: Calibration, route: str | None) -> list[str]:
+    if route == DP and not calibration.factors:
+        raise InputError(_why_no_dp(calibration))
+    return [route] if route else list(ROUTES) if calibration.factors else [IP]
+
+
+def describe_prediction(calibration: Calibration) -> list[str]:
+    """What the results of all routes are about, and on which scale."""
+    trait, covariates = calibration.trait, calibration.predictor.covariates
+    notes = [
+        f"These describe {trait} as predicted from spectra, not as measured. "
+        f"The calibration's validated R² is {calibration.validated_r2:.3f}."
+    ]
+    if calibration.response.log:
+        notes.append(
+            f"All results are on the scale of the natural logarithm of {trait}: "
+            "an EBV of 0.1 means about 10% more."
+        )
+    if covariates:
+        notes.append(
+            f"The prediction, and any scores, include {', '.join(c.column for c in covariates)}. "
+            "Results are on the scale of that whole prediction, so they take in the genetics of "
+            "these too."
+        )
+    return notes + [_why_no_dp(calibration)] * (not calibration.factors)
 
 
 def run_routes(

@@ -1,6 +1,7 @@
 """The files of a result: tables at full precision, and documents with a format version."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,22 +21,31 @@ def write_table(table: pd.DataFrame | pa.Table, path: Path) -> None:
     """Parquet if the name ends so, otherwise CSV, gzipped if it ends in .gz."""
     if isinstance(table, pd.DataFrame):
         table = pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
+    write_batches([table], table.schema, path)
+
+
+def write_batches(tables: Iterable[pa.Table], schema: pa.Schema, path: Path) -> None:
+    """One table in parts, of which one is in memory at a time."""
     if path.suffix.lower() in (".parquet", ".pq"):
         import pyarrow.parquet as parquet
 
-        parquet.write_table(table, path, use_dictionary=False)
+        with parquet.ParquetWriter(path, schema, use_dictionary=False) as writer:
+            for table in tables:
+                writer.write_table(table)
         return
-    guarded = [_guarded(column.combine_chunks()) for column in table.columns]
-    names, quote_header = _guarded(pa.array(table.column_names))
-    options = pyarrow.csv.WriteOptions(
-        batch_size=1 << 14,
-        delimiter="\t" if ".tsv" in path.suffixes else ",",
-        quoting_style="needed" if any(quote for _, quote in guarded) else "none",
-        quoting_header="needed" if quote_header else "none",
-    )
+    names, quote_header = _guarded(pa.array(schema.names))
     with pa.output_stream(path) as stream:
-        safe = pa.table([values for values, _ in guarded], names.to_pylist())
-        pyarrow.csv.write_csv(safe, stream, options)
+        for k, table in enumerate(tables):
+            guarded = [_guarded(column.combine_chunks()) for column in table.columns]
+            options = pyarrow.csv.WriteOptions(
+                include_header=k == 0,
+                batch_size=1 << 14,
+                delimiter="\t" if ".tsv" in path.suffixes else ",",
+                quoting_style="needed" if any(quote for _, quote in guarded) else "none",
+                quoting_header="needed" if quote_header else "none",
+            )
+            safe = pa.table([values for values, _ in guarded], names.to_pylist())
+            pyarrow.csv.write_csv(safe, stream, options)
 
 
 def _guarded(values: pa.Array) -> tuple[pa.Array, bool]:

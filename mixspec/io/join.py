@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mixspec.errors import InputError, examples
-from mixspec.io.labels import index_of, is_present, keys, near_misses
+from mixspec.io.labels import index_of, is_present, keys, near_misses, row_keys
 from mixspec.io.numbers import try_numbers
 from mixspec.io.table import Column, Table, flags
 
@@ -77,8 +77,7 @@ def left_join(left: Table, right: Table, on: Sequence[str]) -> Join:
 
 
 def _unique_keys(table: Table, on: list[str]) -> pa.Array:
-    parts = [keys(table[name]) for name in on]
-    joined = pc.binary_join_element_wise(*parts, pa.scalar(" | ", pa.large_string()))
+    joined = row_keys(table, on)
     first = index_of(joined, joined)
     if (repeated := (first >= 0) & (first != np.arange(len(first)))).any():
         row = int(repeated.argmax())

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mixspec.io.dates import is_date, readings
-from mixspec.io.table import Column, flags, matches
+from mixspec.io.table import Column, Table, flags, matches
 
 # The writer guards text that a spreadsheet would run with an apostrophe, and pandas saves whole
 # numbers beside missing ones as 12.0. Neither is part of the label.
@@ -92,6 +92,12 @@ def keys(column: Column) -> pa.Array:
     timed = matches(clock, "[1-9]")
     spelt = pc.binary_join_element_wise(days, clock, pa.scalar(" ", text.type))
     return pc.if_else(timed, spelt, days).take(encoded.indices)
+
+
+def row_keys(table: Table, names: Sequence[str]) -> pa.Array:
+    """One key a row from these columns; null where any is missing."""
+    parts = [keys(table[name]) for name in names]
+    return pc.binary_join_element_wise(*parts, pa.scalar(" | ", pa.large_string()))
 
 
 def classes(column: Column, missing: Sequence[str] = ()) -> Labels:

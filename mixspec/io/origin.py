@@ -1,6 +1,7 @@
 """Where values came from, for messages, and how the user says they are spelt."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -57,6 +58,16 @@ class Positions:
         """For a listing of these rows."""
         names = np.array([origin.name for origin in self.origins], object)
         return {"file": names[self.file], "line": self.line}
+
+    def hold(self, other: "Positions") -> np.ndarray:
+        """Which of the other's rows are among these, which must be in file order."""
+        numbers = [self.origins.index(o) if o in self.origins else -1 for o in other.origins]
+        wanted = (np.array(numbers)[other.file] << 40) + other.line
+        return np.asarray(self._places[np.searchsorted(self._places[:-1], wanted)] == wanted)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return np.append((self.file.astype(np.int64) << 40) + self.line, -1)
 
     def take(self, rows: np.ndarray) -> "Positions":
         return Positions(self.origins, self.file[rows], self.line[rows])

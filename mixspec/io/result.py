@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 from zipfile import BadZipFile
@@ -35,6 +35,7 @@ class Result:
     _arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     _parts: Mapping[str, "Result"] = field(default_factory=dict)  # by sub-folder
     _inputs: tuple[Path, ...] = ()  # files that saving must not replace
+    _files: Mapping[str, bytes] = field(default_factory=dict)  # pictures and pages, by name
 
     def __post_init__(self) -> None:
         for array in self._arrays.values():
@@ -81,7 +82,10 @@ class Result:
             | {name: {} for name in self._tables if not name.endswith(".csv")},
             "arrays": list(self._arrays),
             "parts": list(self._parts),
-        }
+        } | ({"files": list(self._files)} if self._files else {})
+        for name, content in self._files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(content)
         versions = {"format_version": self.format_version, "mixspec_version": __version__}
         write_document(
             versions | self._document | {"contents": contents}, folder / f"{self.kind}.json"
@@ -100,10 +104,10 @@ class Result:
         document = read_document(path, cls.kind, cls.format_version)
         try:
             contents = document.pop("contents")
-            del document["format_version"]
+            version, named = document.pop("format_version"), contents.get("files", [])
             if any(
                 ".." in Path(n).parts or Path(n).is_absolute()
-                for n in (*contents["tables"], *contents["parts"])
+                for n in (*contents["tables"], *contents["parts"], *named)
             ):
                 raise ValueError("it names a file outside its folder")
             tables = {
@@ -114,6 +118,10 @@ class Result:
             if contents["arrays"]:
                 with np.load(folder / _ARRAYS, allow_pickle=False) as saved:
                     arrays = {name: saved[name] for name in contents["arrays"]}
+            files = {n: (folder / n).read_bytes() for n in named if (folder / n).exists()}
+            loaded = cls(document, tables, arrays, _files=files)
+            if version < cls.format_version:
+                loaded = cls._migrate(version, loaded)
         except (
             KeyError,
             ValueError,
@@ -127,7 +135,12 @@ class Result:
                 f"The {cls.kind} in {folder} is damaged ({error}). Restore it, or make it again."
             ) from None
         parts = {name: (cls.part_type or cls).load(folder / name) for name in contents["parts"]}
-        return cls(document, tables, arrays, parts)
+        return replace(loaded, _parts=parts)
+
+    @classmethod
+    def _migrate(cls, version: int, saved: Self) -> Self:
+        """Today's result from one of an earlier format version."""
+        raise ValueError(f"there is no format version {version}")
 
 
 def _type_name(dtype: Any) -> str:

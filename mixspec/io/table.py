@@ -77,6 +77,12 @@ class Table:
         index = pa.array(rows, mask=rows < 0)
         return _rebuild(self, lambda k: self.columns[k].values.take(index), lambda p: p.take(rows))
 
+    def slice(self, start: int, count: int) -> "Table":
+        rows = np.arange(start, start + count)
+        return _rebuild(
+            self, lambda k: self.columns[k].values.slice(start, count), lambda p: p.take(rows)
+        )
+
     def with_columns(self, columns: Iterable[Column]) -> "Table":
         """With these columns added, in place of any of the same names."""
         added = {column.name: column for column in columns}
@@ -110,21 +116,24 @@ def _plain(values: pa.Array) -> pa.Array:
     return values.cast(pa.large_string()) if is_text else values
 
 
+def conformed(table: Table, first: Table) -> tuple[Column, ...]:
+    """The columns of a table that continues the first, in the first's order."""
+    if table.names == first.names:
+        return table.columns
+    if differing := {n.casefold() for n in table.names} ^ {n.casefold() for n in first.names}:
+        raise InputError(
+            f"{first.positions.name} and {table.positions.name} stand for one table, but only "
+            f"one of them has {examples(sorted(differing))}. Give them the same columns."
+        )
+    return tuple(table[name] for name in first.names)
+
+
 def concatenate(tables: list[Table]) -> Table:
     """Stack tables that have the same columns, in any order."""
     first = tables[0]
     if len(tables) == 1:
         return first
-    aligned = []
-    for table in tables:
-        differing = {n.casefold() for n in table.names} ^ {n.casefold() for n in first.names}
-        if differing:
-            raise InputError(
-                f"{first.positions.name} and {table.positions.name} stand for one table, but only "
-                f"one of them has {examples(sorted(differing))}. Give them the same columns."
-            )
-        same_order = table.names == first.names
-        aligned.append(table.columns if same_order else [table[name] for name in first.names])
+    aligned = [conformed(table, first) for table in tables]
 
     def stacked(k: int) -> pa.Array:
         arrays = [columns[k].values for columns in aligned]

@@ -92,13 +92,15 @@ def align(wanted: np.ndarray, axis: Axis, source: str) -> np.ndarray:
             f"{source} is on another grid: it has {len(offered):,} points from {axis.points[0]:g} "
             f"to {axis.points[-1]:g}, and lacks {absent.sum():,} of the {len(wanted):,} needed, "
             f"such as {wanted[absent.argmax()]:g}. If its headers are Foss pins, use --axis pins; "
-            "otherwise calibrate on this grid."
+            "otherwise use --interpolate, or calibrate on this grid."
         )
     return np.asarray(axis.columns[nearest])
 
 
 def stretches(points: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Where each unbroken run starts among the kept points, and then their count."""
+    if len(points) == 1:
+        return np.array([0, 1])
     gaps = np.diff(points)
     padded = np.pad(gaps, 2, "reflect") if len(gaps) > 2 else np.pad(gaps, 2, "edge")
     usual = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5), axis=1)

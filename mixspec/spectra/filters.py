@@ -1,5 +1,6 @@
-"""Savitzky-Golay filters and extended multiplicative signal correction."""
+"""Filters along the axis, and corrections for scatter."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,28 @@ import numpy as np
 from mixspec.errors import InputError
 
 
+class Filter(ABC):
+    """A linear map, applied to each unbroken stretch by itself."""
+
+    @property
+    @abstractmethod
+    def shortest(self) -> int:
+        """The fewest points that a stretch needs."""
+
+    @abstractmethod
+    def on_stretch(self, spectra: np.ndarray) -> np.ndarray: ...
+
+    def apply(self, spectra: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+        if (shortest := np.diff(stretches).min()) < self.shortest:
+            raise InputError(
+                f"An unbroken stretch of the region has {shortest} point(s), fewer than the window "
+                f"of {self.shortest}. Shorten the window, or change --region."
+            )
+        return np.hstack([self.on_stretch(p) for p in np.split(spectra, stretches[1:-1], axis=1)])
+
+
 @dataclass(frozen=True)
-class SavitzkyGolay:
+class SavitzkyGolay(Filter):
     """Derivatives are per point. The ends of a stretch take the polynomial of its last window."""
 
     window: int
@@ -22,24 +43,120 @@ class SavitzkyGolay:
                 "derivative ≤ degree < window, as in 9,2,1."
             )
 
-    def apply(self, spectra: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+    @property
+    def shortest(self) -> int:
+        return self.window
+
+    def on_stretch(self, spectra: np.ndarray) -> np.ndarray:
         from scipy.signal import savgol_filter
 
-        if (shortest := np.diff(stretches).min()) < self.window:
+        return np.asarray(savgol_filter(spectra, self.window, self.degree, self.derivative))
+
+
+@dataclass(frozen=True)
+class GapDerivative(Filter):
+    """The difference, per point, of the means of two segments with a gap between them, taken
+    `derivative` times. The ends of a stretch repeat the nearest value."""
+
+    gap: int
+    segment: int
+    derivative: int
+
+    def __post_init__(self) -> None:
+        if (
+            self.gap % 2 == 0
+            or self.segment % 2 == 0
+            or min(self.gap, self.segment, self.derivative) < 1
+        ):
             raise InputError(
-                f"An unbroken stretch of the region has {shortest} point(s), fewer than the window "
-                f"of {self.window}. Shorten the window, or change --region."
+                "--gap takes GAP,SEGMENT,DERIVATIVE with an odd gap and segment, as in 5,1,1."
             )
-        parts = np.split(spectra, stretches[1:-1], axis=1)
-        return np.hstack(
-            [savgol_filter(p, self.window, self.degree, self.derivative) for p in parts]
-        )
+
+    @property
+    def shortest(self) -> int:
+        return self.segment + self.derivative * (self.gap + self.segment)
+
+    def on_stretch(self, spectra: np.ndarray) -> np.ndarray:
+        values = np.lib.stride_tricks.sliding_window_view(spectra, self.segment, 1).mean(axis=2)
+        step = self.gap + self.segment
+        for _ in range(self.derivative):
+            values = (values[:, step:] - values[:, :-step]) / step
+        return np.pad(values, ((0, 0), (self.shortest // 2,) * 2), "edge")
+
+
+@dataclass(frozen=True)
+class Wavelet(Filter):
+    """The coefficients of a discrete wavelet transform, coarsest first, less the finest levels."""
+
+    name: str
+    levels: int
+    dropped: int
+
+    def __post_init__(self) -> None:
+        import pywt
+
+        if (
+            self.name not in pywt.wavelist(kind="discrete")
+            or not 0 <= self.dropped <= self.levels
+            or not 1 <= self.levels <= 12
+        ):
+            raise InputError(
+                "--wavelet takes NAME[,LEVELS[,DROPPED]], as in db4,4,1: a discrete wavelet such "
+                "as "
+                "haar, db4, sym8 or coif2, 1 to 12 levels, and how many of the finest to drop."
+            )
+
+    @property
+    def shortest(self) -> int:
+        return 1
+
+    def _bands(self, spectra: np.ndarray) -> list[np.ndarray]:
+        import pywt
+
+        details = []
+        for _ in range(self.levels):
+            spectra, detail = pywt.dwt(np.array(spectra), self.name, "periodization")
+            details.append(detail)
+        return [spectra, *reversed(details[self.dropped :])]
+
+    def on_stretch(self, spectra: np.ndarray) -> np.ndarray:
+        return np.hstack(self._bands(spectra))
+
+    def places(self, points: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+        """About where on the axis each coefficient lies."""
+        places = []
+        for run in np.split(points, stretches[1:-1]):
+            for band in self._bands(run[None]):
+                places.append(run[0] + np.ptp(run) * (np.arange(band.size) + 0.5) / band.size)
+        return np.concatenate(places)
+
+
+def emsc_parts(
+    spectra: np.ndarray, reference: np.ndarray, points: np.ndarray, degree: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit x = m·reference + a polynomial along the axis, and return x - polynomial, and m."""
+    position = 2 * (points - points[0]) / (np.ptp(points) or 1) - 1
+    baseline = np.polynomial.legendre.legvander(position, degree)
+    fitted = spectra @ np.linalg.pinv(np.column_stack([reference, baseline])).T
+    return spectra - fitted[:, 1:] @ baseline.T, fitted[:, :1]
 
 
 def emsc(spectra: np.ndarray, reference: np.ndarray, points: np.ndarray, degree: int) -> np.ndarray:
-    """Fit x = m·reference + a polynomial along the axis, and return (x - polynomial) / m."""
-    position = 2 * (points - points[0]) / (points[-1] - points[0]) - 1
-    baseline = np.polynomial.legendre.legvander(position, degree)
-    fitted = spectra @ np.linalg.pinv(np.column_stack([reference, baseline])).T
-    multiplier = np.where(fitted[:, :1] == 0, np.nan, fitted[:, :1])
-    return np.asarray((spectra - fitted[:, 1:] @ baseline.T) / multiplier)
+    """Extended multiplicative signal correction; of degree 0, it is MSC."""
+    return divided(*emsc_parts(spectra, reference, points, degree))
+
+
+def snv_divisor(spectra: np.ndarray) -> np.ndarray:
+    return np.asarray(
+        (spectra - spectra[:, :1]).std(axis=1, ddof=spectra.shape[1] > 1, keepdims=True)
+    )
+
+
+def snv(spectra: np.ndarray) -> np.ndarray:
+    """Standard normal variate: each spectrum gets mean 0 and standard deviation 1."""
+    return divided(spectra - spectra.mean(axis=1, keepdims=True), snv_divisor(spectra))
+
+
+def divided(values: np.ndarray, divisor: np.ndarray) -> np.ndarray:
+    """A flat spectrum cannot be corrected, and becomes NaN."""
+    return np.asarray(values / np.where(divisor == 0, np.nan, divisor))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,16 @@ from mixspec.io.formats import MemoryPart, Part
 from mixspec.io.numbers import numbers
 from mixspec.io.origin import Positions
 from mixspec.io.table import Table, concatenate
-from mixspec.spectra.axis import FOSS_PINS, AxisKind, align, find_axis, foss_pins, spectral_values
+from mixspec.spectra.axis import (
+    FOSS_PINS,
+    Axis,
+    AxisKind,
+    align,
+    find_axis,
+    foss_pins,
+    spectral_values,
+)
+from mixspec.spectra.interpolation import covered, interpolation, used_columns
 
 _AXIS_NAME = re.compile(r"(?i)pins?( number)?|point|wave[ _]?(number|length).*|cm-1|nm")
 
@@ -23,56 +33,86 @@ class Batch:
     spectra: np.ndarray  # a row of NaN for a sample with no spectrum
 
 
+class Spectra(Protocol):
+    axis: Axis
+    name: str
+    varying: set[str]  # columns that differ between a sample's replicates
+
+    def samples(self) -> Table:
+        """The non-spectral columns alone."""
+
+    def batches(
+        self, points: np.ndarray, transmittance: bool, only: Positions | None = None
+    ) -> Iterator[Batch]:
+        """Absorbances at these points, for every sample or `only` some."""
+
+
 class SpectraSource:
-    def __init__(self, parts: list[Part], axis: AxisKind = "auto") -> None:
+    """With `interpolate`, files may be on any grid, and the axis is what they all cover of the
+    first one's."""
+
+    def __init__(
+        self, parts: list[Part], axis: AxisKind = "auto", interpolate: bool = False
+    ) -> None:
         self._parts = [
             _transposed(part) if _has_samples_in_columns(part) else part for part in parts
         ]
         self._axes = [find_axis(part.names, part.origin.name, axis) for part in self._parts]
         self.axis, self.name = self._axes[0], parts[0].origin.name
+        self.varying: set[str] = set()
+        self._interpolate = interpolate
+        if interpolate:
+            common = np.all([covered(a.points, self.axis.points) >= 0 for a in self._axes], axis=0)
+            if common.sum() < 3:
+                raise InputError(f"{self.name} and the other files share no part of the axis.")
+            self.axis = replace(
+                self.axis, points=self.axis.points[common], columns=self.axis.columns[common]
+            )
 
     def _descriptive(self, k: int) -> list[int]:
         spectral = set(self._axes[k].columns.tolist())
         return [place for place in range(len(self._parts[k].names)) if place not in spectral]
 
     def samples(self) -> Table:
-        """The non-spectral columns alone."""
         if not self._descriptive(0):
             raise InputError(
                 f"{self.name} has only spectral columns. Add the samples' ids or trait."
             )
         tables = [
-            t for k, part in enumerate(self._parts) for t in part.batches(self._descriptive(k))
+            Table(table.columns[:-1], table.positions)
+            for k, part in enumerate(self._parts)
+            # With one spectral column, a sample that has nothing but its spectrum is no empty row.
+            for table in part.batches([*self._descriptive(k), self._axes[k].columns[0]])
         ]
-        return concatenate(self._at_least_one(tables))
+        self._require_rows(sum(map(len, tables)))
+        return concatenate(tables)
 
-    def _at_least_one(self, tables: list[Table]) -> list[Table]:
-        if not any(map(len, tables)):
+    def _require_rows(self, count: int) -> None:
+        if not count:
             raise InputError(f"{self.name} has no rows under its header.")
-        return tables
 
     def batches(
         self, points: np.ndarray, transmittance: bool, only: Positions | None = None
     ) -> Iterator[Batch]:
-        """Absorbances at these points, for every sample or `only` some."""
-        seen = []
-        for k, part in enumerate(self._parts):
-            other = self._descriptive(k)
-            spectral = align(points, self._axes[k], part.origin.name).tolist()
-            for table in part.batches(other + spectral):
+        count = 0
+        for k, (part, axis) in enumerate(zip(self._parts, self._axes, strict=True)):
+            other, matrix = self._descriptive(k), None
+            if self._interpolate:
+                used, matrix = used_columns(interpolation(axis.points, points, part.origin.name))
+            spectral = (
+                align(points, axis, part.origin.name) if matrix is None else axis.columns[used]
+            )
+            for table in part.batches(other + spectral.tolist()):
                 if only is not None:
-                    here = np.array([origin == part.origin for origin in only.origins])[only.file]
-                    table = table.take(
-                        np.flatnonzero(np.isin(table.positions.line, only.line[here]))
-                    )
+                    table = table.take(np.flatnonzero(only.hold(table.positions)))
                 if len(table):
-                    samples = Table(table.columns[: len(other)], table.positions)
-                    seen.append(samples)
+                    count += len(table)
                     values = _absorbance(
                         Table(table.columns[len(other) :], table.positions), transmittance
                     )
-                    yield Batch(samples, values)
-        self._at_least_one(seen)
+                    samples = Table(table.columns[: len(other)], table.positions)
+                    yield Batch(samples, values if matrix is None else (matrix @ values.T).T)
+        self._require_rows(count)
 
 
 def _absorbance(table: Table, transmittance: bool) -> np.ndarray:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from mixspec.errors import InputError
+from mixspec.spectra.axis import Axis
 
 _BELAY = [(926, 1617), (1701, 3025)]
 # In cm⁻¹: the ranges kept, and those then removed. Limits belong to their range.
@@ -14,8 +15,12 @@ NAMED_REGIONS: dict[str, tuple[list[tuple[int, int]], list[tuple[int, int]]]] = 
     "frizzarin": ([(0, 3822)], [(1580, 1710), (2990, 3690)]),
     "tedde": ([(950, 1600), (1750, 1800), (2600, 3000)], []),
 }
-WITHOUT_WATER = "frizzarin"
 _RANGE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*[-:–]\s*(\d+(?:\.\d+)?)\s*")
+
+
+def default_region(axis: Axis) -> str:
+    """A full Foss export loses its water bands."""
+    return "frizzarin" if axis.is_full_foss else "all"
 
 
 def region_mask(region: str, points: np.ndarray) -> np.ndarray:

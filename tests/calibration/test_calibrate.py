@@ -6,31 +6,22 @@ from sklearn.cross_decomposition import PLSRegression
 
 import mixspec
 from mixspec import InputError
-from mixspec.calibration.pls import fit_pls
-from mixspec.calibration.validation import choose_factors
+from mixspec.calibration.pls import FactorMethod
+from mixspec.calibration.tuning import choose_factors
 from mixspec.spectra.axis import FOSS_PINS
 from mixspec.spectra.filters import SavitzkyGolay, emsc
-
-POINTS = np.arange(1000, 1160, 4)
-SPECTRAL = [str(point) for point in POINTS]
-
-
-def samples(seed=0, count=80):
-    rng = np.random.default_rng(seed)
-    bands = np.exp(-(((POINTS - np.array([[1030], [1070], [1090], [1130]])) / 15) ** 2))
-    amounts = rng.normal(1, 0.1, (count, 4))
-    table = pd.DataFrame(amounts @ bands + rng.normal(0, 0.003, (count, 40)), columns=SPECTRAL)
-    return table.assign(
-        fat=amounts @ [4, 1, -2, 0] + rng.normal(0, 0.1, count), lot=np.arange(count) % 8
-    )
+from tests.spectra_data import POINTS, SPECTRAL, samples
 
 
 @pytest.mark.parametrize("scale", [False, True])
 def test_pls_equals_nipals(scale):
     table = samples()
     x, y = table[SPECTRAL].to_numpy(), table["fat"].to_numpy()
-    ours, nipals = fit_pls(x, y, 12, scale), PLSRegression(12, scale=scale).fit(x, y)
-    assert_allclose(ours.predictions(x)[:, -1], nipals.predict(x), atol=1e-10)
+    ours, nipals = (
+        FactorMethod("pls", scale).fit(x, y[:, None], 12),
+        PLSRegression(12, scale=scale).fit(x, y),
+    )
+    assert_allclose(ours.predict(x)[:, 0], nipals.predict(x), atol=1e-10)
     assert_allclose(np.abs(ours.scores(x)), np.abs(nipals.transform(x)), atol=1e-10)
 
 
@@ -134,7 +125,7 @@ def test_a_saved_calibration_predicts_the_same_in_any_column_order(tmp_path):
     assert np.isnan(found["fat_predicted"][2]) and found["outlier"][3] == 1
 
     document = tmp_path / "cal/calibration.json"
-    document.write_text(document.read_text().replace('"emsc": 1', '"emsc": 2'))
+    document.write_text(document.read_text().replace('"emsc_degree": 1', '"emsc_degree": 2'))
     with pytest.raises(InputError, match="changed after it was saved"):
         mixspec.predict(new, tmp_path / "cal")
 

@@ -214,3 +214,52 @@ def test_the_model_of_belay_with_unmatched_rows(study, calibration):
     cells = kept.groupby([size, np.minimum((kept["dim"] - 5) // 10, 5)]).ngroups
     assert list(fit.info["fixed_terms"].values())[-1] == f"{cells} levels"
     assert found.unmatched["key"].tolist() == ["1", "2", "3"]
+
+
+def other_calibration(study, **options):
+    files = {"reference": study.reference[:200], "records": study.records, "on": "sample"}
+    return mixspec.calibrate(
+        study.spectra, group="none", folds=3, region="tedde", **files, **{"trait": "bhb"} | options
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "bayes-rr"}, {"method": "local", "factors": 4, "neighbours": 30}]
+)
+def test_a_method_without_scores_runs_ip_and_says_why(study, options):
+    calibration = other_calibration(study, **options)
+    found = evaluate(study, calibration)
+    assert list(found.routes) == ["ip"] and "has no factor scores" in repr(found)
+    records = mixspec.predict(study.spectra, calibration, records=study.records).table
+    expected = mixspec.fit(records, study.pedigree, model=f"bhb_predicted {MODEL}")
+    assert_allclose(found.routes["ip"].ebv["ebv"], expected.ebv["ebv"], atol=1e-9)
+    with pytest.raises(InputError, match="--pc-scores"):
+        evaluate(study, calibration, route="dp")
+
+
+def test_principal_components_serve_dp_and_report_their_share(study):
+    calibration = other_calibration(study, method="bayes-rr", pc_scores=2)
+    table = mixspec.predict(study.spectra, calibration).table
+    kept = (
+        np.corrcoef(
+            table[["score1", "score2"]] @ calibration.pls.y_loadings, table["bhb_predicted"]
+        )[0, 1]
+        ** 2
+    )
+    assert_allclose(statistic(evaluate(study, calibration), "dp", "share_of_prediction"), kept)
+    pcr = evaluate(study, other_calibration(study, method="pcr", factors=1))
+    assert_allclose(pcr.routes["dp"].ebv["ebv"], pcr.routes["ip"].ebv["ebv"], atol=1e-7)
+
+
+def test_results_name_their_scale_and_report_drift(study):
+    calibration = other_calibration(study, trait="dim,milk", log=True, covariates="fat", factors=1)
+    with pytest.raises(InputError, match="Choose one with --trait"):
+        evaluate(study, calibration)
+    found = evaluate(study, calibration, trait="milk", instrument="parity")
+    assert found.routes["dp"].traits == ["log_milk_predicted"]
+    assert all(
+        "logarithm of milk" in text and "include fat" in text
+        for text in (repr(found), repr(found.routes["ip"]))
+    )
+    assert_allclose(found.routes["dp"].ebv["ebv"], found.routes["ip"].ebv["ebv"], atol=1e-7)
+    assert found.drift["samples"].sum() == len(study.spectra) and found.drift["month"].nunique() > 3

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec.io.read import Reader
-from mixspec.spectra.filters import SavitzkyGolay, emsc
+from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, emsc, snv
 from mixspec.spectra.reading import SpectraSource
 
 
@@ -91,6 +91,9 @@ def test_preprocessing_of_a_foss_export(shared):
         filtered = SavitzkyGolay(9, 2, derivative).apply(absorbance, np.array([0, 1060]))
         assert_allclose(filtered[0, 4:-4], expected[name][4:-4], atol=1e-10)
     assert_allclose(filtered[0], expected["sg_d2_w9_p2_with_edges"], atol=1e-10)
+    gap = GapDerivative(5, 1, 1).apply(absorbance, np.array([0, 1060]))
+    assert_allclose(gap[0, 3:-3], expected["gap_d1_w5_s1"][3:-3], atol=1e-10)
+    assert_allclose(snv(absorbance)[0], expected["snv"], atol=1e-10)
     assert_allclose(
         emsc(absorbance, absorbance.mean(axis=0), points, 2)[0], expected["emsc_deg2"], atol=1e-9
     )

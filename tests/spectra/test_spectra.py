@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from mixspec import InputError
 from mixspec.io.read import Reader
 from mixspec.spectra.axis import FOSS_PINS, align, find_axis, stretches
-from mixspec.spectra.filters import SavitzkyGolay, emsc
+from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, Wavelet, emsc
 from mixspec.spectra.reading import SpectraSource
 from mixspec.spectra.regions import region_mask
 
@@ -75,6 +75,14 @@ def test_a_derivative_never_reaches_across_a_gap():
     assert_allclose(
         SavitzkyGolay(7, 2, 1).apply(parabola[None], runs)[0], 2 * points[kept], atol=1e-9
     )
+
+
+def test_gap_derivatives_of_a_parabola_and_wavelets_keep_lengths():
+    x, runs = np.arange(64.0), np.array([0, 64])
+    assert_allclose(GapDerivative(3, 3, 1).apply(x[None] ** 2, runs)[0], 2 * x.clip(4, 59))
+    assert_allclose(GapDerivative(5, 3, 2).apply(x[None] ** 2, runs), 2)
+    assert_allclose(np.linalg.norm(Wavelet("db4", 3, 0).apply(x[None], runs)), np.linalg.norm(x))
+    assert_allclose(Wavelet("haar", 2, 2).apply(x[None], runs)[0], x.reshape(-1, 4).sum(axis=1) / 2)
 
 
 def test_emsc_removes_gain_and_baseline():

@@ -1,0 +1,209 @@
+"""Bayes A and Bayes B: β_j ~ N(0, v_j) with v_j ~ S / χ², and in B zero with probability 1 - π.
+
+Beside the usual Gibbs steps, S, π and the choice of effects move with β integrated out (see
+`lowrank`), and β is drawn as one block.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mixspec.calibration.bayes import lowrank
+from mixspec.calibration.bayes.lowrank import Augmented, Factored, dot, log_likelihood
+from mixspec.calibration.bayes.problem import (
+    DEVIANCE,
+    DF,
+    INCLUSION,
+    INCLUSION_COUNTS,
+    PRIOR_INCLUSION,
+    RESIDUAL,
+    SCALE,
+    SCALE_SHAPE,
+    WATCHED,
+    Chain,
+    Rotated,
+    prior_scales,
+    rotate,
+)
+from mixspec.calibration.bayes.ridge import likeliest_ratio
+from mixspec.linalg.jit import helper, kernel
+from mixspec.spectra.components import principal_components
+
+_VISITED = 4  # one in this many effects is offered a new prior variance in each iteration
+_NOISE_COMPONENTS = 20
+
+
+@helper
+def _chi_square(rng: np.random.Generator, freedom: float) -> float:
+    return float(2 * rng.standard_gamma(freedom / 2))
+
+
+@helper
+def _augment(
+    rng: np.random.Generator,
+    model: Augmented,
+    vectors: np.ndarray,
+    roots: np.ndarray,
+    z: np.ndarray,
+    effects: np.ndarray,
+    noise: np.ndarray,
+) -> float:
+    """In one pass over V: |z - diag(roots) Vβ|², and the mean and the unit noise of h."""
+    squares = 0.0
+    for j in range(len(effects)):
+        model.pull[j] = noise[j] = 0.0
+    for i in range(len(z)):
+        vector = vectors[i]
+        along = dot(vector, effects)
+        squares += (z[i] - roots[i] * along) ** 2
+        root = roots[i] if i >= len(model.observed) else 0.0
+        added = max(0.0, model.level - root * root)
+        mean, spread = root * z[i] + added * along, np.sqrt(added) * rng.standard_normal()
+        for j in range(len(effects)):
+            model.pull[j] += mean * vector[j]
+            noise[j] += spread * vector[j]
+    return squares
+
+
+@helper
+def _propose(
+    rng: np.random.Generator,
+    now: Factored,
+    then: Factored,
+    scale: float,
+    growth: float,
+    share: float,
+    new_share: float,
+) -> None:
+    """All v_j grow with S. Effects enter or leave as if each had a uniform number under π."""
+    for j in range(len(now.prior)):
+        then.prior[j] = now.prior[j] * growth
+        if new_share < share and rng.random() * share > new_share:
+            then.prior[j] = 0.0
+        elif now.prior[j] == 0 and rng.random() * (1 - share) < new_share - share:
+            then.prior[j] = scale * growth / _chi_square(rng, DF)
+
+
+@kernel
+def _run(
+    rng: np.random.Generator,
+    model: Augmented,
+    now: Factored,
+    then: Factored,
+    vectors: np.ndarray,
+    roots: np.ndarray,
+    z: np.ndarray,
+    constants: tuple[float, float, float, float, float],
+    selects: bool,
+    watched: np.ndarray,
+    burn_in: int,
+    trace: np.ndarray,
+    totals: np.ndarray,
+    effects: np.ndarray,
+    noise: np.ndarray,
+    steps: np.ndarray,
+) -> None:
+    rest, samples, s_e, rate, scale = constants
+    columns, share = len(effects), PRIOR_INCLUSION if selects else 1.0
+    for j in range(columns):
+        now.prior[j] = scale / _chi_square(rng, DF) if rng.random() < share else 0.0
+    for iteration in range(-burn_in - 1, len(trace) + 1):
+        squares = rest + _augment(rng, model, vectors, roots, z, effects, noise)
+        variance = (squares + s_e) / _chi_square(rng, samples - 1 + DF)
+        if iteration > 0:
+            row = trace[iteration - 1]
+            row[RESIDUAL], row[SCALE], row[INCLUSION] = variance, scale, share
+            row[DEVIANCE] = samples * np.log(2 * np.pi * variance) + squares / variance
+            row[DEVIANCE] += rng.standard_normal() ** 2  # the intercept's part
+            for k in range(len(watched)):
+                row[WATCHED + k] = dot(watched[k], effects)
+            for j in range(columns):
+                totals[0, j] += effects[j] / len(trace)
+                totals[1, j] += (now.prior[j] > 0) / len(trace)
+        lowrank.add(np.sqrt(variance), noise, model.pull)
+
+        likelihood = log_likelihood(model, now, variance)
+        if selects:
+            lowrank.invert(now)
+            for j in range(iteration % _VISITED, columns, _VISITED):
+                prior = scale / _chi_square(rng, DF) if rng.random() < share else 0.0
+                if prior != now.prior[j]:
+                    lowrank.try_prior(model, now, variance, j, prior, -rng.standard_exponential())
+            likelihood = log_likelihood(model, now, variance)
+        for move in range(1 + selects):
+            # Move 0 changes log S. Move 1 changes logit π, and keeps Sπ as it is.
+            jump = np.exp(steps[move] * rng.standard_normal())
+            new_share = share * jump / (1 - share + share * jump) if move else share
+            growth = share / new_share if move else jump
+            _propose(rng, now, then, scale, growth, share, new_share)
+            trial = log_likelihood(model, then, variance)
+            gain = trial - likelihood + SCALE_SHAPE * np.log(growth) - rate * scale * (growth - 1)
+            if move:
+                gain += INCLUSION_COUNTS * np.log(new_share * (1 - new_share) / share / (1 - share))
+            accepted = gain > -rng.standard_exponential()
+            if accepted:
+                now, then, likelihood, scale, share = then, now, trial, scale * growth, new_share
+            if iteration < 0:
+                steps[move] *= np.exp((accepted - 0.4) / np.sqrt(iteration + burn_in + 9))
+        lowrank.draw_effects(rng, model, now, variance, effects)
+
+        count, precision = 0, 0.0
+        for j in range(columns):
+            if now.prior[j] > 0:
+                now.prior[j] = (scale + effects[j] ** 2 / model.units[j]) / _chi_square(rng, DF + 1)
+                count, precision = count + 1, precision + 1 / now.prior[j]
+        scale = rng.standard_gamma(count * DF / 2 + SCALE_SHAPE) / (precision / 2 + rate)
+        if selects:
+            inside = rng.standard_gamma(count + INCLUSION_COUNTS)
+            share = inside / (inside + rng.standard_gamma(columns - count + INCLUSION_COUNTS))
+
+
+def _noise_levels(x: np.ndarray) -> np.ndarray:
+    """Each column's size beyond the strong directions. Dividing by it evens out the weak ones."""
+    space = principal_components(x, min(_NOISE_COMPONENTS, max(1, min(x.shape) // 4)))
+    levels = np.linalg.norm(x - space.scores(x) @ space.rotation.T, axis=0)
+    return np.maximum(levels, np.median(levels)) + 1e-6 * np.sqrt(len(x))
+
+
+def _rank(data: Rotated, ratio: float) -> int:
+    """The r with the least work for an independent draw. Added observations slow the chain by
+    the information that they hold on the prior variance, beside that in the data."""
+    values, columns = data.roots**2, len(data.roots)
+    information = (ratio * values / (1 + ratio * values)) ** 2
+    ranks = np.arange(1, columns + 1)
+    augmented = ranks + (columns - ranks) * np.append(information[1:], 0)
+    slowing = 1 + (augmented - information.sum()).clip(0) / (1 + information.sum())
+    work = columns * (columns + 1000) + 1.5 * columns * ranks**2 + ranks**3
+    return int(ranks[(work * slowing**2).argmin()])
+
+
+def mixture_sampler(
+    x: np.ndarray, y: np.ndarray, watched: np.ndarray, selects: bool
+) -> Callable[[np.random.Generator, int, int], Chain]:
+    """For centred data; Bayes B if it `selects`. The result runs one chain."""
+    s_e, s0 = prior_scales(x, y)
+    levels = _noise_levels(x)
+    levels /= levels.min()
+    data, columns = rotate(x / levels, y), x.shape[1]
+    ratio = likeliest_ratio(data, s_e, s0)
+    rank = _rank(data, ratio)
+    loadings = np.ascontiguousarray(data.vectors[:rank].T * data.roots[:rank])
+    level = float(data.roots[rank] ** 2) if rank < columns else 0.0
+    ridge = (data.roots * data.z / (data.roots**2 + 1 / ratio)) @ data.vectors
+    s0 /= PRIOR_INCLUSION if selects else 1
+    variance = (data.rest + s_e + (data.z**2 / (1 + ratio * data.roots**2)).sum()) / len(y)
+
+    def chain(rng: np.random.Generator, burn_in: int, kept: int) -> Chain:
+        pull, noise = np.zeros((2, columns))
+        model = Augmented(loadings, data.z[:rank], level, pull, levels**2, np.empty_like(loadings))
+        now, then = (lowrank.empty_factored(columns, rank) for _ in range(2))
+        trace, totals = np.zeros((kept, WATCHED + len(watched))), np.zeros((2, columns))
+        start = DF * ratio * variance * np.exp(rng.normal())  # chains start far apart
+        constants = data.rest, float(len(y)), s_e, (SCALE_SHAPE - 1) / s0, float(start)
+        basis = data.vectors, data.roots, data.z
+        outputs = trace, totals, ridge.copy(), noise, np.full(2, 0.5)
+        seen = np.ascontiguousarray(watched / levels)
+        _run(rng, model, now, then, *basis, constants, selects, seen, burn_in, *outputs)
+        return Chain(trace, totals[0] / levels, totals[1].clip(0, 1))
+
+    return chain

@@ -1,0 +1,1 @@
+"""Classifiers, trained by scikit-learn and kept as plain arrays."""

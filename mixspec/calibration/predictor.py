@@ -1,0 +1,94 @@
+"""What a calibration needs to predict: features, a model, and a space for scores and distances."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mixspec.calibration.covariates import Covariate
+from mixspec.calibration.models import Linear, Model
+from mixspec.calibration.pls import Pls
+from mixspec.spectra.components import Space
+from mixspec.spectra.preprocessing import Preprocessing
+
+Map = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of absorbances and covariates
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A model's columns: the selected spectral features, then the weighted covariates."""
+
+    steps: Preprocessing
+    reference: np.ndarray  # the mean filtered spectrum, for EMSC
+    columns: np.ndarray
+    covariate_weights: np.ndarray
+
+    def of_filtered(self, filtered: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+        spectral = self.steps.features(filtered, self.reference).take(self.columns, axis=1)
+        return np.hstack([spectral, covariates * self.covariate_weights])
+
+    def folded(self, linear: Linear) -> Map:
+        """A linear model of the columns, applied without forming them."""
+        directions = np.zeros((len(self.steps.places), linear.weights.shape[1]))
+        directions[self.columns], rest = np.split(linear.weights, [len(self.columns)])
+        project = self.steps.projection(directions, self.reference)
+        rest = self.covariate_weights[:, None] * rest
+
+        def apply(absorbance: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+            values = project(absorbance) + linear.intercept
+            return np.asarray(values + covariates @ rest if len(rest) else values)
+
+        return apply
+
+
+def as_linear(model: Model) -> Linear | None:
+    if isinstance(model, Pls):
+        weights = model.rotation @ model.y_loadings
+        return Linear(weights, model.y_mean - model.x_mean @ weights)
+    return model if isinstance(model, Linear) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    features: Features
+    covariates: tuple[Covariate, ...]
+    model: Model
+    components: Pls | None = None  # principal components that serve DP in place of the model's own
+    outlier_space: Space | None = None  # where there are no scores
+
+    @property
+    def basis(self) -> Pls | None:
+        """The scores that DP works on."""
+        return self.components or (self.model if isinstance(self.model, Pls) else None)
+
+    @property
+    def space(self) -> Space:
+        space = self.basis.space if self.basis else self.outlier_space
+        assert space is not None
+        return space
+
+    @cached_property
+    def _folded(self) -> Map:
+        space, linear = self.space, as_linear(self.model)
+        parts = [Linear(space.rotation, -space.mean @ space.rotation), *[linear] * bool(linear)]
+        weights, intercepts = zip(*((p.weights, p.intercept) for p in parts if p), strict=True)
+        return self.features.folded(Linear(np.hstack(weights), np.concatenate(intercepts)))
+
+    def apply(
+        self, absorbance: np.ndarray, covariates: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Predictions and scores in `space`. A sample with anything missing gets NaN."""
+        scores, outputs = np.split(
+            self._folded(absorbance, covariates), [len(self.space.variance)], 1
+        )
+        if not outputs.shape[1]:
+            known = ~np.isnan(scores.sum(axis=1))
+            x = np.tile(self.space.mean, (max(1, known.sum()), 1))
+            if known.any():
+                filtered = self.features.steps.filtered(absorbance[known])
+                x = self.features.of_filtered(filtered, covariates[known])
+            found = self.model.predict(x)
+            outputs = np.full((len(known), found.shape[1]), np.nan)
+            outputs[known] = found
+        return outputs, scores

@@ -1,0 +1,1 @@
+"""Choosing spectral points within a training set. Classes come as 0/1 columns."""

@@ -1,0 +1,35 @@
+"""A table that is gathered in parts, and kept on disk once it is large."""
+
+import tempfile
+import weakref
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+_IN_MEMORY = 1 << 26
+
+
+class Spool:
+    """The parts have the same columns, but one's type may differ: it is then kept as text."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._ends = [0]
+        self.schema = pa.schema([])
+
+    def add(self, table: pa.Table) -> None:
+        pairs = zip(self.schema or table.schema, table.schema, strict=True)
+        self.schema = pa.schema(
+            old if old.type == new.type else old.with_type(pa.large_string()) for old, new in pairs
+        )
+        self._file.seek(self._ends[-1])
+        with pa.ipc.new_stream(self._file, table.schema) as writer:
+            writer.write(table)
+        self._ends.append(self._file.tell())
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        for start, end in zip(self._ends, self._ends[1:], strict=False):
+            self._file.seek(start)
+            table = pa.ipc.open_stream(self._file.read(end - start)).read_all()
+            yield table.rename_columns(self.schema.names).cast(self.schema)
