@@ -61,7 +61,7 @@ cat(total)
 _READ = """
 import sys, pyarrow.csv, pyarrow.parquet
 path = sys.argv[1]
-text = pyarrow.csv.ReadOptions(block_size=1 << 25, use_threads=False)
+text = pyarrow.csv.ReadOptions(block_size=1 << 22, use_threads=False)
 if path.endswith("csv"):
     batches = pyarrow.csv.open_csv(path, text)
 else:

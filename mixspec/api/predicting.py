@@ -1,7 +1,7 @@
 """`predict`."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mixspec.api.applying import Application, open_calibration
 from mixspec.api.samples import SpectraOptions
@@ -20,6 +21,7 @@ from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.result import show
 from mixspec.io.spool import Spool
 from mixspec.io.table import Table, conformed
+from mixspec.linalg.threads import WORKERS, serial_blas
 
 _BESIDE = ("drift", "unmatched")
 
@@ -63,16 +65,12 @@ class Prediction:
         schema = self._rows.schema
         names = [f.name for f in schema if f.name.endswith("_predicted") and f.type == pa.float64()]
         names = [*dict.fromkeys(names), "distance", "outlier"]
-        parts = [
-            part.select(names).to_pandas().agg(["count", "mean", "var", "min", "max"])
-            for part in self._rows
-        ]
-        count, mean, variance, low, high = np.array(parts).transpose(1, 0, 2)
+        steps = pc.count, pc.mean, pc.variance, pc.min, pc.max
+        parts = [[[step(part[n]).as_py() for n in names] for step in steps] for part in self._rows]
+        count, mean, variance, low, high = np.array(parts, float).transpose(1, 0, 2)
         total = np.where(count.any(axis=0), count.sum(axis=0), np.nan)
         overall = np.nansum(count * mean, axis=0) / total
-        squares = np.nansum(count * (mean - overall) ** 2, axis=0) + np.nansum(
-            (count - 1) * variance, axis=0
-        )
+        squares = np.nansum(count * ((mean - overall) ** 2 + variance), axis=0)
         summary = {
             "column": names,
             "mean": overall,
@@ -124,8 +122,9 @@ def predict(
     if out is not None:
         _check_destination(Path(out), ())
     application, rows = Application(settings, reader, spectra, calibration), Spool()
-    for table in _output(application):
-        rows.add(table)
+    with serial_blas() if WORKERS > 1 else nullcontext():  # the other cores are reading
+        for table in _output(application):
+            rows.add(table)
     drift = application.drift
     beside = {
         "drift": pd.DataFrame() if drift is None else drift,

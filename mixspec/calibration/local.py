@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixspec.calibration.changepoint import changepoints
 from mixspec.calibration.extraction import Extraction, centred, extract, held_out_paths
 from mixspec.linalg.threads import in_parallel
 from mixspec.spectra.components import Space
@@ -87,6 +86,8 @@ class LocalChangepoint:
 
     def details(self, x: np.ndarray) -> np.ndarray:
         """For each spectrum: the prediction, and the counts of neighbours and of factors."""
+        from mixspec.calibration.changepoint import changepoints  # loads numba
+
         library, places = (self.space.whitened(v[:, : len(self.space.mean)]) for v in (self.x, x))
         found = np.empty((len(x), 3))
         for row, (target, place) in enumerate(zip(x, places, strict=True)):

@@ -1,10 +1,11 @@
 """One file or DataFrame, read in batches of rows."""
 
 import hashlib
+import itertools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,12 @@ import pyarrow.csv
 
 from mixspec.errors import InputError
 from mixspec.io.dialect import SPACES, detect_dialect, first_table_row, header_row
-from mixspec.io.numbers import decimal_marks
+from mixspec.io.numbers import decimal_marks, is_number
 from mixspec.io.origin import Origin, Positions, Spelling
 from mixspec.io.table import MISSING, Table, concatenate, flags, make_table
 
 _BATCH_BYTES = 1 << 25
+_TEXT_SHARE = 4  # of that for text, of which pyarrow reads dozens of blocks ahead
 _PREVIEW_BYTES, _PREVIEW_LINES = 1 << 20, 200
 
 
@@ -34,15 +36,20 @@ class Part(ABC):
     path: Path | None = None
 
     @abstractmethod
-    def _arrays(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+    def _arrays(
+        self, columns: list[int], numeric: int
+    ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
         """The columns of each batch, and its line numbers."""
 
-    def batches(self, columns: Sequence[int] | None = None) -> Iterator[Table]:
-        """These columns, or all, without empty rows and repeated headers."""
+    def batches(self, columns: Sequence[int] | None = None, numeric: int = 0) -> Iterator[Table]:
+        """These columns, or all, without empty rows and repeated headers.
+
+        The last `numeric` ones will be taken as numbers, and so may come as such.
+        """
         chosen = list(range(len(self.names)) if columns is None else columns)
         names = [self.names[k] for k in chosen]
         with _readable(self.origin.name):
-            for arrays, lines in self._arrays(chosen):
+            for arrays, lines in self._arrays(chosen, numeric):
                 table = make_table(names, arrays, Positions.within(self.origin, lines))
                 yield _without_fillers(table, self.headed)
 
@@ -83,8 +90,14 @@ def _without_fillers(table: Table, headed: bool) -> Table:
         if not (empty.any() or repeated.any()):
             return table
         empty &= flags(column.values.is_null(nan_is_null=True))
-        name = pa.scalar(column.name, pa.large_string())
-        repeated &= flags(pc.equal(column.values, name)) if column.is_text else False
+        if column.is_text:
+            repeated &= flags(pc.equal(column.values, pa.scalar(column.name, pa.large_string())))
+        elif column.values.type == pa.float64() and is_number(
+            name := column.name.replace(",", ".")
+        ):
+            repeated &= flags(pc.equal(column.values, float(name)))
+        else:
+            repeated[:] = False
     return table.take(np.flatnonzero(~(empty | repeated)))
 
 
@@ -114,7 +127,23 @@ class DelimitedPart(Part):
         rows = pa.LargeListArray.from_arrays([0, len(lines)], pc.utf8_rtrim_whitespace(tabbed))
         return pa.BufferReader(pc.binary_join(rows, newline)[0].as_buffer())
 
-    def _arrays(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+    def _arrays(
+        self, columns: list[int], numeric: int
+    ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+        """pyarrow converts numbers quickest. From the first batch that defeats it, all is text."""
+        origin, done = self.origin, 0
+        mark = origin.spelling.decimal or origin.decimal_seen or ("" if origin.semicolons else ".")
+        if numeric and len(mark) == 1:
+            with suppress(pa.ArrowInvalid):
+                for batch in self._parsed(columns, numeric, mark):
+                    yield batch
+                    done += 1
+                return
+        yield from itertools.islice(self._parsed(columns, 0, "."), done, None)
+
+    def _parsed(
+        self, columns: list[int], numeric: int, mark: str
+    ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
         blank_lines: list[int] = []
         ragged: list[Any] = []
 
@@ -127,7 +156,10 @@ class DelimitedPart(Part):
 
         keys = [str(k) for k in range(len(self.names))]
         read = pyarrow.csv.ReadOptions(
-            column_names=keys, skip_rows=self._skip, block_size=_BATCH_BYTES, use_threads=False
+            column_names=keys,
+            skip_rows=self._skip,
+            block_size=_BATCH_BYTES // _TEXT_SHARE,
+            use_threads=False,
         )
         parse = pyarrow.csv.ParseOptions(
             delimiter="\t" if self._separator == SPACES else self._separator,
@@ -136,7 +168,9 @@ class DelimitedPart(Part):
             invalid_row_handler=on_ragged_row,
         )
         convert = pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.large_string()),
+            column_types=dict.fromkeys(keys, pa.large_string())
+            | {keys[k]: pa.float64() for k in columns[len(columns) - numeric :]},
+            decimal_point=mark,
             null_values=MISSING,
             strings_can_be_null=True,
             include_columns=[keys[k] for k in columns],
@@ -172,7 +206,9 @@ class ParquetPart(Part):
         ]
         self.names = [name.strip() for name in self._fields]
 
-    def _arrays(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+    def _arrays(
+        self, columns: list[int], numeric: int
+    ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
         done, size = 0, max(1024, _BATCH_BYTES // (4 * max(1, len(columns))))
         for batch in self._file.iter_batches(size, columns=[self._fields[k] for k in columns]):
             yield batch.columns, np.arange(done, done + len(batch)) + 1
@@ -185,7 +221,9 @@ class MemoryPart(Part):
     def __init__(self, origin: Origin, names: list[str], arrays: list[pa.Array]) -> None:
         self.origin, self.names, self._held, self._first_line = origin, names, arrays, 1
 
-    def _arrays(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+    def _arrays(
+        self, columns: list[int], numeric: int
+    ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
         rows = len(self._held[0]) if self._held else 0
         size = max(1024, _BATCH_BYTES // max(1, len(columns)))
         for done in range(0, rows, size):

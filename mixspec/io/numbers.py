@@ -36,6 +36,23 @@ def numbers(column: Column, missing: Sequence[str] = ()) -> np.ndarray:
     return values
 
 
+def number_matrix(columns: Sequence[Column]) -> tuple[np.ndarray, bool]:
+    """Columns × rows, and whether any is missing."""
+    shape = len(columns), len(columns[0].values)
+    # Arrow's allocator reuses its pages, and fresh ones cost more than filling them.
+    values = np.frombuffer(pa.allocate_buffer(8 * shape[0] * shape[1]), float).reshape(shape)
+    gaps = False
+    for start in range(0, len(columns), 8):  # checked while they are in the cache
+        some, block = columns[start : start + 8], values[start : start + 8]
+        with contextlib.suppress(pa.ArrowException, TypeError):  # text, nulls or dates
+            np.concatenate([column.values.to_numpy() for column in some], out=block.reshape(-1))
+            if np.isfinite(np.vdot(block, block)):
+                continue
+        block[:] = [numbers(column) for column in some]
+        gaps |= bool(np.isnan(block.sum()))
+    return values, gaps
+
+
 def try_numbers(column: Column, missing: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
     """Floats, and which cells hold something that is not a finite number."""
     values = _plain_numbers(column)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-_IN_MEMORY = 1 << 26
+_IN_MEMORY = 1 << 24
 
 
 class Spool:

@@ -108,6 +108,8 @@ def make_table(names: list[str], arrays: Iterable[pa.Array], positions: Position
 
 
 def _plain(values: pa.Array) -> pa.Array:
+    if isinstance(values, pa.lib.NumericArray):
+        return values
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
     if pa.types.is_dictionary(values.type):

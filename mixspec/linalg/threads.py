@@ -1,19 +1,27 @@
 """Running kernels, which release the GIL, on all cores."""
 
 import functools
+import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
-import numba
 import threadpoolctl
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-WORKERS: int = numba.config.NUMBA_NUM_THREADS
+
+def _cores() -> Sized:
+    return (
+        os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    )
+
+
+# As numba counts them, without the cost of importing it
+WORKERS = int(os.environ.get("NUMBA_NUM_THREADS") or len(_cores()))
 _WORKER = "mixspec-worker"
 
 
@@ -48,6 +56,18 @@ def threaded_blas(worthwhile: bool) -> AbstractContextManager[Any]:
         if worthwhile and _paused and not in_worker
         else nullcontext()
     )
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The next item is made on another core while this one is used."""
+    if WORKERS == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def in_parallel(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 _NEGLIGIBLE = 1e-13  # of the first component's variance
 
@@ -35,6 +34,8 @@ def spreads(x: np.ndarray) -> np.ndarray:
 
 def principal_components(x: np.ndarray, count: int, scale: bool = False) -> Space:
     """The first `count`, or as many as there are. Each has its largest element positive."""
+    import scipy.linalg  # which predicting does not need
+
     mean, spread = x.mean(axis=0), spreads(x) if scale else np.ones(x.shape[1])
     z = (x - mean) / spread
     wide = z.shape[1] > len(z)

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from mixspec.errors import InputError, examples
 from mixspec.io.formats import MemoryPart, Part
-from mixspec.io.numbers import numbers
+from mixspec.io.numbers import number_matrix
 from mixspec.io.origin import Positions
 from mixspec.io.table import Table, concatenate
+from mixspec.linalg.threads import read_ahead
 from mixspec.spectra.axis import (
     FOSS_PINS,
     Axis,
@@ -102,7 +103,7 @@ class SpectraSource:
             spectral = (
                 align(points, axis, part.origin.name) if matrix is None else axis.columns[used]
             )
-            for table in part.batches(other + spectral.tolist()):
+            for table in read_ahead(part.batches(other + spectral.tolist(), len(spectral))):
                 if only is not None:
                     table = table.take(np.flatnonzero(only.hold(table.positions)))
                 if len(table):
@@ -116,10 +117,8 @@ class SpectraSource:
 
 
 def _absorbance(table: Table, transmittance: bool) -> np.ndarray:
-    values = np.empty((len(table.columns), len(table)))
-    for row, column in zip(values, table.columns, strict=True):
-        row[:] = numbers(column)
-    if np.isnan(values.sum()):
+    values, any_missing = number_matrix(table.columns)
+    if any_missing:
         gaps = np.isnan(values)
         _refuse(
             table,

@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mixspec.calibration.bayes.diagnostics import effective_size, r_hat
-from mixspec.calibration.bayes.mixture import mixture_sampler
 from mixspec.calibration.bayes.problem import DEVIANCE, INCLUSION, RESIDUAL, SCALE, WATCHED
-from mixspec.calibration.bayes.ridge import ridge_sampler
 from mixspec.calibration.extraction import centred
 from mixspec.calibration.models import Linear
 from mixspec.errors import InputError
@@ -67,6 +65,9 @@ def sample_posterior(
     watched: np.ndarray | None = None,
 ) -> Posterior:
     """The predictions of the `watched` rows, or of a few training ones, are traced."""
+    from mixspec.calibration.bayes.mixture import mixture_sampler  # these load numba
+    from mixspec.calibration.bayes.ridge import ridge_sampler
+
     needed = 40.0 * x.shape[1] ** 2 + 100.0 * iterations * chains
     require_memory(needed, method, "Use fewer points with --region, or fewer --iterations.")
     mean, spread = x.mean(axis=0), spreads(x)

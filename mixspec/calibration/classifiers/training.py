@@ -13,6 +13,7 @@ from mixspec.calibration.models import Chained, Linear, Model, Softmax, Standard
 from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.tuning import Inner
 from mixspec.linalg.memory import require_memory
+from mixspec.linalg.threads import serial_blas, threaded_blas
 from mixspec.spectra.components import principal_components, spreads
 
 _FOLDS = 4
@@ -34,7 +35,7 @@ def fit_classifier(
         first = fit_classifier(recipe, x, np.column_stack([rest, ~rest]) * 1.0, inner)
         second = fit_classifier(recipe, x[rest], np.delete(y[rest], apart, 1), inner.take(rest))
         return TwoStep(apart, first, second)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), serial_blas(), threaded_blas(recipe.method == "polynomial-lda"):
         warnings.simplefilter("ignore", ConvergenceWarning)  # limits on work act as penalties
         steps = _steps(recipe, x, y[:, present], inner)
     if not present.all():
