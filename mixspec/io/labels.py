@@ -110,15 +110,19 @@ def classes(column: Column, missing: Sequence[str] = ()) -> Labels:
         level = int(twin.argmax())
         raise column.error(
             int((labels.codes == level).argmax()),
-            f"differs from {labels.levels[int(first[level])].as_py()!r} only in letter case or "
-            "leading zeros. Spell them alike if they are one level, or rename one.",
+            f"differs from {labels.levels[int(first[level])].as_py()!r} only in letter case, "
+            "leading "
+            "zeros or the like. Spell them alike if they are one level, or rename one.",
         )
     return labels
 
 
 def loosely(text: pa.Array) -> pa.Array:
-    """Without letter case and leading zeros, to find labels that were probably meant to match."""
-    return pc.utf8_ltrim(pc.utf8_lower(text), "0")
+    """To find labels that were probably meant to match: without letter case, leading zeros, a
+    final full stop, and the ways in which Unicode can spell one letter."""
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.utf8_normalize(text, "NFKD")
+    return pc.utf8_rtrim(pc.utf8_ltrim(pc.utf8_lower(text), "0"), ".")
 
 
 def index_of(wanted: pa.Array, among: pa.Array) -> np.ndarray:

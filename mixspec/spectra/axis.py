@@ -17,6 +17,9 @@ _HEADER = re.compile(
     r"[ _]*(?:cm-1|cm\^-1|cm⁻¹|1/cm|nm)?",
     re.I,
 )
+_HUNDREDS = re.compile(r"\d{3}([.,]\d+)?")
+_THOUSANDS = re.compile(r"[1-9]\d?([.,\s'])(\d{3})([.,]\d+)?")
+_GARBLED = re.compile(r"(?i)|[+-]?inf(inity)?|n/?an?|null|#.*")
 _FEWEST_BARE, _FEWEST_PREFIXED = 3, 8
 _SAME_POINT = 0.15  # of a step: the rounding of 941.09 to 941 is 0.13
 
@@ -31,7 +34,13 @@ class Axis:
 def spectral_values(headers: list[str]) -> dict[int, float]:
     """By place, the numbers of the largest family of headers such as 941, X941 or VAR_240."""
     families: dict[str, dict[int, float]] = {}
+    # 1,004 beside 996 is a thousand and four; alone, it could be micrometres.
+    hundreds = any(_HUNDREDS.fullmatch(header) for header in headers)
     for place, header in enumerate(headers):
+        if (grouped := _THOUSANDS.fullmatch(header)) and (
+            hundreds or grouped[3] or grouped[1] not in ".,"
+        ):
+            header = header.replace(grouped[1], "", 1)
         if found := _HEADER.fullmatch(header):
             family = families.setdefault(found["prefix"].lower(), {})
             family[place] = float(found["value"].replace(",", "."))
@@ -61,11 +70,35 @@ def find_axis(headers: list[str], source: str, kind: AxisKind = "auto") -> Axis:
                 "but "
                 "stands apart from the others. Rename it if it is not one."
             )
+    _refuse_garbled(headers, values, source)
     whole_export = len(points) == len(FOSS_PINS) and kind != "as-given"
     numbered = (gaps == 1).all() and points[0] in (0, 1, FOSS_PINS[0])
     if whole_export and (numbered or np.array_equal(foss_pins(points), FOSS_PINS)):
         return Axis(FOSS_PINS * FOSS_STEPS[0], columns, True)
     return Axis(points * FOSS_STEPS[0] if kind == "pins" else points, columns, False)
+
+
+def _refuse_garbled(headers: list[str], values: dict[int, float], source: str) -> None:
+    """A column that stands where a point belongs, but is not headed as one, would drop it."""
+    usual = np.median(np.abs(np.diff(list(values.values()))))
+    for place, header in enumerate(headers):
+        sides = [side for side in (-1, 1) if place + side in values]
+        if place in values or not sides or (place == 0 and not header):  # row names
+            continue
+        near, far = values[place + sides[0]], values.get(place + 2 * sides[0], np.nan)
+        if len(sides) == 2:
+            lost = round(abs(values[place + 1] - near) / usual) == 2
+        else:
+            numbers = (float(text) for text in re.findall(r"\d{3,}(?:\.\d+)?", header))
+            next_point = any(abs(number - (2 * near - far)) < usual / 2 for number in numbers)
+            lost = next_point or bool(
+                _GARBLED.fullmatch(header) and (header or place < len(headers) - 1)
+            )
+        if lost:
+            raise InputError(
+                f"{source}: column {place + 1}, headed {header!r}, stands where a spectral point "
+                f"belongs, beside {headers[place + sides[0]]!r}. Correct its header, or move it."
+            )
 
 
 def foss_pins(points: np.ndarray) -> np.ndarray:

@@ -96,6 +96,14 @@ def test_random_classes_are_not_predicted_and_a_rare_one_does_no_harm():
         assert mixspec.calibrate(table, trait="diet", **options).validation["accuracy"][1] < 0.6
 
 
+@pytest.mark.parametrize("spelling", ["Grass", "grass.", "ｇrass"])
+def test_a_slip_in_a_class_name_makes_no_new_class(spelling):
+    table = cows()
+    table.loc[0, "diet"] = spelling
+    with pytest.raises(InputError, match="Spell them alike"):
+        mixspec.calibrate(table, trait="diet", method="lda")
+
+
 def test_edits_list_their_reasons_and_validation_scores_every_sample():
     table = cows()
     table.loc[4, SPECTRAL] += np.exp(-(((POINTS - 1100) / 8) ** 2))

@@ -163,7 +163,10 @@ def test_four_classes_of_forage(shared):
 @pytest.mark.parametrize("trait", ["moisture", "oil", "protein", "starch"])
 def test_transfer_between_instruments(shared, trait):
     corn = Source(shared / "data/corn_nir")
-    table, expected = corn.table.eval("fold = (sample - 1) % 5"), corn.csv("test_predictions")
+    table, expected = (
+        corn.table.copy().eval("fold = (sample - 1) % 5"),
+        corn.csv("test_predictions"),
+    )
     train, test = table.query("instrument == 1 and set == 'cal'"), table.query("set == 'test'")
     calibration = mixspec.calibrate(train, trait=trait, factors=8, max_factors=12, group="fold")
     assert_allclose(

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose
 
 import mixspec
 
 VERSION_1 = Path(__file__).parent / "version-1"
+VERSION_2 = Path(__file__).parent / "version-2"
 MODEL = "~ C(parity) + animal(cow) + (1 | herd)"
 
 
@@ -18,6 +20,32 @@ def test_a_version_1_calibration_predicts_as_it_did():
     columns = ["fat_predicted", "score1", "score2", "distance"]
     assert_allclose(found[columns], expected[columns], rtol=1e-9)
     assert "2 factors" in repr(calibration) and len(calibration.predictions) == len(expected)
+
+
+def test_a_version_1_calibration_keeps_its_fingerprint_when_saved_again(tmp_path):
+    mixspec.Calibration.load(VERSION_1 / "calibration").save(tmp_path)
+    fingerprint = pd.read_csv(VERSION_1 / "predicted.csv")["calibration_fingerprint"][0]
+    assert mixspec.Calibration.load(tmp_path).fingerprint == fingerprint
+    assert set(mixspec.figures(tmp_path)) == {"factors", "coefficients", "predicted"}
+
+
+@pytest.mark.parametrize(
+    "name", ["pls", "bayes", "local", "changepoint", "svm", "mlp", "forest", "polynomial"]
+)
+def test_version_2_calibrations_predict_as_they_did(name):
+    found = mixspec.predict(VERSION_2 / "samples.csv", VERSION_2 / name).table
+    column = "fat_predicted" if "fat_predicted" in found else "probability_a"
+    assert_allclose(found[column], pd.read_csv(VERSION_2 / "predicted.csv")[name], atol=1e-9)
+    assert "Cross-validation" in repr(mixspec.Calibration.load(VERSION_2 / name))
+
+
+def test_a_saved_standardisation_and_comparison_open():
+    files = VERSION_2 / "samples.csv", VERSION_2 / "local"
+    found = mixspec.predict(*files, standardisation=VERSION_2 / "standardisation").table
+    assert_allclose(
+        found["fat_predicted"], pd.read_csv(VERSION_2 / "predicted.csv")["standardised"]
+    )
+    assert "pcr" in repr(mixspec.Comparison.load(VERSION_2 / "comparison"))
 
 
 def test_a_version_1_evaluation_and_its_fits_open_and_serve_a_monthly_run():

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mixspec import InputError
+from mixspec.io import formats
 from mixspec.io.read import Reader
 from mixspec.spectra.axis import FOSS_PINS, align, find_axis, stretches
 from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, Wavelet, emsc
@@ -50,6 +51,37 @@ def test_alignment_takes_either_foss_step_and_refuses_another_grid():
 def test_a_stray_numeric_header_is_not_taken_for_a_point():
     with pytest.raises(InputError, match="'305' is named like a spectral point"):
         find_axis(["305", "cow", *map(str, range(1100, 1200, 2))], "file")
+
+
+@pytest.mark.parametrize("place", [1, 5, 10])
+@pytest.mark.parametrize("header", ["#REF!", "NaN", "", "about {}"])
+def test_a_garbled_header_does_not_drop_its_point(place, header):
+    headers = ["id", *map(str, range(1000, 1040, 4)), "a30"]
+    headers[place] = header.format(headers[place])
+    with pytest.raises(InputError, match=f"column {place + 1}, headed"):
+        find_axis(headers, "file")
+
+
+@pytest.mark.parametrize("mark", ",. ")
+def test_headers_with_grouped_thousands(mark):
+    headers = [f"{point:,}".replace(",", mark) for point in range(992, 1012, 4)]
+    assert find_axis(["", *headers, ""], "file").points.tolist() == list(range(992, 1012, 4))
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_a_repeated_header_or_a_padded_number_late_in_a_file(separator, tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "_BATCH_BYTES", 2000)
+    values = np.random.default_rng(0).random((90, 5)).round(4)
+    table = pd.DataFrame(values, columns=[1.5, 2.5, 3.5, 4.5, 5.5])
+    lines = table.to_csv(
+        sep=separator, decimal="." if separator == "," else ",", index=False
+    ).split()
+    lines[70] = "\u00a0" + lines[70]
+    (tmp_path / "s.csv").write_text("\n".join([*lines[:30], lines[0], *lines[30:]]))
+    source = SpectraSource(Reader().open(tmp_path / "s.csv", "spectra"))
+    assert_allclose(
+        np.vstack([b.spectra for b in source.batches(source.axis.points, False)]), values
+    )
 
 
 def test_regions_snap_to_the_nearest_point():

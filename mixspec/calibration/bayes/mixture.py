@@ -10,6 +10,7 @@ import numpy as np
 
 from mixspec.calibration.bayes import lowrank
 from mixspec.calibration.bayes.lowrank import Augmented, Factored, dot, log_likelihood
+from mixspec.calibration.bayes.pairs import SPARSE, chi_square, draw_prior, sweep_pairs
 from mixspec.calibration.bayes.problem import (
     DEVIANCE,
     DF,
@@ -27,15 +28,10 @@ from mixspec.calibration.bayes.problem import (
 )
 from mixspec.calibration.bayes.ridge import likeliest_ratio
 from mixspec.linalg.jit import helper, kernel
-from mixspec.spectra.components import principal_components
 
 _VISITED = 4  # one in this many effects is offered a new prior variance in each iteration
 _NOISE_COMPONENTS = 20
-
-
-@helper
-def _chi_square(rng: np.random.Generator, freedom: float) -> float:
-    return float(2 * rng.standard_gamma(freedom / 2))
+_SPARSE_SWEEPS = 6  # which are then cheap
 
 
 @helper
@@ -81,7 +77,7 @@ def _propose(
         if new_share < share and rng.random() * share > new_share:
             then.prior[j] = 0.0
         elif now.prior[j] == 0 and rng.random() * (1 - share) < new_share - share:
-            then.prior[j] = scale * growth / _chi_square(rng, DF)
+            then.prior[j] = scale * growth / chi_square(rng, DF)
 
 
 @kernel
@@ -93,6 +89,8 @@ def _run(
     vectors: np.ndarray,
     roots: np.ndarray,
     z: np.ndarray,
+    gram: np.ndarray,
+    cross: np.ndarray,
     constants: tuple[float, float, float, float, float],
     selects: bool,
     watched: np.ndarray,
@@ -102,14 +100,15 @@ def _run(
     effects: np.ndarray,
     noise: np.ndarray,
     steps: np.ndarray,
+    listed: np.ndarray,
 ) -> None:
     rest, samples, s_e, rate, scale = constants
     columns, share = len(effects), PRIOR_INCLUSION if selects else 1.0
     for j in range(columns):
-        now.prior[j] = scale / _chi_square(rng, DF) if rng.random() < share else 0.0
+        now.prior[j] = draw_prior(rng, scale, share)
     for iteration in range(-burn_in - 1, len(trace) + 1):
         squares = rest + _augment(rng, model, vectors, roots, z, effects, noise)
-        variance = (squares + s_e) / _chi_square(rng, samples - 1 + DF)
+        variance = (squares + s_e) / chi_square(rng, samples - 1 + DF)
         if iteration > 0:
             row = trace[iteration - 1]
             row[RESIDUAL], row[SCALE], row[INCLUSION] = variance, scale, share
@@ -126,7 +125,7 @@ def _run(
         if selects:
             lowrank.invert(now)
             for j in range(iteration % _VISITED, columns, _VISITED):
-                prior = scale / _chi_square(rng, DF) if rng.random() < share else 0.0
+                prior = draw_prior(rng, scale, share)
                 if prior != now.prior[j]:
                     lowrank.try_prior(model, now, variance, j, prior, -rng.standard_exponential())
             likelihood = log_likelihood(model, now, variance)
@@ -146,11 +145,15 @@ def _run(
             if iteration < 0:
                 steps[move] *= np.exp((accepted - 0.4) / np.sqrt(iteration + burn_in + 9))
         lowrank.draw_effects(rng, model, now, variance, effects)
+        for _ in range(_SPARSE_SWEEPS if share < SPARSE else 1):
+            sweep_pairs(
+                rng, gram, cross, model.units, now.prior, variance, scale, share, effects, listed
+            )
 
         count, precision = 0, 0.0
         for j in range(columns):
             if now.prior[j] > 0:
-                now.prior[j] = (scale + effects[j] ** 2 / model.units[j]) / _chi_square(rng, DF + 1)
+                now.prior[j] = (scale + effects[j] ** 2 / model.units[j]) / chi_square(rng, DF + 1)
                 count, precision = count + 1, precision + 1 / now.prior[j]
         scale = rng.standard_gamma(count * DF / 2 + SCALE_SHAPE) / (precision / 2 + rate)
         if selects:
@@ -158,22 +161,24 @@ def _run(
             share = inside / (inside + rng.standard_gamma(columns - count + INCLUSION_COUNTS))
 
 
-def _noise_levels(x: np.ndarray) -> np.ndarray:
+def _noise_levels(plain: Rotated) -> np.ndarray:
     """Each column's size beyond the strong directions. Dividing by it evens out the weak ones."""
-    space = principal_components(x, min(_NOISE_COMPONENTS, max(1, min(x.shape) // 4)))
-    levels = np.linalg.norm(x - space.scores(x) @ space.rotation.T, axis=0)
-    return np.maximum(levels, np.median(levels)) + 1e-6 * np.sqrt(len(x))
+    strong = min(_NOISE_COMPONENTS, plain.samples // 4, len(plain.roots) // 4)
+    levels = np.linalg.norm(plain.vectors[strong:].T * plain.roots[strong:], axis=1)
+    return np.asarray(np.maximum(levels / (levels.max() or 1), 1e-3))
 
 
-def _rank(data: Rotated, ratio: float) -> int:
+def _rank(plain: Rotated, roots: np.ndarray, levels: np.ndarray, ratio: float) -> int:
     """The r with the least work for an independent draw. Added observations slow the chain by
     the information that they hold on the prior variance, beside that in the data."""
-    values, columns = data.roots**2, len(data.roots)
-    information = (ratio * values / (1 + ratio * values)) ** 2
-    ranks = np.arange(1, columns + 1)
-    augmented = ranks + (columns - ranks) * np.append(information[1:], 0)
-    slowing = 1 + (augmented - information.sum()).clip(0) / (1 + information.sum())
-    work = columns * (columns + 1000) + 1.5 * columns * ranks**2 + ranks**3
+
+    def information(values: np.ndarray) -> np.ndarray:
+        return np.asarray(((ratio * values / (1 + ratio * values)) ** 2).sum(axis=-1))
+
+    columns, ranks = len(roots), np.arange(1, len(roots) + 1)
+    added = information(np.outer(np.append(roots[1:], 0), levels) ** 2) * (1 - ranks / columns)
+    slowing = np.maximum((1 + ranks + added) / (1 + information(plain.roots**2)), 1)
+    work = columns * (2 * columns + 1000) + 1.5 * columns * ranks**2 + ranks**3
     return int(ranks[(work * slowing**2).argmin()])
 
 
@@ -181,17 +186,16 @@ def mixture_sampler(
     x: np.ndarray, y: np.ndarray, watched: np.ndarray, selects: bool
 ) -> Callable[[np.random.Generator, int, int], Chain]:
     """For centred data; Bayes B if it `selects`. The result runs one chain."""
-    s_e, s0 = prior_scales(x, y)
-    levels = _noise_levels(x)
-    levels /= levels.min()
-    data, columns = rotate(x / levels, y), x.shape[1]
-    ratio = likeliest_ratio(data, s_e, s0)
-    rank = _rank(data, ratio)
+    plain, (s_e, s0), columns = rotate(x, y), prior_scales(x, y), x.shape[1]
+    ratio, levels = likeliest_ratio(plain, s_e, s0), _noise_levels(plain)
+    ridge = levels * ((plain.roots * plain.z / (plain.roots**2 + 1 / ratio)) @ plain.vectors)
+    variance = (plain.rest + s_e + (plain.z**2 / (1 + ratio * plain.roots**2)).sum()) / len(y)
+    x = x / levels
+    data, gram = rotate(x, y), x.T @ x
+    rank = _rank(plain, data.roots, levels, ratio)
     loadings = np.ascontiguousarray(data.vectors[:rank].T * data.roots[:rank])
     level = float(data.roots[rank] ** 2) if rank < columns else 0.0
-    ridge = (data.roots * data.z / (data.roots**2 + 1 / ratio)) @ data.vectors
     s0 /= PRIOR_INCLUSION if selects else 1
-    variance = (data.rest + s_e + (data.z**2 / (1 + ratio * data.roots**2)).sum()) / len(y)
 
     def chain(rng: np.random.Generator, burn_in: int, kept: int) -> Chain:
         pull, noise = np.zeros((2, columns))
@@ -200,8 +204,8 @@ def mixture_sampler(
         trace, totals = np.zeros((kept, WATCHED + len(watched))), np.zeros((2, columns))
         start = DF * ratio * variance * np.exp(rng.normal())  # chains start far apart
         constants = data.rest, float(len(y)), s_e, (SCALE_SHAPE - 1) / s0, float(start)
-        basis = data.vectors, data.roots, data.z
-        outputs = trace, totals, ridge.copy(), noise, np.full(2, 0.5)
+        basis = data.vectors, data.roots, data.z, gram, y @ x
+        outputs = trace, totals, ridge.copy(), noise, np.full(2, 0.5), np.zeros(columns, np.int64)
         seen = np.ascontiguousarray(watched / levels)
         _run(rng, model, now, then, *basis, constants, selects, seen, burn_in, *outputs)
         return Chain(trace, totals[0] / levels, totals[1].clip(0, 1))
