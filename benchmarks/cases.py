@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from benchmarks import calibration, peers
+from benchmarks import calibration, models, peers
 from benchmarks.timing import mixspec, run_command
 from benchmarks.workloads import COWS, Workloads, deep_pedigree
 from mixspec.api.demonstration import MODEL
+from mixspec.model.variables import legendre
 
 HOLSTEIN = "milk + fat + prot ~ C(lact) + log(dim) + animal(id) + pe(id) + (1 | herd)"
 _A_INVERSE = """
@@ -108,6 +109,52 @@ def holstein(bench):
     yield _against("`fit`, Holstein data, 3 traits", ours, f"AIREMLF90 {version}", theirs, 5)
 
 
+def _general(bench, name, tables, model):
+    """Our run, the row's title, and the records with animals numbered for a peer."""
+    work, (pedigree, records) = bench.workloads.work, tables
+    pedigree.to_csv(path := work / f"{name}-pedigree.csv", index=False)
+    records.to_csv(work / f"{name}.csv", index=False)
+    ours = mixspec(
+        "fit",
+        work / f"{name}.csv",
+        "--pedigree",
+        path,
+        "--model",
+        model,
+        "--out",
+        work / name,
+        repeats=3,
+    )
+    job = f"`fit`, {name}, {len(pedigree):,} animals and {len(records):,} records"
+    numbered = {c: peers.numbered_animals(path, records[c]) for c in ("id", "dam") if c in records}
+    return ours, job, path, records.assign(**numbered)
+
+
+def _beside_airemlf90(bench, job, ours, *model):
+    if not bench.airemlf90:
+        return bench.in_units(job, ours)
+    theirs, version = peers.run_airemlf90(bench.airemlf90, bench.workloads.work, *model)
+    return _against(job, ours, f"AIREMLF90 {version}", theirs, 20)
+
+
+def maternal(bench):
+    ours, job, pedigree, records = _general(bench, "maternal", models.maternal(), models.MATERNAL)
+    records["pe"] = pd.factorize(records["dam"])[0] + 1
+    effects = [("group", None), ("sex", None)], [[("pe", None)], [("id", None), ("dam", None)]]
+    yield _beside_airemlf90(bench, job, ours, pedigree, records, ["weight"], *effects)
+
+
+def random_regression(bench):
+    ours, job, pedigree, records = _general(bench, "test-day", models.test_days(), models.TEST_DAY)
+    records["pe"], curve = pd.factorize(records["id"])[0] + 1, ["p0", "p1", "p2"]
+    records[curve] = legendre(records["dim"].to_numpy(), 2, 5, 305).round(8)
+    fixed, random = (
+        [("test_day", None), (None, "p1"), (None, "p2")],
+        [[(level, p) for p in curve] for level in ("pe", "id")],
+    )
+    yield _beside_airemlf90(bench, job, ours, pedigree, records, ["milk"], fixed, random)
+
+
 def pedigrees(bench):
     work, shared = bench.workloads.work, bench.workloads.shared
     out = "--out", work / "pedigree"
@@ -188,5 +235,6 @@ def python_api(bench):
 
 
 _ALL = start, exact, holstein, pedigrees, anchored, cg, spectra, python_api, medium_peers
+_ALL += maternal, random_regression
 _ALL += calibration.pls, calibration.local, calibration.samplers, calibration.streaming
 CASES = {case.__name__: case for case in _ALL}

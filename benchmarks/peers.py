@@ -48,54 +48,73 @@ def _numbered_pedigree(path):
     return pedigree, table
 
 
-def _numbered_records(model, pedigree):
+def _numbered_records(model):
     records = model.records[[*model.traits, *model.covariates]].copy()
     for name in [*model.classes, model.group]:
         records[name] = pd.factorize(model.records[name], sort=True)[0] + 1
-    ids = pa.array(model.records[model.animal].astype(str), pa.large_string())
+
     records["pe"] = pd.factorize(model.records[model.animal])[0] + 1
-    records["additive"] = index_of(ids, pedigree.ids) + 1
+    records["additive"] = numbered_animals(model.pedigree, model.records[model.animal])
     return records
 
 
 def airemlf90(model: PeerModel, program: str, work: Path) -> tuple[Run, str]:
     """Also returns the program's version."""
-    pedigree, table = _numbered_pedigree(model.pedigree)
-    table["code"] = np.round(1000 / pedigree.additive.mendelian_variance).astype(int)
-    table.to_csv(work / "ped", sep=" ", header=False, index=False)
-    records = _numbered_records(model, pedigree)
+    records = _numbered_records(model)
     for name in model.classes[1:]:
         records[name] -= 1  # level 0 is no effect, which gives X full rank
+    fixed = [(name, None) for name in model.classes] + [(None, name) for name in model.covariates]
+    random = [[(name, None)] for name in (model.group, "pe", "additive")]
+    return run_airemlf90(program, work, model.pedigree, records, model.traits, fixed, random)
+
+
+def run_airemlf90(program, work, pedigree, records, traits, fixed, random) -> tuple[Run, str]:
+    """An effect is a column of numbered levels and a covariate, of which either may be None.
+    `random` lists groups of correlated effects; the last is on the pedigree."""
+    pedigree, table = _numbered_pedigree(pedigree)
+    table["code"] = np.round(1000 / pedigree.additive.mendelian_variance).astype(int)
+    table.to_csv(work / "ped", sep=" ", header=False, index=False)
     records.to_csv(work / "dat", sep=" ", header=False, index=False)
+    effects, count = [*fixed, *(effect for group in random for effect in group)], len(traits)
 
-    count = len(model.traits)
-    random = [model.group, "pe", "additive"]
-    effects = [*model.classes, *model.covariates, *random]
-    levels = dict(records.max()) | dict.fromkeys(model.covariates, 1) | {"additive": len(table)}
+    def place(name):
+        return f"{records.columns.get_loc(name) + 1} "
 
-    def start(share):
-        return "\n".join(
-            " ".join(map(str, row)) for row in share * records[model.traits].cov().values
-        )
+    def start(share, size=1):
+        matrix = np.kron(0.9 * np.eye(size) + 0.1, share * records[traits].cov().values)
+        return "\n".join(" ".join(map(str, row)) for row in matrix)  # a 0 would stay 0
 
     lines = ["DATAFILE", "dat", "NUMBER_OF_TRAITS", count, "NUMBER_OF_EFFECTS", len(effects)]
-    lines += ["OBSERVATION(S)", " ".join(str(k + 1) for k in range(count)), "WEIGHT(S)", ""]
-    lines.append("EFFECTS:")
-    for name in effects:
-        kind = "cov" if name in model.covariates else "cross"
+    lines += ["OBSERVATION(S)", "".join(map(place, traits)), "WEIGHT(S)", "", "EFFECTS:"]
+    for level, covariate in effects:
+        size = (
+            len(table)
+            if (level, covariate) in random[-1]
+            else int(records[level].max())
+            if level
+            else 1
+        )
+        nested = place(level) * count if level and covariate else ""
         lines.append(
-            f"{records.columns.get_loc(name) + 1} " * count + f"{int(levels[name])} {kind}"
+            f"{place(covariate or level) * count}{size} {'cov' if covariate else 'cross'} {nested}"
         )
     lines += ["RANDOM_RESIDUAL VALUES", start(1 / 2)]
-    for name in random:
-        kind, file = ("add_an_upginb", "ped") if name == "additive" else ("diagonal", "")
-        lines += ["RANDOM_GROUP", effects.index(name) + 1, "RANDOM_TYPE", kind, "FILE", file]
-        lines += ["(CO)VARIANCES", start(1 / 6)]
+    for group in random:
+        kind, file = ("add_an_upginb", "ped") if group is random[-1] else ("diagonal", "")
+        lines += ["RANDOM_GROUP", " ".join(str(effects.index(effect) + 1) for effect in group)]
+        lines += ["RANDOM_TYPE", kind, "FILE", file, "(CO)VARIANCES", start(1 / 6, len(group))]
     (work / "par").write_text("\n".join(map(str, lines)) + "\n")
     run = run_command([program], cwd=work, stdin="par\n")
     if "Final Estimates" not in run.output:
         raise RuntimeError(f"AIREMLF90 did not finish:\n{run.output[-2000:]}")
     return run, re.search(r"ver\w*\.?\s+([\d.]+)", run.output)[1]
+
+
+def numbered_animals(pedigree: Path, ids) -> np.ndarray:
+    return (
+        index_of(pa.array(ids.astype(str), pa.large_string()), _numbered_pedigree(pedigree)[0].ids)
+        + 1
+    )
 
 
 _GREMLIN = """
@@ -116,7 +135,7 @@ print(fit$itMat)
 def gremlin(model: PeerModel, work: Path) -> Run:
     """One trait, given A⁻¹ and its determinant."""
     pedigree, _ = _numbered_pedigree(model.pedigree)
-    _numbered_records(model, pedigree).to_csv(work / "records.csv", index=False)
+    _numbered_records(model).to_csv(work / "records.csv", index=False)
     inverse = pedigree.additive.inverse.tocoo()
     entries = {"row": inverse.row + 1, "column": inverse.col + 1, "value": inverse.data}
     pd.DataFrame(entries).to_csv(work / "ainv.csv", index=False)

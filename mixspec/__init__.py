@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from mixspec.api.demonstration import demo
     from mixspec.api.evaluating import evaluate
     from mixspec.api.genetics import blup, fit
+    from mixspec.api.likelihoods import lrt
     from mixspec.api.pedigrees import CheckedPedigree, pedigree
+    from mixspec.api.pooling import pool
     from mixspec.api.predicting import Prediction, predict
     from mixspec.api.simulating import simulate
     from mixspec.api.standardising import standardise
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from mixspec.calibration.standardisation import Standardisation
     from mixspec.evaluation.comparison import Evaluation
     from mixspec.evaluation.fit import Fit
+    from mixspec.evaluation.likelihood import LikelihoodRatio
+    from mixspec.evaluation.pooling import Pooled
     from mixspec.report.calibration import figures
     from mixspec.simulation.milk import Simulation
 
@@ -31,6 +35,8 @@ _HOMES = {
     "Comparison": "calibration.comparison",
     "Evaluation": "evaluation.comparison",
     "Fit": "evaluation.fit",
+    "LikelihoodRatio": "evaluation.likelihood",
+    "Pooled": "evaluation.pooling",
     "Prediction": "api.predicting",
     "Simulation": "simulation.milk",
     "Standardisation": "calibration.standardisation",
@@ -41,16 +47,19 @@ _HOMES = {
     "evaluate": "api.evaluating",
     "figures": "report.calibration",
     "fit": "api.genetics",
+    "lrt": "api.likelihoods",
     "pedigree": "api.pedigrees",
+    "pool": "api.pooling",
     "predict": "api.predicting",
     "simulate": "api.simulating",
     "standardise": "api.standardising",
 }
 
 __all__ = [
-    "Calibration", "CheckedPedigree", "Comparison", "Evaluation", "Fit", "InputError", "Prediction",
-    "Simulation", "Standardisation", "TooLargeError", "__version__", "blup", "calibrate", "compare",
-    "demo", "evaluate", "figures", "fit", "pedigree", "predict", "simulate", "standardise",
+    "Calibration", "CheckedPedigree", "Comparison", "Evaluation", "Fit", "InputError",
+    "LikelihoodRatio", "Pooled", "Prediction", "Simulation", "Standardisation", "TooLargeError",
+    "__version__", "blup", "calibrate", "compare", "demo", "evaluate", "figures", "fit", "lrt",
+    "pedigree", "pool", "predict", "simulate", "standardise",
 ]  # fmt: skip
 
 

@@ -8,17 +8,19 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from mixspec.api.applying import Application, Applied, open_calibration
-from mixspec.api.genetics import ModelOptions
+from mixspec.api.modelling import ModelOptions
 from mixspec.api.options import provenance, saved
 from mixspec.api.samples import Samples, SpectraOptions
 from mixspec.calibration.calibration import FINGERPRINT_COLUMN, Calibration
-from mixspec.errors import InputError, examples
+from mixspec.errors import InputError
 from mixspec.evaluation import comparison
 from mixspec.evaluation.comparison import Evaluation, Row
-from mixspec.evaluation.fit import Fit, approximations, make_fit
+from mixspec.evaluation.fit import Fit
 from mixspec.evaluation.given import check_same_calibration, given_matrices
+from mixspec.evaluation.reporting import approximations, make_fit
 from mixspec.evaluation.routes import (
     DP,
     IP,
@@ -27,15 +29,19 @@ from mixspec.evaluation.routes import (
     describe_prediction,
     one_trait,
     possible_routes,
+    route_model,
     run_routes,
     trait_names,
 )
 from mixspec.io.labels import identifiers, index_of
 from mixspec.io.numbers import numbers
 from mixspec.io.read import PathLike, Reader, Source
-from mixspec.model.build import Frame, build_frame
+from mixspec.io.table import Table
+from mixspec.model.build import Frame, Model, build_frame
 from mixspec.model.edits import Edits
-from mixspec.model.formula import Formula, parse_formula
+from mixspec.model.effects import RandomEffects
+from mixspec.model.specification import Specification
+from mixspec.relationship.given import LabelledMatrix
 from mixspec.relationship.pedigree import Pedigree
 from mixspec.reml.journal import discard
 
@@ -50,7 +56,7 @@ class EvaluateOptions(ModelOptions, SpectraOptions):
 def evaluate(
     spectra: Source,
     calibration: Calibration | PathLike,
-    pedigree: Source,
+    pedigree: Source | None = None,
     *,
     model: str,
     trait: str | None = None,
@@ -82,32 +88,37 @@ def evaluate(
             "--validation."
         )
     wanted: Sequence[str] = possible_routes(calibration, route)
-    formula = _formula(model, calibration)
+    spec = _specification(model, calibration, settings)
     earlier, inputs = _earlier_run(components, out)
-    given = _earlier_components(earlier, wanted, calibration, formula, reader) if earlier else None
+    tables_given = _earlier_components(earlier, wanted, calibration, reader) if earlier else {}
     Evaluation.check_destination(out)
 
     log.info("Predicting %s from the spectra.", calibration.trait)
     application = Application(settings, reader, spectra, calibration)
     applied = application.whole()
     samples = applied.samples
-    animals = settings.read_pedigree(reader, pedigree)
-    frame = _frame(formula, samples, animals, settings.edits(), settings)
-    assert frame.pedigree is not None
+    related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
+    frame = _frame(spec, samples, *related, settings.edits(), settings)
+    assert frame.genetic is not None
+    animals = frame.random[frame.genetic]
+    given = {
+        name: _matrices(table, route_model(frame, calibration, name))
+        for name, table in tables_given.items()
+    }
     true = (
         None
         if true_bv is None
-        else _true_values(reader, true_bv, calibration.trait, frame.pedigree)
+        else _true_values(reader, true_bv, calibration.trait, animals.levels)
     )
     if validation is not None:
-        held_out = _formula(validation_model or model, calibration)
+        held_out = _specification(validation_model or model, calibration, settings)
         held_frame, reference = _validation_set(
-            reader, validation, held_out, frame, calibration, settings
+            reader, validation, held_out, frame.pedigree, related[1], calibration, settings
         )
     else:
         reference = _unseen_reference(application, applied)[frame.rows]
 
-    routes = compared = run_routes(frame, calibration, solver, wanted, given)
+    routes = compared = run_routes(frame, calibration, solver, wanted, given or None)
     notes = describe_prediction(calibration)
     share = (
         comparison.share_of_prediction(calibration, samples.table.take(frame.rows))
@@ -126,8 +137,8 @@ def evaluate(
         compared = run_routes(held_frame, calibration, solver, wanted, routes.components())
         parts |= {f"validation/{name}": fit for name, fit in _fits(compared, notes, source).items()}
 
-    top = max(1, min(top, len(frame.pedigree.ids) // 10))
-    rows = _statistics(fits, frame, true, top) + share
+    top = max(1, min(top, len(animals.levels) // 10))
+    rows = _statistics(fits, animals, true, top) + share
     if np.count_nonzero(~np.isnan(reference)) >= 3:
         rows += comparison.reference_rows(compared.predicted, reference)
     rows.append(("pls", "r2_calibration", calibration.validated_r2, np.nan))
@@ -166,24 +177,27 @@ def evaluate(
     return result
 
 
-def _formula(model: str, calibration: Calibration) -> Formula:
-    formula = parse_formula(model)
-    if formula.traits:
-        raise InputError("The traits come from the calibration, so start the model with '~'.")
-    if not any(term.kind == "animal" for term in formula.random):
+def _specification(model: str, calibration: Calibration, settings: ModelOptions) -> Specification:
+    spec = settings.specification(model)
+    if spec.traits or len(spec.formulas) > 1:
+        raise InputError(
+            "The traits come from the calibration, so give one model, and start it with '~'."
+        )
+    if not any(term.kind in ("animal", "sire") for term in spec.formulas[0].random):
         raise InputError("Breeding values need an animal(COLUMN) term in the model.")
-    return formula.with_traits(trait_names(calibration, IP))
+    return spec.with_traits(trait_names(calibration, IP))
 
 
 def _frame(
-    formula: Formula,
+    spec: Specification,
     samples: Samples,
     pedigree: Pedigree | None,
+    given: dict[str, LabelledMatrix],
     edits: Edits,
     settings: ModelOptions,
 ) -> Frame:
     edits = replace(edits, unmatched=~samples.has_record)
-    return build_frame(formula, samples.table, pedigree, edits, settings.missing_codes())
+    return build_frame(spec, samples.table, pedigree, given, edits, settings.missing_codes())
 
 
 def _earlier_run(
@@ -200,13 +214,9 @@ def _earlier_run(
 
 
 def _earlier_components(
-    earlier: Evaluation,
-    wanted: Sequence[str],
-    calibration: Calibration,
-    formula: Formula,
-    reader: Reader,
-) -> dict[str, Matrices]:
-    terms, given = [*(term.name for term in formula.random), "residual"], {}
+    earlier: Evaluation, wanted: Sequence[str], calibration: Calibration, reader: Reader
+) -> dict[str, Table]:
+    given = {}
     for route in {DP, IP}.intersection(wanted):
         if route not in earlier.routes:
             raise InputError(
@@ -219,28 +229,33 @@ def _earlier_components(
             )
         table = reader.read(fit.components, f"earlier {route} components")
         check_same_calibration(table, calibration.fingerprint)
-        matrices = given_matrices(table, terms, tuple(trait_names(calibration, route)))
-        given[route] = dict(zip(terms, matrices, strict=True))
-    return dict(given)
+        given[route] = table
+    return given
+
+
+def _matrices(table: Table, model: Model) -> Matrices:
+    return dict(
+        zip(
+            model.blocks,
+            given_matrices(table, list(model.blocks.values()), model.traits),
+            strict=True,
+        )
+    )
 
 
 def _validation_set(
     reader: Reader,
     spectra: Source,
-    formula: Formula,
-    main: Frame,
+    spec: Specification,
+    pedigree: Pedigree | None,
+    given: dict[str, LabelledMatrix],
     calibration: Calibration,
     settings: EvaluateOptions,
 ) -> tuple[Frame, np.ndarray]:
     """Its frame and reference values. The edits on records belong to the main set alone."""
-    if unknown := [term.name for term in formula.random if term.name not in main.levels]:
-        raise InputError(
-            f"The validation model's {examples(unknown)} has no component in the main model. "
-            "Remove it."
-        )
     needed = [
         calibration.trait,
-        *(name for variable in formula.predictors() for name in variable.columns()),
+        *(name for variable in spec.predictors() for name in variable.columns()),
     ]
     application = Application(settings, reader, spectra, calibration, "validation set", needed)
     applied = application.whole()
@@ -249,7 +264,14 @@ def _validation_set(
         _fitted_scale(calibration, application.held_out_values(applied)),
     )
     edits = Edits(require_pedigree=settings.require_pedigree, add_founders=settings.add_founders)
-    frame = _frame(formula, samples, main.pedigree, edits, settings)
+    frame = _frame(
+        spec,
+        samples,
+        pedigree,
+        {name: m for name, m in given.items() if name in spec.random},
+        edits,
+        settings,
+    )
     return frame, reference[frame.rows]
 
 
@@ -266,11 +288,11 @@ def _fitted_scale(calibration: Calibration, values: np.ndarray) -> np.ndarray:
     return response.targets(values)[:, response.traits.index(calibration.trait)]
 
 
-def _true_values(reader: Reader, source: Source, trait: str, pedigree: Pedigree) -> np.ndarray:
+def _true_values(reader: Reader, source: Source, trait: str, ids: pa.Array) -> np.ndarray:
     """By animal, from the columns `id` and the trait's."""
     table = reader.read(source, "true breeding values")
     values = numbers(table.columns[1] if len(table.columns) == 2 else table[trait])
-    rows = index_of(pedigree.ids, identifiers(table["id"] if "id" in table else table.columns[0]))
+    rows = index_of(ids, identifiers(table["id"] if "id" in table else table.columns[0]))
     if (rows < 0).all():
         raise InputError(
             f"No animal of {table.positions.name} is in the pedigree. Its first column must hold "
@@ -290,9 +312,11 @@ def _fits(routes: Routes, notes: list[str], source: dict[str, Any]) -> dict[str,
     }
 
 
-def _statistics(fits: dict[str, Fit], frame: Frame, true: np.ndarray | None, top: int) -> list[Row]:
-    recorded = np.bincount(frame.codes["animal"], minlength=len(frame.levels["animal"])) > 0
-    ebvs = {name: fit.ebv["ebv"].to_numpy() for name, fit in fits.items()}
+def _statistics(
+    fits: dict[str, Fit], animals: RandomEffects, true: np.ndarray | None, top: int
+) -> list[Row]:
+    recorded = np.bincount(animals.codes[0], minlength=len(animals.levels)) > 0
+    ebvs = {name: fit.main_ebv["ebv"].to_numpy() for name, fit in fits.items()}
     rows = [
         row for name, fit in fits.items() for row in comparison.parameter_rows(name, fit, recorded)
     ]

@@ -1,14 +1,42 @@
 """`pedigree`: checks, inbreeding and A⁻¹."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import pandas as pd
 import scipy.sparse as sp
 
 from mixspec.api.options import ReadOptions, provenance, saved
-from mixspec.io.origin import DateOrder
-from mixspec.io.read import PathLike, Source
+from mixspec.errors import InputError
+from mixspec.io.labels import Labels
+from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.result import Result
-from mixspec.relationship.pedigree import load_pedigree
+from mixspec.relationship.groups import Grouping
+from mixspec.relationship.pedigree import Pedigree, load_pedigree
 from mixspec.relationship.problems import problem_table
+
+
+@dataclass(frozen=True, kw_only=True)
+class PedigreeOptions(ReadOptions):
+    repair: bool = False
+    monoecious: bool = False
+    groups: str | None = None
+    group_years: int | None = None
+    group_size: int | None = None
+
+    def read_pedigree(self, reader: Reader, source: Source | None) -> Pedigree | None:
+        sizes = {"years": self.group_years, "fewest": self.group_size}
+        given = {name: size for name, size in sizes.items() if size is not None}
+        if (given and self.groups != "year") or (self.groups and source is None):
+            raise InputError(
+                "--groups needs a pedigree, and --group-years and --group-size need --groups year."
+            )
+        if source is None:
+            return None
+        grouping = Grouping(self.groups, **given) if self.groups else None
+        return load_pedigree(
+            reader.open(source, "pedigree", headed=False), self.repair, self.monoecious, grouping
+        )
 
 
 class CheckedPedigree(Result):
@@ -39,22 +67,16 @@ class CheckedPedigree(Result):
         )
 
 
-def pedigree(
-    pedigree: Source,
-    *,
-    repair: bool = False,
-    monoecious: bool = False,
-    dates: DateOrder | None = None,
-    out: PathLike | None = None,
-) -> CheckedPedigree:
+def pedigree(pedigree: Source, *, out: PathLike | None = None, **options: Any) -> CheckedPedigree:
     """Check and order a pedigree, and compute inbreeding and A⁻¹.
 
     `repair` cuts each loop at the link that breaks birth order. `monoecious` lets one id be both
-    a sire and a dam.
+    a sire and a dam. `groups` forms unknown parent groups.
     """
     CheckedPedigree.check_destination(out)
-    reader = ReadOptions(dates=dates).reader()
-    checked = load_pedigree(reader.open(pedigree, "pedigree", headed=False), repair, monoecious)
+    settings = PedigreeOptions(**options)
+    checked = settings.read_pedigree(reader := settings.reader(), pedigree)
+    assert checked is not None
     additive, ids = checked.additive, checked.ids.to_pandas()
     sire, dam = (ids.array.take(side, allow_fill=True) for side in additive.parents.T)
     tables = (
@@ -73,6 +95,11 @@ def pedigree(
         for name in ("data", "indices", "indptr")
     }
     files = dict(zip(CheckedPedigree.usual_files, tables, strict=True))
+    if checked.groups:
+        for side, codes in zip(
+            ("sire_group", "dam_group"), checked.groups.of_parents.T, strict=True
+        ):
+            files["ordered.csv"][side] = Labels(codes, checked.groups.names).text().to_pandas()
     return saved(
         CheckedPedigree(document | provenance(reader), files, arrays, {}, reader.paths()), out
     )

@@ -52,6 +52,15 @@ _command(
     "Estimate variance components by REML, with breeding values.",
     tables("records"),
     options.model(),
+    click.option(
+        "--structure",
+        multiple=True,
+        metavar="TERM=RULE",
+        help="diagonal, or a reduced rank such as rank2. Repeatable.",
+    ),
+    text("--hold", "CSV", "Elements to hold at given values, as in components.csv."),
+    text("--start", "CSV", "Starting values: a components.csv, or a fit's folder."),
+    options.curves_and_tests,
     options.iterations,
     options.reading,
     options.out_folder,
@@ -64,7 +73,23 @@ _command(
     click.option(
         "--components", required=True, metavar="CSV", help="A components.csv, or a fit's folder."
     ),
+    options.curves_and_tests,
     options.reading,
+    options.out_folder,
+)
+_command(
+    "lrt",
+    "Compare two REML fits by a likelihood-ratio test and AIC.",
+    click.argument("first"),
+    click.argument("second"),
+    text("--out", "DIR", "Also save the comparison here."),
+)
+_command(
+    "pool",
+    "Pool fits of some traits each into whole covariance matrices.",
+    tables("parts"),
+    text("--weights", "W,W", "The weight of each part (default equal)."),
+    options.decimal,
     options.out_folder,
 )
 _command(
@@ -142,7 +167,7 @@ _command(
     options.spectra,
     options.calibration,
     options.instruments,
-    options.model(needs_pedigree=True),
+    options.model(),
     options.iterations,
     text("--trait", "NAME", "Which trait of a calibration of several."),
     table_option("--validation", "Separate spectra with reference values."),

@@ -53,6 +53,7 @@ calibration = click.option(
     "--calibration", required=True, metavar="DIR", help="A saved calibration."
 )
 dates = choice("--dates", "dmy mdy", "Order of day and month, where a file leaves it open.")
+decimal = choice("--decimal", ". ,", "The decimal mark, where a file leaves it open.")
 reading = group(
     click.option(
         "--missing",
@@ -60,12 +61,15 @@ reading = group(
         metavar="[COL=]CODE",
         help="A code for missing values, or `none` if a spike of 0 or -99 is data. Repeatable.",
     ),
-    choice("--decimal", ". ,", "The decimal mark, where a file leaves it open."),
+    decimal,
     dates,
 )
 pedigree_checks = group(
     flag("--repair", "Cut each loop of the pedigree at the link that breaks birth order."),
     flag("--monoecious", "Allow one id as both sire and dam."),
+    text("--groups", "RULE", "Unknown parent groups: negative, a pattern such as 'UPG*', or year."),
+    count("--group-years", "Birth years in a group by year (default 5)."),
+    count("--group-size", "Fewest missing parents in such a group (default 20)."),
 )
 spectra = group(
     tables("spectra"),
@@ -86,17 +90,29 @@ instruments = group(
 )
 
 
-def model(needs_pedigree: bool = False) -> Decorator:
+def model() -> Decorator:
     return group(
-        table_option("--pedigree", "Animal, sire and dam.", needs_pedigree),
+        table_option("--pedigree", "Animal, sire and dam."),
         click.option(
             "--model",
             required=True,
             multiple=True,
-            callback=_only_one,
             metavar="FORMULA",
-            help="As in 'y ~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)'.",
+            help=(
+                "As in 'y ~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)'. Repeat it to "
+                "give each trait its own terms."
+            ),
         ),
+        text("--weights", "COL", "Each record's weight, which divides its residual variance."),
+        text(
+            "--residual-classes",
+            "TERM",
+            "A residual matrix for each, as in 'cut(dim, [5, 50, 305])'.",
+        ),
+        click.option(
+            "--matrix", multiple=True, metavar="TERM=FILE", help="That term's relationship matrix."
+        ),
+        click.option("--inverse", multiple=True, metavar="TERM=FILE", help="Or the inverse of it."),
         click.option(
             "--keep",
             multiple=True,
@@ -120,12 +136,11 @@ def model(needs_pedigree: bool = False) -> Decorator:
     )
 
 
-def _only_one(context: click.Context, parameter: click.Parameter, formulas: tuple[str, ...]) -> str:
-    if len(formulas) > 1:
-        raise click.BadParameter("give one formula, with all traits joined by '+'.")
-    return formulas[0]
-
-
+curves_and_tests = group(
+    text("--at", "X[,X]", "Random regression: where to report (default seven points)."),
+    text("--sum-over", "FROM,TO", "Its range of whole days to sum (default all)."),
+    flag("--wald", "Also test large fixed terms, and on any engine. Each takes a solve."),
+)
 iterations = group(
     count("--max-iterations", "Most REML iterations (default 200)."),
     flag("--restart", "Discard the checkpoint of an unfinished run in --out."),

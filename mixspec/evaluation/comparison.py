@@ -75,16 +75,22 @@ def _top_overlap(one: np.ndarray, other: np.ndarray, count: int) -> float:
 
 
 def parameter_rows(route: str, fit: Fit, recorded: np.ndarray) -> Iterator[Row]:
-    for row in fit.components.itertuples():
-        yield route, f"variance_{row.term}", row.estimate, row.se
-    for row in fit.parameters.itertuples():
-        yield (
-            route,
-            f"ratio_{row.term}" if row.parameter == "ratio" else row.parameter,
-            row.estimate,
-            row.se,
+    tables = [fit.components.assign(parameter="variance"), fit.parameters]
+    for row in pd.concat(tables).replace({np.nan: None}).to_dict("records"):
+        effects = [row["effect1"] or "direct", row["effect2"] or "direct"]
+        kind = (
+            "covariance"
+            if row["parameter"] == "variance" and len(set(effects)) > 1
+            else row["parameter"]
         )
-    reliability = fit.ebv["reliability"].to_numpy()
+        words = [kind, *[row["term"]] * (kind not in ("heritability", "repeatability"))]
+        words += [*(dict.fromkeys(effects) if set(effects) != {"direct"} else ()), row["class"]]
+        estimate, error = (np.nan if row[c] is None else row[c] for c in ("estimate", "se"))
+        yield route, "_".join(filter(None, words)), estimate, error
+    if "heritability_sum" in fit.tables:
+        for row in fit.heritability_sum.fillna({"class": ""}).to_dict("records"):
+            yield route, f"heritability_sum_{row['class']}".rstrip("_"), row["estimate"], row["se"]
+    reliability = fit.main_ebv["reliability"].to_numpy()
     yield route, "mean_reliability", reliability.mean(), np.nan
     yield route, "mean_reliability_recorded", reliability[recorded].mean(), np.nan
 
@@ -149,7 +155,9 @@ def share_of_prediction(calibration: Calibration, samples: Table) -> list[Row]:
 def changes_since(route: str, earlier: Fit, now: Fit, top: int) -> tuple[pd.DataFrame, list[Row]]:
     """What moved: a row for each animal of today's pedigree, and a summary."""
     columns = ["id", "ebv", "reliability"]
-    table = now.ebv[columns].merge(earlier.ebv[columns], "left", "id", suffixes=("", "_earlier"))
+    table = now.main_ebv[columns].merge(
+        earlier.main_ebv[columns], "left", "id", suffixes=("", "_earlier")
+    )
     table["change"] = table["ebv"] - table["ebv_earlier"]
     table.insert(0, "route", route)
     both = table.dropna(subset="change")

@@ -4,41 +4,63 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mixspec.model.build import Model
+from mixspec.linalg.stacks import sandwich
+from mixspec.model.build import Block, Model
 from mixspec.reml.solve import Outcome
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
+    """The dictionaries are keyed as the model's blocks."""
+
     model: Model
     outcome: Outcome  # of the traits as they were fitted
     traits: tuple[str, ...]
-    matrices: dict[str, np.ndarray]  # by term, the residual last
+    blocks: dict[str, Block]
+    matrices: dict[str, np.ndarray]
     errors: dict[str, np.ndarray]  # see sampling_errors; NaN for given components
-    uninformed: set[tuple[str, int, int]]
+    uninformed: dict[str, np.ndarray]  # masks of elements
+    held: dict[str, np.ndarray]  # likewise: those that the user set
+    zeros: dict[str, np.ndarray]  # the rows whose variance is held at zero for standard errors
     fixed: np.ndarray  # columns × traits
     fixed_covariance: np.ndarray
-    effects: dict[str, np.ndarray]
-    pev: dict[str, np.ndarray]
+    effects: dict[str, np.ndarray]  # with the parent groups' part
+    pev: dict[str, np.ndarray]  # without it
     y: np.ndarray
     residuals: np.ndarray
 
     def combined(self, name: str, weights: np.ndarray, constant: float) -> "Estimates":
         """For the one trait constant + q't of complete traits t: q'Gq, q'â, q'Cq and so on."""
 
+        def mixing(values: np.ndarray) -> np.ndarray:
+            """Effects run over paths, and within a path over the traits."""
+            return np.kron(np.eye(values.shape[-1] // len(weights)), weights[None])
+
         def linear(values: np.ndarray) -> np.ndarray:
-            return np.asarray(values @ weights[:, None])
+            return np.asarray(values @ mixing(values).T)
 
         def quadratic(blocks: np.ndarray) -> np.ndarray:
-            flat = blocks.reshape(*blocks.shape[:-2], len(weights) ** 2)
-            return np.asarray(flat @ np.outer(weights, weights).ravel())[..., None, None]
+            return sandwich(mixing(blocks), blocks)
 
+        matrices = {term: quadratic(m) for term, m in self.matrices.items()}
+        for matrix in matrices.values():
+            np.fill_diagonal(matrix, np.diag(matrix).clip(0))
+        nowhere = {term: np.zeros(matrix.shape, bool) for term, matrix in matrices.items()}
         return replace(
             self,
             traits=(name,),
-            matrices={term: np.maximum(quadratic(m), 0) for term, m in self.matrices.items()},
+            blocks={
+                term: replace(b, effects=b.effects[:: len(weights)])
+                for term, b in self.blocks.items()
+            },
+            matrices=matrices,
             errors={term: quadratic(e) for term, e in self.errors.items()},
-            uninformed=set(),
+            uninformed=nowhere,
+            held=nowhere,
+            zeros={
+                term: (~zero).reshape(-1, len(weights)).sum(axis=1) == 0
+                for term, zero in self.zeros.items()
+            },
             fixed=linear(self.fixed) + constant * _constant(self.model)[:, :1],
             fixed_covariance=quadratic(self.fixed_covariance),
             effects={term: linear(u) for term, u in self.effects.items()},
@@ -55,7 +77,7 @@ def _constant(model: Model) -> np.ndarray:
 
 
 def label_outcome(model: Model, outcome: Outcome) -> Estimates:
-    solution, names = outcome.solution, model.term_names
+    solution, names = outcome.solution, list(model.blocks)
     fixed, covariance = model.offset + solution.fixed, solution.fixed_covariance
     centre = model.frame.fixed.centre
     if centre.any():
@@ -65,18 +87,45 @@ def label_outcome(model: Model, outcome: Outcome) -> Estimates:
         cross = with_s * c[:, None, :]
         of_s = np.tensordot(centre, with_s, 1)
         covariance = covariance - cross - cross.mT + c[:, :, None] * c[:, None, :] * of_s
+    matrices = dict(zip(names, outcome.matrices, strict=True))
     errors = outcome.errors or [np.full((1, *matrix.shape), np.nan) for matrix in outcome.matrices]
+    zeros = outcome.zeros or [np.diag(matrix) == 0 for matrix in outcome.matrices]
+    uninformed, held = (
+        {name: np.zeros(m.shape, bool) for name, m in matrices.items()} for _ in range(2)
+    )
+    for masks, elements in (uninformed, outcome.uninformed), (held, outcome.structure.held):
+        for k, i, j in elements:
+            masks[names[k]][[i, j], [j, i]] = True
+    effects = dict(zip(names, solution.effects, strict=False))
+    for name, values in effects.items():
+        values[:, np.diag(matrices[name]) == 0] = 0
+        if (name, 0) in model.frame.groups:
+            values += _from_groups(model, name, fixed)
     return Estimates(
         model,
         outcome,
         model.traits,
-        dict(zip(names, outcome.matrices, strict=True)),
+        model.blocks,
+        matrices,
         dict(zip(names, errors, strict=True)),
-        {(names[k], min(i, j), max(i, j)) for k, i, j in outcome.uninformed},
+        uninformed,
+        held,
+        dict(zip(names, zeros, strict=True)),
         fixed,
         covariance,
-        dict(zip(names, solution.effects, strict=False)),
+        effects,
         dict(zip(names, solution.pev, strict=False)),
         model.y,
         solution.residuals,
     )
+
+
+def _from_groups(model: Model, term: str, fixed: np.ndarray) -> np.ndarray:
+    """Q·ĝ, as animals × effects."""
+    frame = model.frame
+    assert frame.pedigree and frame.pedigree.groups
+    effects = model.design.terms[list(model.blocks).index(term)].effects
+    solutions = [
+        fixed[frame.fixed.columns_of([frame.groups[term, path]]), trait] for trait, path in effects
+    ]
+    return frame.pedigree.groups.times(frame.pedigree.additive, np.column_stack(solutions))

@@ -1,18 +1,17 @@
 """Given variance components, from a table like components.csv."""
 
-import logging
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from mixspec.calibration.calibration import FINGERPRINT_COLUMN
 from mixspec.errors import InputError, examples
+from mixspec.io.labels import identifiers
 from mixspec.io.numbers import numbers
 from mixspec.io.table import Table
-
-log = logging.getLogger(__name__)
-
-_ROUNDING = 1e-4  # how negative an eigenvalue of a correlation matrix may be from printed digits
+from mixspec.model.build import Block
+from mixspec.model.structure import check_semidefinite
 
 
 def _key(name: str | None) -> str:
@@ -41,65 +40,133 @@ def check_same_calibration(components: Table, fingerprint: str | None) -> None:
         )
 
 
-def given_matrices(table: Table, terms: list[str], traits: tuple[str, ...]) -> list[np.ndarray]:
-    """One matrix for each term. Rows of other traits are passed over; other terms are an error."""
-    source = table.positions.name
-    for name in ("effect1", "effect2", "class"):
-        if name in table and (text := table[name].text()).null_count < len(text):
-            row = int(np.argmax(text.is_valid().to_numpy(zero_copy_only=False)))
-            raise table[name].error(row, "has no meaning in this model. Leave the column empty.")
-    term_number, trait_number = (
-        {_key(n): k for k, n in enumerate(names)} for names in (terms, traits)
-    )
-    trait_number |= {name: k for k, name in enumerate(traits)}
-    labels = [_unguarded(table[name].text()) for name in ("term", "trait1", "trait2")]
-    matrices = np.full((len(terms), len(traits), len(traits)), np.nan)
-    for row, (value, term, one, other) in enumerate(
-        zip(numbers(table["estimate"]), *labels, strict=True)
-    ):
-        i, j = (trait_number.get(n, trait_number.get(_key(n), -1)) for n in (one, other or one))
-        if min(i, j) < 0:
-            continue
-        if _key(term) not in term_number:
-            raise table["term"].error(
-                row,
-                f"is not a term of the model, which has {examples(terms, 10)}. Use the model that "
-                "these components belong to.",
-            )
-        matrix = matrices[term_number[_key(term)]]
-        if not np.isnan(matrix[i, j]) and matrix[i, j] != value:
-            raise table["estimate"].error(
-                row, "differs from an earlier row for that element. Keep one."
-            )
-        matrix[i, j] = matrix[j, i] = value
+class Entry(NamedTuple):
+    row: int
+    term: str
+    residual_class: str
+    one: tuple[str, str]  # trait and effect
+    other: tuple[str, str]
+    value: float
 
-    for k, i, j in np.argwhere(np.isnan(matrices))[:1]:
-        raise InputError(
-            f"{source} has no estimate for term {terms[k]!r}, trait1 {traits[i]!r} and trait2 "
-            f"{traits[j]!r}. Give every variance and covariance, with 0 where there is none."
+
+def read_entries(table: Table) -> list[Entry]:
+    """Only term, trait1 and estimate are needed. An empty trait2 repeats trait1."""
+
+    def labels(name: str, needed: bool = False) -> list[str]:
+        cells = (
+            identifiers(table[name]).to_pylist() if needed or name in table else [None] * len(table)
         )
-    for term, matrix in zip(terms, matrices, strict=True):
-        _check_semidefinite(matrix, f"{source}: the {term} matrix")
-    if not matrices.sum(axis=0).diagonal().all():
+        return [
+            "" if _key(cell) == "direct" and "effect" in name else (cell or "").removeprefix("'")
+            for cell in cells
+        ]
+
+    columns = (
+        labels("term", True),
+        labels("class"),
+        labels("trait1", True),
+        labels("effect1"),
+        labels("trait2"),
+        labels("effect2"),
+    )
+    cells = enumerate(zip(*columns, numbers(table["estimate"]), strict=True))
+    return [
+        Entry(
+            row,
+            term,
+            kind,
+            (one, first),
+            (other or one, second if other else second or first),
+            value,
+        )
+        for row, (term, kind, one, first, other, second, value) in cells
+        if not np.isnan(value)
+    ]
+
+
+def partial_matrices(
+    table: Table, blocks: Sequence[Block], traits: tuple[str, ...], strict: bool = True
+) -> list[np.ndarray]:
+    """NaN where the table is silent. Rows of other traits are passed over. Rows of other terms,
+    effects or classes are an error if `strict`; otherwise a residual without a class serves all."""
+    named = {_key(name): name for name in traits} | {name: name for name in traits}
+    places = [
+        {(trait, _key(effect)): k for k, (trait, effect) in enumerate(b.labels(traits))}
+        for b in blocks
+    ]
+    matrices = [np.full((len(place),) * 2, np.nan) for place in places]
+    for entry in read_entries(table):
+        sides = [
+            (named.get(t, named.get(_key(t), "")), _key(e)) for t, e in (entry.one, entry.other)
+        ]
+        if not (sides[0][0] and sides[1][0]):
+            continue
+        own = [k for k, block in enumerate(blocks) if _key(block.term) == _key(entry.term)]
+        in_class = [
+            k
+            for k in own
+            if _key(blocks[k].residual_class) == _key(entry.residual_class)
+            or not (strict or entry.residual_class)
+        ]
+        found = [k for k in in_class if all(side in places[k] for side in sides)]
+        if strict and not found and (entry.value or not in_class):
+            if not own:
+                problem = (
+                    "is not a term of the model, which has "
+                    f"{examples(dict.fromkeys(b.term for b in blocks), 10)}"
+                )
+            elif not in_class:
+                problem = (
+                    f"has the class {entry.residual_class!r}, where the model has "
+                    f"{examples((blocks[k].residual_class or '' for k in own), 10)}"
+                )
+            else:
+                problem = (
+                    "has a trait or effect that the model lacks; it has "
+                    f"{examples((' '.join(side).strip() for side in places[own[0]]), 10)}"
+                )
+            raise table["term"].error(
+                entry.row, f"{problem}. Use the model that these components belong to."
+            )
+        for k in found:
+            i, j = (places[k][side] for side in sides)
+            if not np.isnan(matrices[k][i, j]) and matrices[k][i, j] != entry.value:
+                raise table["estimate"].error(
+                    entry.row, "differs from an earlier row for that element. Keep one."
+                )
+            matrices[k][i, j] = matrices[k][j, i] = entry.value
+    if all(np.isnan(matrix).all() for matrix in matrices):
+        raise InputError(
+            f"{table.positions.name} has no estimate for any term of {examples(traits)}. Check its "
+            "names."
+        )
+    return matrices
+
+
+def given_matrices(
+    table: Table, blocks: Sequence[Block], traits: tuple[str, ...]
+) -> list[np.ndarray]:
+    """A whole, positive semi-definite matrix for each block."""
+    source, matrices, total = (
+        table.positions.name,
+        partial_matrices(table, blocks, traits),
+        np.zeros(len(traits)),
+    )
+    for block, matrix in zip(blocks, matrices, strict=True):
+        name = " ".join(filter(None, (block.term, block.residual_class)))
+        for pair in np.argwhere(np.isnan(matrix))[:1]:
+            one, other = (
+                repr(trait) + f" (effect {effect})" * bool(effect)
+                for trait, effect in (block.labels(traits)[k] for k in pair)
+            )
+            raise InputError(
+                f"{source} has no estimate for term {name!r}, trait1 {one} and trait2 {other}. "
+                "Give every variance and covariance, with 0 where there is none."
+            )
+        check_semidefinite(matrix, f"{source}: the {name} matrix")
+        np.add.at(total, [trait for trait, _ in block.effects], np.diag(matrix))
+    if not total.all():
         raise InputError(
             f"{source} gives a trait no variance at all. Correct it, or remove the trait."
         )
-    return list(matrices)
-
-
-def _unguarded(text: pa.Array) -> list[str]:
-    return [(name or "").removeprefix("'") for name in text.to_pylist()]
-
-
-def _check_semidefinite(matrix: np.ndarray, name: str) -> None:
-    scale = np.sqrt(np.abs(np.diag(matrix)))
-    no_variance = scale == 0
-    scale[no_variance] = 1
-    least = np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0]
-    if least < -_ROUNDING or matrix[no_variance].any():
-        raise InputError(
-            f"{name} has a negative variance or impossible correlations (an eigenvalue of "
-            f"{least:.3g} as a correlation matrix). Correct it, or give it with more digits."
-        )
-    if least < -1e-10:
-        log.warning("%s has an eigenvalue of %.1g, which is taken as a rounded zero.", name, least)
+    return matrices

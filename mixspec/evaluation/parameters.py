@@ -1,109 +1,109 @@
-"""Variance components and the ratios made from them, with delta-method standard errors."""
+"""Tables of the variance components, and of the ratios and correlations made from them."""
 
 import itertools
-from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from mixspec.evaluation.estimates import Estimates
+from mixspec.evaluation.variances import Record, correlation, has_curves, residual_blocks, weighted
 
 COMPONENT_COLUMNS = ["term", "trait1", "trait2", "effect1", "effect2", "class", "estimate", "se"]
-PARAMETER_COLUMNS = ["parameter", "term", "trait1", "trait2", "estimate", "se"]
-_AT_LIMIT = 1e-5  # a ratio this near 0 or 1, or correlation near ±1, on a boundary has no SE
+_PARAMETER_COLUMNS = ["parameter", *COMPONENT_COLUMNS]
+_LABELS = ["effect1", "effect2", "class"]
 
 
-def _element(
-    estimates: Estimates, terms: Iterable[str], i: int, j: int
-) -> tuple[float, np.ndarray]:
-    """The sum of one element over these terms, and its sampling errors."""
-    parts = [(estimates.matrices[term][i, j], estimates.errors[term][:, i, j]) for term in terms]
-    return sum(value for value, _ in parts), np.sum([errors for _, errors in parts], axis=0)
-
-
-def _standard_error(errors: np.ndarray, held: bool) -> float:
-    return np.nan if held else float(np.linalg.norm(errors))
-
-
-def _is_zero(estimates: Estimates, term: str, trait: int) -> bool:
-    """On the boundary, where no standard error applies."""
-    share = (
-        estimates.matrices[term][trait, trait]
-        / _element(estimates, estimates.matrices, trait, trait)[0]
-    )
-    return bool(share < _AT_LIMIT and estimates.outcome.status == "boundary")
-
-
-def _table(rows: list[tuple[object, ...]], columns: list[str]) -> pd.DataFrame:
+def labelled_table(rows: list[tuple[object, ...]], columns: list[str]) -> pd.DataFrame:
+    """Text, and then an estimate with its standard error."""
     types = dict.fromkeys(columns[:-2], "str") | dict.fromkeys(columns[-2:], "float64")
     return pd.DataFrame(rows, columns=columns).astype(types)
 
 
 def components_table(estimates: Estimates) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
-    pairs = list(itertools.combinations_with_replacement(range(len(estimates.traits)), 2))
-    for term, (i, j) in itertools.product(estimates.matrices, pairs):
-        value, errors = _element(estimates, [term], i, j)
-        held = (term, i, j) in estimates.uninformed or any(
-            _is_zero(estimates, term, k) for k in (i, j)
-        )
-        traits = estimates.traits[i], estimates.traits[j]
-        rows.append((term, *traits, None, None, None, value, _standard_error(errors, held)))
-    return _table(rows, COMPONENT_COLUMNS)
+    for name, block in estimates.blocks.items():
+        labels, zero = block.labels(estimates.traits), estimates.zeros[name]
+        blank = estimates.uninformed[name] | estimates.held[name] | zero | zero[:, None]
+        errors = np.where(blank, np.nan, np.linalg.norm(estimates.errors[name], axis=0))
+        for i, j in zip(*np.triu_indices(len(labels)), strict=True):
+            (one, first), (other, second) = labels[i], labels[j]
+            rows.append(
+                (
+                    block.term,
+                    one,
+                    other,
+                    first,
+                    second,
+                    block.residual_class,
+                    estimates.matrices[name][i, j],
+                    errors[i, j],
+                )
+            )
+    return labelled_table(rows, COMPONENT_COLUMNS)
 
 
-def _ratio(
-    estimates: Estimates, above: list[str], below: Iterable[str], trait: int
-) -> tuple[float, float]:
-    (top, top_errors), (bottom, bottom_errors) = (
-        _element(estimates, t, trait, trait) for t in (above, below)
-    )
-    if bottom <= 0:
-        return np.nan, np.nan
-    rest = [term for term in below if term not in above]
-    held = any(all(_is_zero(estimates, term, trait) for term in side) for side in (above, rest))
-    return top / bottom, _standard_error((top_errors - top / bottom * bottom_errors) / bottom, held)
-
-
-def _correlation(estimates: Estimates, terms: list[str], i: int, j: int) -> tuple[float, float]:
-    (a, da), (b, db), (c, dc) = (_element(estimates, terms, *at) for at in ((i, i), (j, j), (i, j)))
-    no_variance = any(all(_is_zero(estimates, term, k) for term in terms) for k in (i, j))
-    if a * b <= 0 or no_variance or any((term, i, j) in estimates.uninformed for term in terms):
-        return np.nan, np.nan
-    value = float(np.clip(c / np.sqrt(a) / np.sqrt(b), -1, 1))
-    errors = dc / np.sqrt(a) / np.sqrt(b) - value / 2 * (da / a + db / b)
-    return value, _standard_error(
-        errors, 1 - abs(value) < _AT_LIMIT and estimates.outcome.status == "boundary"
-    )
+def _records(estimates: Estimates) -> dict[str | None, Record]:
+    """By residual class. With a random regression, ratios belong to the curve instead."""
+    names = [] if has_curves(estimates) else residual_blocks(estimates)
+    return {estimates.blocks[name].residual_class: Record(estimates, name) for name in names}
 
 
 def parameters_table(estimates: Estimates) -> pd.DataFrame:
-    terms = list(estimates.matrices)
-    lasting: list[str] = [term for term in ("animal", "pe") if term in terms]
-    ratios = [("heritability", ["animal"])] * ("animal" in terms) + [("repeatability", lasting)] * (
-        "pe" in terms
+    traits, boundary = (
+        estimates.traits,
+        estimates.outcome.status == "boundary" or bool(estimates.outcome.structure.ranks),
     )
-    rows: list[tuple[object, ...]] = []
-    for parameter, above in ratios + [("ratio", [term]) for term in terms]:
-        for k, trait in enumerate(estimates.traits):
-            rows.append(
-                (parameter, "+".join(above), trait, trait, *_ratio(estimates, above, terms, k))
+    rows: list[tuple[object, ...]] = [
+        (parameter, term, traits[k], traits[k], effect, effect, kind, *values)
+        for kind, record in _records(estimates).items()
+        for parameter, term, k, effect, *values in record.ratios()
+    ]
+    for name, block in estimates.blocks.items():
+        labels, eye = block.labels(traits), np.eye(len(block.effects))
+        own = [weighted(estimates, name, np.diag(row)) for row in eye]
+        for i, j in itertools.combinations(range(len(labels)), 2):
+            value, error = correlation(
+                own[i], own[j], weighted(estimates, name, np.outer(eye[i], eye[j])), boundary
             )
-    for name, summed in [*((term, [term]) for term in terms), ("phenotypic", terms)]:
-        for (i, one), (j, other) in itertools.combinations(enumerate(estimates.traits), 2):
-            rows.append(("correlation", name, one, other, *_correlation(estimates, summed, i, j)))
-    return _table(rows, PARAMETER_COLUMNS)
+            held = estimates.held[name][i, j] and (
+                value == 0 or estimates.held[name][[i, j], [i, j]].all()
+            )
+            (one, first), (other, second) = labels[i], labels[j]
+            rows.append(
+                (
+                    "correlation",
+                    block.term,
+                    one,
+                    other,
+                    first,
+                    second,
+                    block.residual_class,
+                    value,
+                    np.nan if held else error,
+                )
+            )
+    for kind, record in _records(estimates).items():
+        own = [record.phenotypic(k, k) for k in range(len(traits))]
+        for a, b in itertools.combinations(range(len(traits)), 2):
+            values = correlation(own[a], own[b], record.phenotypic(a, b), boundary)
+            rows.append(
+                ("correlation", "phenotypic", traits[a], traits[b], None, None, kind, *values)
+            )
+    table = labelled_table(rows, _PARAMETER_COLUMNS)
+    labels_last = table[[*table.columns.drop(_LABELS), *_LABELS]]
+    return labels_last if table[_LABELS].notna().any(axis=None) else table.drop(columns=_LABELS)
 
 
 def heritability_within(estimates: Estimates) -> pd.DataFrame:
     """With one independent term, such as herd test day, left out of the denominator."""
-    terms = list(estimates.matrices)
-    groups = [
-        term.name for term in estimates.model.frame.formula.random if term.kind == "independent"
-    ]
-    rows: list[tuple[object, ...]] = [
-        (group, trait, *_ratio(estimates, ["animal"], [t for t in terms if t != group], k))
-        for group in groups * ("animal" in terms)
-        for k, trait in enumerate(estimates.traits)
-    ]
-    return _table(rows, ["within", "trait", "estimate", "se"])
+    frame = estimates.model.frame
+    rows: list[tuple[object, ...]] = []
+    for group in (name for name, own in frame.random.items() if own.kind == "independent"):
+        for (kind, record), (k, trait) in itertools.product(
+            _records(estimates).items(), enumerate(estimates.traits)
+        ):
+            parts, multiple = record.additive(k)
+            if parts and (group, "") in record.parts(k):
+                rows.append((group, trait, kind, *record.share(parts, k, multiple, group)))
+    table = labelled_table(rows, ["within", "trait", "class", "estimate", "se"])
+    return table if frame.classes else table.drop(columns="class")

@@ -10,7 +10,7 @@ from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError, examples
 from mixspec.evaluation.estimates import Estimates
 from mixspec.evaluation.solver import blup, reml
-from mixspec.model.build import Frame, build_model
+from mixspec.model.build import Frame, Model, build_model
 from mixspec.reml.solve import Settings
 
 log = logging.getLogger(__name__)
@@ -87,6 +87,10 @@ def describe_prediction(calibration: Calibration) -> list[str]:
     return notes + [_why_no_dp(calibration)] * (not calibration.factors)
 
 
+def route_model(frame: Frame, calibration: Calibration, route: str) -> Model:
+    return build_model(replace(frame, spec=frame.spec.with_traits(trait_names(calibration, route))))
+
+
 def run_routes(
     frame: Frame,
     calibration: Calibration,
@@ -103,12 +107,21 @@ def run_routes(
     def solve(route: str, matrices: Matrices | None) -> Estimates:
         names = trait_names(calibration, route)
         log.info("Route %s: %s of %s.", route, "BLUP" if matrices else "REML", ", ".join(names))
-        model = build_model(replace(frame, formula=frame.formula.with_traits(names)))
+        model = route_model(frame, calibration, route)
         # One trait has nothing to gain from an anchor.
         single = len(names) == 1 and settings.engine == "anchored"
         own = replace(settings, engine="auto") if single else settings
         if matrices:
-            return blup(model, [matrices[term] for term in model.term_names], own)
+            if unknown := [
+                name
+                for name, block in model.blocks.items()
+                if len(matrices.get(name, ())) != len(block.effects)
+            ]:
+                raise InputError(
+                    f"The validation model's {examples(unknown)} has no such component in the main "
+                    "model. Remove it."
+                )
+            return blup(model, [matrices[name] for name in model.blocks], own)
         return reml(model, own, route)[0]
 
     predicted, scores = {}, None

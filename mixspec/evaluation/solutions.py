@@ -7,27 +7,51 @@ import pandas as pd
 import pyarrow as pa
 
 from mixspec.evaluation.estimates import Estimates
+from mixspec.io.labels import Labels
 
 
 def _text(levels: Sequence[str | None] | pa.Array, codes: np.ndarray) -> pd.Series:
     return pa.array(levels, pa.large_string()).take(codes).to_pandas()
 
 
-def _term_table(estimates: Estimates, term: str) -> pd.DataFrame:
-    """One row for each level and trait."""
-    frame, effects = estimates.model.frame, estimates.effects[term]
-    level, trait = np.divmod(np.arange(effects.size), effects.shape[1])
-    prior = np.outer(frame.relationships[term].diagonal, np.diag(estimates.matrices[term]))
-    pev = np.clip(estimates.pev[term].diagonal(0, 1, 2), 0, prior)
+def _term_table(
+    estimates: Estimates,
+    term: str,
+    labels: list[tuple[str, str | None]],
+    weights: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """One row for each level and effect, or each row of `weights` on the effects."""
+    own = estimates.model.frame.random[term]
+    effects, blocks, matrix = estimates.effects[term], estimates.pev[term], estimates.matrices[term]
+    if weights is None:
+        pev, variances = blocks.diagonal(0, 1, 2), np.diag(matrix)
+    else:
+        squares = np.einsum("ki,kj->ijk", weights, weights).reshape(matrix.size, -1)
+        effects, pev = effects @ weights.T, blocks.reshape(len(blocks), -1) @ squares
+        variances = (matrix.ravel() @ squares).clip(0)
+    level, effect = np.divmod(np.arange(effects.size), effects.shape[1])
+    prior = np.outer(own.relationship.diagonal, variances)
+    pev = np.clip(pev, 0, prior)
     columns = {
-        "id": _text(frame.levels[term], level),
-        "trait": _text(estimates.traits, trait),
-        "effect": pa.nulls(len(level), pa.large_string()).to_pandas(),
-        "ebv": np.where(prior > 0, effects, 0).ravel(),
+        "id": _text(own.levels, level),
+        "trait": _text([trait for trait, _ in labels], effect),
+        "effect": _text([name for _, name in labels], effect),
+        "ebv": effects.ravel(),
         "pev": pev.ravel(),
         "reliability": 1 - np.divide(pev, prior, out=np.ones_like(pev), where=prior > 0).ravel(),
     }
     return pd.DataFrame(columns, copy=False)
+
+
+def breeding_values(
+    estimates: Estimates, labels: list[tuple[str, str | None]], weights: np.ndarray | None = None
+) -> pd.DataFrame:
+    """A sire passes on half of his breeding value."""
+    genetic = estimates.model.frame.genetic
+    assert genetic is not None
+    if genetic == "sire":
+        weights = 2 * (np.eye(len(labels)) if weights is None else weights)
+    return _term_table(estimates, genetic, labels, weights)
 
 
 def _empty() -> pd.DataFrame:
@@ -39,12 +63,19 @@ def _empty() -> pd.DataFrame:
 
 
 def ebv_table(estimates: Estimates) -> pd.DataFrame:
-    return _term_table(estimates, "animal") if "animal" in estimates.effects else _empty()
+    genetic = estimates.model.frame.genetic
+    return (
+        breeding_values(estimates, estimates.blocks[genetic].labels(estimates.traits))
+        if genetic
+        else _empty()
+    )
 
 
 def random_table(estimates: Estimates) -> pd.DataFrame:
     tables = [
-        _term_table(estimates, term).assign(term=term)
+        _term_table(estimates, term, estimates.blocks[term].labels(estimates.traits)).assign(
+            term=term
+        )
         for term in estimates.effects
         if term != "animal"
     ]
@@ -55,8 +86,14 @@ def random_table(estimates: Estimates) -> pd.DataFrame:
 
 def fixed_table(estimates: Estimates) -> pd.DataFrame:
     """Reference and aliased levels are set to 0, and marked so."""
-    labels, traits = estimates.model.frame.fixed.labels, len(estimates.traits)
-    row, trait = np.divmod(np.arange(len(labels) * traits), traits)
+    fixed, formulas = (
+        estimates.model.frame.fixed,
+        estimates.model.frame.spec.formula_of[: len(estimates.traits)],
+    )
+    labels = fixed.labels
+    row, trait = np.nonzero(
+        np.column_stack([labels["term"].isin(fixed.terms[k]) for k in formulas])
+    )
     column = labels["column"].to_numpy()[row]
 
     def by_row(values: np.ndarray) -> np.ndarray:
@@ -74,7 +111,8 @@ def fixed_table(estimates: Estimates) -> pd.DataFrame:
             estimate=np.where(kept, by_row(estimates.fixed), 0),
             se=np.where(kept, np.sqrt(variance), np.nan),
             status=_text(
-                ["estimated", "reference", "aliased"], np.where(kept, 0, 1 + (column >= 0))
+                ["estimated", "reference", "aliased"],
+                np.where(kept, 0, 1 + by_row(fixed.allowed[:, formulas])),
             ),
         )
     )
@@ -88,8 +126,13 @@ def fitted_table(estimates: Estimates) -> pd.DataFrame:
     columns: dict[str, object] = {"line": positions.line}
     if len(positions.origins) > 1:
         columns = dict(positions.columns())
-    if "animal" in frame.codes:
-        columns["id"] = _text(frame.levels["animal"], frame.codes["animal"][record])
+    if (own := frame.random.get("animal")) and own.kind == "animal":
+        path_of = {
+            e: own.paths.index(p) for e, p in estimates.blocks["animal"].effects if p and not p.role
+        }
+        codes = np.array([*own.codes, np.full(len(frame.rows), -1)])
+        paths = np.array([path_of.get(k, -1) for k in range(len(estimates.traits))])
+        columns["id"] = Labels(codes[paths[trait], record], own.levels).text().to_pandas()
     observed, residual = estimates.y[record, trait], estimates.residuals[record, trait]
     columns |= {"trait": _text(estimates.traits, trait), "observed": observed}
     return pd.DataFrame(columns | {"fitted": observed - residual, "residual": residual}, copy=False)

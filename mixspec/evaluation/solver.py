@@ -10,6 +10,7 @@ from mixspec.evaluation.estimates import Estimates, label_outcome
 from mixspec.linalg.threads import serial_blas
 from mixspec.model.build import Model
 from mixspec.model.checks import check_estimable
+from mixspec.model.structure import Structure
 from mixspec.reml.solve import Settings, estimate, predict
 
 log = logging.getLogger(__name__)
@@ -29,13 +30,16 @@ def check_engine(settings: Settings, estimating: bool) -> None:
 
 
 @serial_blas()
-def reml(model: Model, settings: Settings, name: str = "fit") -> tuple[Estimates, list[str]]:
+def reml(
+    model: Model, settings: Settings, name: str = "fit", structure: Structure | None = None
+) -> tuple[Estimates, list[str]]:
     """Also returns notes on what could not be estimated. `name` tells a job's checkpoints apart."""
-    moments, notes = check_estimable(model)
+    structure = structure or Structure()
+    moments, notes = check_estimable(model, structure.held)
     for note in notes:
         log.warning(note)
     settings = replace(settings, checkpoint=settings.checkpoint and settings.checkpoint / name)
-    outcome = estimate(model.design, moments, model.frame.fixed.centre, settings)
+    outcome = estimate(model.design, moments, structure, model.frame.fixed.centre, settings)
     return label_outcome(model, outcome), notes
 
 

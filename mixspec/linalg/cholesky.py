@@ -63,12 +63,12 @@ class Cholesky:
     def factorise_semidefinite(self, entries: np.ndarray, tolerance: float) -> np.ndarray:
         """Factor, dropping each equation that keeps at most `tolerance` of its diagonal.
 
-        Returns which equations are kept. Solves give zero for the others.
+        Returns the pivots. A dropped equation has an infinite one, so solves give it zero.
         """
         clear_panels(self._layout, self._values)
         self._values[self._entry_index] = entries
         self._eliminate(tolerance * self._values[self._diagonal])
-        return np.isfinite(self._values[self._diagonal])[self.column_of]
+        return np.asarray(self._values[self._diagonal][self.column_of])
 
     def _eliminate(self, floor: np.ndarray) -> None:
         with self._threads():
@@ -88,6 +88,12 @@ class Cholesky:
     def half_solve(self, x: np.ndarray) -> None:
         """X = L⁻¹X in place, where equation e is row `column_of[e]` of the contiguous X."""
         self._substitute(x, backward=False)
+
+    def draw(self, normals: np.ndarray) -> np.ndarray:
+        """From standard normals, a row for each equation, to the covariance C⁻¹."""
+        x = np.array(normals, float, order="C")
+        self._substitute(x, backward=True)
+        return x[self.column_of]
 
     def _substitute(self, x: np.ndarray, backward: bool) -> None:
         count = x.size // len(x)

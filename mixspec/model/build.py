@@ -1,41 +1,69 @@
-"""A formula, records and a pedigree, turned into a design with its labels."""
+"""A specification, records and relationships, turned into a design with its labels."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from mixspec.errors import InputError, examples
-from mixspec.io.labels import index_of
-from mixspec.io.table import Table
-from mixspec.model.design import Design, make_design, plain_term
-from mixspec.model.edits import Edits, select_records
-from mixspec.model.fixed import FixedEffects, fixed_effects, incidence
-from mixspec.model.formula import Formula
+from mixspec.io.labels import Labels, identifiers, index_of
+from mixspec.io.table import Column, Table
+from mixspec.model.design import Design, make_design
+from mixspec.model.edits import Edits, Selection, select_records
+from mixspec.model.effects import Path, RandomEffects, random_effects
+from mixspec.model.fixed import FixedEffects, fixed_effects
 from mixspec.model.missing import MissingCodes
+from mixspec.model.specification import RESIDUAL, Specification
 from mixspec.model.variables import Variables
-from mixspec.relationship.matrices import Independent, Relationship
+from mixspec.relationship.given import LabelledMatrix
+from mixspec.relationship.matrices import Relationship
 from mixspec.relationship.pedigree import Pedigree
 
 log = logging.getLogger(__name__)
 
-MOST_TRAITS = 60
+MOST_TRAITS, MOST_CLASSES, MOST_EFFECTS = 60, 100, 60
+PARENT_COLUMNS = ("sire", "dam")
+_MOST_TESTED = 600  # fixed equations whose joint covariance comes with the fit
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """The records in use and the right side of the formula on them."""
+    """The records in use and the right sides of the formulas on them."""
 
-    formula: Formula
+    spec: Specification
     variables: Variables
-    rows: np.ndarray
-    removed: dict[str, int]
+    selection: Selection
     pedigree: Pedigree | None
     fixed: FixedEffects
-    levels: dict[str, pa.Array]  # by random term
-    codes: dict[str, np.ndarray]  # by random term: each record's level
-    relationships: dict[str, Relationship]
+    random: dict[str, RandomEffects]
+    groups: dict[tuple[str, int], str]  # the fixed term of parent groups, by random term and path
+    classes: Labels | None  # of the residual
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.selection.rows
+
+    @property
+    def genetic(self) -> str | None:
+        """The term whose solutions give the breeding values."""
+        named = (name for name in ("animal", "sire") if name in self.random)
+        return next((name for name in named if self.random[name].kind == name), None)
+
+
+@dataclass(frozen=True)
+class Block:
+    """The labels of one covariance matrix."""
+
+    term: str
+    residual_class: str | None
+    effects: tuple[tuple[int, Path | None], ...]  # trait and path of each row
+
+    def labels(self, traits: tuple[str, ...]) -> list[tuple[str, str | None]]:
+        """Trait and effect, as results name them."""
+        return [(traits[trait], (path and path.label) or None) for trait, path in self.effects]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,71 +74,150 @@ class Model:
     design: Design
     offset: np.ndarray  # fixed columns × traits, already taken off design.y
 
-    @property
-    def term_names(self) -> list[str]:
-        """Of the covariance matrices, in the design's order."""
-        return [*self.frame.levels, "residual"]
+    @cached_property
+    def blocks(self) -> dict[str, Block]:
+        """In the design's order, by term; a residual class adds its name."""
+        blocks = {
+            name: Block(name, None, tuple((e.trait, own.paths[e.incidence]) for e in term.effects))
+            for (name, own), term in zip(self.frame.random.items(), self.design.terms, strict=True)
+        }
+        plain = tuple((trait, None) for trait in range(len(self.traits)))
+        for name in self.frame.classes.levels.to_pylist() if self.frame.classes else [None]:
+            blocks[f"{RESIDUAL} {name}" if name else RESIDUAL] = Block(RESIDUAL, name, plain)
+        return blocks
 
 
 def build_frame(
-    formula: Formula, table: Table, pedigree: Pedigree | None, edits: Edits, missing: MissingCodes
+    spec: Specification,
+    table: Table,
+    pedigree: Pedigree | None,
+    given: Mapping[str, LabelledMatrix],
+    edits: Edits,
+    missing: MissingCodes,
 ) -> Frame:
-    if not 0 < len(formula.traits) <= MOST_TRAITS:
-        raise InputError(f"The formula needs 1 to {MOST_TRAITS} traits on the left of '~'.")
-    if not (formula.intercept or formula.fixed or formula.random):
-        raise InputError("The formula has no effect on the right of '~'. Add one, or write 1.")
-    genetic = [term for term in formula.random if term.kind == "animal"]
-    if bool(genetic) != bool(pedigree):
-        raise InputError(
-            "The formula has an animal() term, which needs --pedigree."
-            if genetic
-            else "A pedigree was given, but the formula does not use it. Add animal(COLUMN)."
-        )
-    ids = {
-        term.variables[0].name.casefold() for term in formula.random if term.kind != "independent"
-    }
-    variables = Variables(table, missing, ids)
-    selection, pedigree = select_records(variables, formula, pedigree, edits)
+    _check(spec, pedigree, given)
+    terms = [term for formula in spec.formulas for term in formula.random]
+    ids = {term.variables[0].name.casefold() for term in terms if term.kind != "independent"}
+    variables = Variables(_with_parents(table, spec, pedigree), missing, ids)
+    selection, pedigree = select_records(variables, spec, pedigree, given, edits)
 
-    levels, codes = {}, {}
-    relationships: dict[str, Relationship] = {}
-    for term in formula.random:
-        labels = variables.levels(term.variables, selection.rows)
-        if pedigree and term.kind == "animal":
-            levels[term.name], relationships[term.name] = pedigree.ids, pedigree.additive
-            codes[term.name] = index_of(labels.levels, pedigree.ids)[labels.codes]
-        else:
-            levels[term.name], codes[term.name] = labels.levels, labels.codes
-            relationships[term.name] = Independent(len(labels.levels))
-    fixed = fixed_effects(formula, variables, selection.rows)
+    fixed, random, groups = fixed_effects(spec.formulas, variables, selection.rows), {}, {}
+    for name, members in spec.random.items():
+        related: tuple[pa.Array, Relationship] | None = None
+        if name in given:
+            related = given[name].ids, given[name].relationship
+        elif pedigree and members[0][1].is_genetic:
+            related = pedigree.ids, pedigree.additive
+        own = random[name] = random_effects(members, related, variables, selection.rows)
+        if pedigree and pedigree.groups and own.relationship is pedigree.additive:
+            for k, path in enumerate(own.paths):
+                groups[name, k] = f"groups({' '.join(filter(None, (name, path.label)))})"
+                shares = pedigree.groups.shares(pedigree.additive, own.incidences[k])
+                formulas = np.isin(np.arange(len(spec.formulas)), own.formulas[k])
+                fixed = fixed.with_columns(
+                    groups[name, k], pedigree.groups.names.to_pylist(), shares, formulas
+                )
     for hint in fixed.hints:
         log.warning(hint)
-    return Frame(
-        formula,
-        variables,
-        selection.rows,
-        selection.removed,
-        pedigree,
-        fixed,
-        levels,
-        codes,
-        relationships,
+    classes = (
+        variables.levels(spec.residual_classes, selection.rows) if spec.residual_classes else None
+    )
+    if classes and len(classes.levels) > MOST_CLASSES:
+        raise InputError(
+            f"--residual-classes gives {len(classes.levels):,} classes, and {MOST_CLASSES} are "
+            "allowed. Join them, as in cut(dim, [5, 50, 150, 305])."
+        )
+    return Frame(spec, variables, selection, pedigree, fixed, random, groups, classes)
+
+
+def _check(
+    spec: Specification, pedigree: Pedigree | None, given: Mapping[str, LabelledMatrix]
+) -> None:
+    if len(spec.traits) > MOST_TRAITS or not all(formula.traits for formula in spec.formulas):
+        raise InputError(f"The formula needs 1 to {MOST_TRAITS} traits on the left of '~'.")
+    if not all(formula.intercept or formula.fixed or formula.random for formula in spec.formulas):
+        raise InputError("The formula has no effect on the right of '~'. Add one, or write 1.")
+    if unknown := given.keys() - spec.random.keys():
+        raise InputError(
+            f"A matrix was given for {examples(sorted(unknown))}, but the random terms are "
+            f"{examples(spec.random) or 'none'}. Name one of those."
+        )
+    genetic = [
+        term
+        for name, [(_, term), *_] in spec.random.items()
+        if term.is_genetic and name not in given
+    ]
+    if genetic and not pedigree:
+        raise InputError(
+            f"The formula has {'an' if genetic[0].kind == 'animal' else 'a'} {genetic[0].kind}() "
+            "term, which needs --pedigree."
+        )
+    if pedigree and not genetic:
+        remedy = "Leave it out, as a matrix takes its place." if given else "Add animal(COLUMN)."
+        raise InputError(f"A pedigree was given, but the formula does not use it. {remedy}")
+
+
+def borrowed_columns(spec: Specification, table: Table) -> list[str]:
+    """`sire` and `dam` come from the pedigree, where the records lack them."""
+    if "animal" not in spec.random or all(
+        term.kind != "animal" for _, term in spec.random["animal"]
+    ):
+        return []
+    wanted = {v.name for v in spec.groupings() if not v.arguments}
+    return [name for name in PARENT_COLUMNS if name in wanted and name not in table]
+
+
+def _with_parents(table: Table, spec: Specification, pedigree: Pedigree | None) -> Table:
+    if not (pedigree and (names := borrowed_columns(spec, table))):
+        return table
+    own = next(term for _, term in spec.random["animal"] if term.kind == "animal")
+    animals = index_of(identifiers(table[own.variables[0].name]), pedigree.ids)
+    parents = dict(
+        zip(
+            PARENT_COLUMNS,
+            np.where(animals < 0, -1, pedigree.additive.parents[animals].T),
+            strict=True,
+        )
+    )
+    return table.with_columns(
+        Column(name, Labels(parents[name], pedigree.ids).text(), table.positions) for name in names
     )
 
 
 def build_model(frame: Frame) -> Model:
-    variables, traits = frame.variables, {}
-    for trait in frame.formula.traits:
+    variables, spec, traits = frame.variables, frame.spec, {}
+    for trait in spec.traits:
         name = str(trait) if trait.arguments else variables.table[trait.name].name
         if name in traits:
             raise InputError(f"The trait {name!r} appears twice in the formula. Remove one.")
         traits[name] = variables.covariate(trait, frame.rows, is_trait=True)
-    if empty := [name for name, values in traits.items() if np.isnan(values).all()]:
-        raise InputError(f"{examples(empty)} has no value in the records used. Remove it.")
     y = np.column_stack(list(traits.values()))
+    if len(spec.formulas) > 1:
+        y[~frame.selection.observed] = np.nan
+    if empty := [name for name, values in zip(traits, y.T, strict=True) if np.isnan(values).all()]:
+        raise InputError(f"{examples(empty)} has no value in the records used. Remove it.")
     terms = tuple(
-        plain_term(relationship, incidence(frame.codes[name], relationship.size), len(traits))
-        for name, relationship in frame.relationships.items()
+        own.term(spec.formula_of, name == frame.genetic) for name, own in frame.random.items()
     )
-    design, offset = make_design(y, frame.fixed.x, frame.fixed.is_slope, terms)
+    if any(len(term.effects) > MOST_EFFECTS for term in terms):
+        raise InputError(
+            f"A random term may have {MOST_EFFECTS} effects over all traits. Fit fewer together."
+        )
+    fixed = frame.fixed
+    design, offset = make_design(
+        y,
+        fixed.x,
+        fixed.is_slope,
+        terms,
+        frame.classes.codes if frame.classes else None,
+        variables.covariate(spec.weight, frame.rows) if spec.weight else None,
+        fixed.allowed[:, spec.formula_of],
+        _small_terms(fixed, _MOST_TESTED // len(traits)),
+    )
     return Model(frame, tuple(traits), y, design, offset)
+
+
+def _small_terms(fixed: FixedEffects, most: int) -> np.ndarray:
+    """The columns of as many terms as fit, smallest first."""
+    sizes = fixed.labels.loc[fixed.labels["column"] >= 0, "term"].value_counts(ascending=True)
+    return np.sort(fixed.columns_of(sizes.index[sizes.cumsum() <= most]))

@@ -1,6 +1,7 @@
 """What must hold before variance components can be estimated."""
 
 import itertools
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,13 +13,18 @@ _COLLINEAR = 1e-9  # smallest eigenvalue of a correlation matrix
 _PATTERNS_TRIED = 64
 
 
-def check_estimable(model: Model) -> tuple[Moments, list[str]]:
+def check_estimable(model: Model, held: Mapping[Element, float]) -> tuple[Moments, list[str]]:
     """Stop where estimates would mean nothing. Returns notes on covariances that have no data."""
     _check_traits(model)
-    found = moments(model.design)
+    found = moments(model.design, held)
     for group in found.confounded:
-        names = [model.term_names[k] for k, _, _ in group]
-        if "pe" in names and "residual" in names:
+        names = list(dict.fromkeys(list(model.blocks.values())[k].term for k, _, _ in group))
+        paths = [list(model.blocks.values())[k].effects[i][1] for k, i, _ in group]
+        if any(path and path.polynomial for path in paths):
+            cause = "a curve has more coefficients than the records can tell apart"
+        elif any(path and path.role for path in paths):
+            cause = "dams have one offspring each, or no records and no relatives"
+        elif "pe" in names and "residual" in names:
             cause = "each animal has one record"
         elif "animal" in names:
             cause = "no relatives have records, or the fixed effects take up the families"
@@ -26,15 +32,17 @@ def check_estimable(model: Model) -> tuple[Moments, list[str]]:
             cause = "their levels split the records in the same way, or the records are too few"
         raise InputError(
             f"The terms {examples(names)} cannot be separated for {_traits_of(model, group[0])}, "
-            f"as when {cause}. Remove a term, or run `mixspec blup` with known components."
+            f"as when {cause}. Remove a term, fix elements with --hold, or run `mixspec blup` with "
+            "known components."
         )
     notes = []
     for element in found.uninformed:
-        name, traits = model.term_names[element[0]], _traits_of(model, element)
+        name, traits = list(model.blocks)[element[0]], _traits_of(model, element)
         if element[1] == element[2]:
             raise InputError(
-                f"The variance of {name!r} cannot be estimated for {traits}: it has one level, or "
-                "the fixed effects take up all of its levels. Remove it or that fixed effect."
+                f"The variance of {name!r} cannot be estimated for {traits}: it has one level or "
+                "no record, or the fixed effects take up all of its levels. Remove it or that "
+                "fixed effect."
             )
         notes.append(
             f"The {name} covariance of {traits} cannot be estimated, since they never share a "

@@ -27,6 +27,12 @@ class Term:
     relationship: Relationship
     incidences: tuple[sp.csr_array, ...]  # records × levels: a level column times a covariate
     effects: tuple[Effect, ...]
+    is_genetic: bool = False  # its levels get breeding values
+
+    def is_plain(self, traits: int) -> bool:
+        """One effect a trait, through one level on every record."""
+        one_each = self.effects == tuple(Effect(trait, 0) for trait in range(traits))
+        return one_each and self.by_record(0)[1] is None
 
     def loadings(self, traits: int) -> np.ndarray:
         """For each incidence, the traits × effects matrix that says which effect enters where."""
@@ -57,13 +63,26 @@ class Term:
         self.relationship.multiply(levels)
         return np.asarray(levels)
 
+    def by_record(self, k: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """Incidence k as each record's level and covariate; None if all are 1, 0 for no level."""
+        z = self.incidences[k]
+        if z.nnz == z.shape[0]:
+            return z.indices, None if (z.data == 1).all() else z.data
+        codes, values, has = (
+            np.zeros(z.shape[0], z.indices.dtype),
+            np.zeros(z.shape[0]),
+            np.diff(z.indptr) > 0,
+        )
+        codes[has], values[has] = z.indices, z.data
+        return codes, values
+
     def needed_levels(self) -> np.ndarray:
         return self.relationship.needed_for(np.concatenate([z.indices for z in self.incidences]))
 
     def restrict(self, kept: np.ndarray) -> "Term":
         columns = np.flatnonzero(kept)
         incidences = tuple(z[:, columns] for z in self.incidences)
-        return Term(self.relationship.restrict(kept), incidences, self.effects)
+        return replace(self, relationship=self.relationship.restrict(kept), incidences=incidences)
 
 
 def plain_term(relationship: Relationship, z: sp.csr_array, traits: int) -> Term:
@@ -79,6 +98,7 @@ class Design:
     terms: tuple[Term, ...]
     residual_class: np.ndarray  # by record; each class has its own residual matrix
     weight: np.ndarray  # by record, whose residual matrix it divides
+    tested: np.ndarray  # fixed columns whose joint covariance is wanted
 
     @property
     def traits(self) -> int:
@@ -125,15 +145,34 @@ class Design:
 
     @property
     def genetic_term(self) -> int | None:
-        """The first term on the pedigree."""
-        kinds = [isinstance(term.relationship, Additive) for term in self.terms]
-        return kinds.index(True) if any(kinds) else None
+        return next((k for k, term in enumerate(self.terms) if term.is_genetic), None)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """V = Σ G_k ⊗ K_k, on the pedigree or on independent levels."""
+        return not self.residual_class.any() and all(
+            term.is_plain(self.traits) and isinstance(term.relationship, Additive | Independent)
+            for term in self.terms
+        )
+
+    @property
+    def shares_fixed(self) -> bool:
+        return len({fit.allowed.tobytes() for fit in self.least_squares}) == 1
+
+    @property
+    def is_balanced(self) -> bool:
+        """Every trait has all records, and the same fixed effects."""
+        return self.shares_fixed and bool(self.observed.all())
 
     def single_trait(self) -> "Design":
-        """One trait of zeros on all records, for a design with one effect a trait in each term."""
-        fit = next((fit for fit in self.least_squares if fit.observed.all()), None)
-        fit = fit or LeastSquares(self.x, np.ones(len(self.y), bool), self.least_squares[0].last)
-        terms = tuple(plain_term(term.relationship, term.incidences[0], 1) for term in self.terms)
+        """For a plain design: one trait of zeros on all records, with the fixed columns that all
+        traits have."""
+        common = np.logical_and.reduce([fit.allowed for fit in self.least_squares])
+        whole = (f for f in self.least_squares if f.observed.all() and (f.allowed == common).all())
+        fit = next(whole, None) or LeastSquares(
+            self.x, np.ones(len(self.y), bool), self.least_squares[0].last, common
+        )
+        terms = tuple(replace(term, effects=(Effect(0, 0),)) for term in self.terms)
         return replace(self, y=np.zeros((len(self.y), 1)), least_squares=(fit,), terms=terms)
 
     def pruned(self) -> "Design":
@@ -151,16 +190,20 @@ def make_design(
     terms: tuple[Term, ...],
     residual_class: np.ndarray | None = None,
     weight: np.ndarray | None = None,
+    allowed: np.ndarray | None = None,
+    tested: np.ndarray | None = None,
 ) -> tuple[Design, np.ndarray]:
     """From y with NaN where missing. Also returns the fixed effects that were taken off y.
 
-    REML and BLUP do not change when Xb is subtracted, and a large mean then costs no digits.
+    `allowed`, of columns × traits, marks each trait's fixed effects. REML and BLUP do not change
+    when Xb is subtracted, and a large mean then costs no digits.
     """
     fits: dict[bytes, LeastSquares] = {}
     by_trait, residuals, offset = [], np.nan_to_num(y), np.zeros((x.shape[1], y.shape[1]))
-    for trait, observed in enumerate(~np.isnan(y.T)):
-        key = observed.tobytes()
-        fit = fits[key] = fits.get(key) or LeastSquares(x, observed, is_slope)
+    allowed = np.ones(offset.shape, bool) if allowed is None else allowed
+    for trait, (observed, own) in enumerate(zip(~np.isnan(y.T), allowed.T, strict=True)):
+        key = observed.tobytes() + own.tobytes()
+        fit = fits[key] = fits.get(key) or LeastSquares(x, observed, is_slope, own)
         by_trait.append(fit)
         for _ in range(2):  # the second round refines the first
             step = fit.coefficients(residuals[:, trait])
@@ -168,4 +211,5 @@ def make_design(
             residuals[:, trait] -= observed * (x @ step)
     residual_class = np.zeros(len(y), int) if residual_class is None else residual_class
     weight = np.ones(len(y)) if weight is None else weight
-    return Design(residuals, x, tuple(by_trait), terms, residual_class, weight), offset
+    tested = np.empty(0, int) if tested is None else tested
+    return Design(residuals, x, tuple(by_trait), terms, residual_class, weight, tested), offset

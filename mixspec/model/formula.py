@@ -3,9 +3,8 @@
 import itertools
 import re
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from mixspec.errors import InputError
 from mixspec.io.numbers import is_number
 from mixspec.model.syntax import Tokens
 
@@ -15,6 +14,7 @@ _FUNCTIONS: dict[str, Container[int]] = {
     "legendre": (1, 3),
     "cut": range(1, 1000),
 }
+_RANDOM = ("animal", "maternal", "sire", "pe")
 _DEEPEST, _HIGHEST_DEGREE, _LONGEST_PRODUCT = 8, 20, 6
 
 
@@ -51,13 +51,23 @@ def label(variables: Interaction) -> str:
 
 @dataclass(frozen=True)
 class RandomTerm:
-    kind: str  # animal, pe or independent
+    kind: str  # animal, maternal, sire, pe or independent
     variables: Interaction
-    name: str
+    curve: Variable | None = None  # legendre(...), for a random regression
+
+    @property
+    def is_genetic(self) -> bool:
+        return self.kind in ("animal", "maternal", "sire")
+
+    def quoted(self) -> "RandomTerm":
+        variables = tuple(variable.quoted() for variable in self.variables)
+        return RandomTerm(self.kind, variables, self.curve and self.curve.quoted())
 
     def __str__(self) -> str:
         inner = label(self.variables)
-        return f"(1 | {inner})" if self.kind == "independent" else f"{self.kind}({inner})"
+        if self.kind == "independent":
+            return f"({self.curve or 1} | {inner})"
+        return f"{self.kind}({inner}{f', {self.curve}' if self.curve else ''})"
 
 
 @dataclass(frozen=True)
@@ -69,10 +79,8 @@ class Formula:
 
     def predictors(self) -> list[Variable]:
         terms = *self.fixed, *(term.variables for term in self.random)
-        return list(dict.fromkeys(variable for term in terms for variable in term))
-
-    def with_traits(self, names: list[str]) -> "Formula":
-        return replace(self, traits=tuple(map(Variable, names)))
+        curves = (term.curve for term in self.random if term.curve)
+        return list(dict.fromkeys([*(variable for term in terms for variable in term), *curves]))
 
     def __str__(self) -> str:
         """As it could be typed."""
@@ -80,7 +88,7 @@ class Formula:
         def typed(variables: Interaction) -> Interaction:
             return tuple(variable.quoted() for variable in variables)
 
-        random = (str(replace(term, variables=typed(term.variables))) for term in self.random)
+        random = (str(term.quoted()) for term in self.random)
         right = ["1" if self.intercept else "0", *map(label, map(typed, self.fixed)), *random]
         return f"{' + '.join(map(str, typed(self.traits)))} ~ {' + '.join(right)}".strip()
 
@@ -107,12 +115,7 @@ def parse_formula(text: str) -> Formula:
         sign = tokens.accept("+", "-")
     tokens.pop("end", "'+' or the end (odd column names go in backticks: `C18:1`)")
 
-    formula = Formula(
-        tuple(traits), intercept, tuple(sorted(fixed.values(), key=len)), tuple(random)
-    )
-    if twice := [trait for trait in traits if [*traits, *formula.predictors()].count(trait) > 1]:
-        raise InputError(f"The trait {str(twice[0])!r} appears twice in the formula. Remove one.")
-    return formula
+    return Formula(tuple(traits), intercept, tuple(sorted(fixed.values(), key=len)), tuple(random))
 
 
 def parse_interaction(text: str, what: str) -> Interaction:
@@ -126,10 +129,11 @@ def _add_term(
     tokens: Tokens, fixed: dict[frozenset[Variable], Interaction], random: list[RandomTerm]
 ) -> None:
     start = tokens.next.start
-    kind = "independent" if tokens.accept("(") else tokens.accept("animal", "pe")
+    kind = "independent" if tokens.accept("(") else tokens.accept(*_RANDOM)
     if kind == "independent":
-        if not (tokens.accept("1") and tokens.accept("|")):
-            tokens.fail("a random term is written (1 | column)")
+        curve = _curve(tokens) if tokens.next.value == "legendre" else None
+        if not ((curve or tokens.accept("1")) and tokens.accept("|")):
+            tokens.fail("a random term is written (1 | column), or (legendre(x, 2) | column)")
     elif not (kind and tokens.accept("(")):
         factors = [_interaction(tokens, first=Variable(kind) if kind else None)]
         while tokens.accept("*"):
@@ -143,16 +147,22 @@ def _add_term(
         return
 
     variables = _interaction(tokens)
+    if kind != "independent":
+        curve = _curve(tokens) if tokens.accept(",") else None
     tokens.expect(")")
-    if kind == "animal" and (len(variables) > 1 or variables[0].arguments):
-        tokens.fail("animal() takes the one column that holds the animal's id", start)
-    term = RandomTerm(kind, variables, label(variables) if kind == "independent" else kind)
+    term = RandomTerm(kind, variables, curve)
+    if term.is_genetic and (len(variables) > 1 or variables[0].arguments):
+        tokens.fail(f"{kind}() takes the one column that holds the animal's id", start)
     if any((term.kind, set(variables)) == (other.kind, set(other.variables)) for other in random):
         tokens.fail("this random term appears twice", start)
-    reserved = {"residual", "animal", "pe"} if kind == "independent" else set()
-    if term.name in reserved | {other.name for other in random}:
-        term = replace(term, name=str(term))
     random.append(term)
+
+
+def _curve(tokens: Tokens) -> Variable:
+    start, curve = tokens.next.start, _variable(tokens)
+    if curve.name != "legendre" or not curve.arguments:
+        tokens.fail("a random regression is written legendre(x, degree, low, high)", start)
+    return curve
 
 
 def _interaction(tokens: Tokens, depth: int = 0, first: Variable | None = None) -> Interaction:
@@ -169,7 +179,7 @@ def _variable(tokens: Tokens, depth: int = 0) -> Variable:
         return Variable(name)
     name = "C" if name in ("factor", "as.factor") else name
     if name not in _FUNCTIONS or depth > _DEEPEST:
-        known = ", ".join([*_FUNCTIONS, "animal", "pe"])
+        known = ", ".join([*_FUNCTIONS, *_RANDOM])
         tokens.fail(f"{name}() cannot be used here; the functions are {known}", start)
     takes_several = name in ("C", "count")
     arguments = (

@@ -7,6 +7,7 @@ Kernels that are linearly dependent stay so on any vectors, so that test is exac
 
 import functools
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from mixspec.model.design import Design, Term
 from mixspec.model.rank import LeastSquares
 
-Element = tuple[int, int, int]  # matrix, row, column
+Element = tuple[int, int, int]  # matrix, row and column; as a key, with row ≥ column
 
 _PROBES = 8
 _NOTHING_LEFT, _DEPENDENT = 1e-14, 1e-11
@@ -28,7 +29,8 @@ class Moments:
     confounded: list[list[Element]]  # the data give only a weighted sum of each group
 
 
-def moments(design: Design) -> Moments:
+def moments(design: Design, held: Mapping[Element, float] = {}) -> Moments:
+    """The `held` elements are known."""
     probes = np.random.default_rng(0).normal(size=(len(design.y), _PROBES))
     components = design.components
 
@@ -59,11 +61,14 @@ def moments(design: Design) -> Moments:
             for (i, left), (j, right) in itertools.product(enumerate(term.effects), repeat=2):
                 if (left.trait, right.trait) == (a, b) and (a != b or i >= j):
                     sides = left.incidence, right.incidence
-                    elements.append((k, i, j))
+                    elements.append((k, max(i, j), min(i, j)))
                     kernels.append((k, frozenset(sides) if a == b and i != j else sides))
         gram, informed = traces(tuple(kernels), design.least_squares[a], design.least_squares[b])
-        found.uninformed.extend(itertools.compress(elements, ~informed))
+        free = np.array([element not in held for element in elements])
+        found.uninformed.extend(itertools.compress(elements, free & ~informed))
         right_side = np.array([quadratics(*kernel)[a, b] for kernel in kernels])
+        right_side -= gram @ [held.get(element, 0.0) for element in elements]
+        informed = informed & free
         elements = list(itertools.compress(elements, informed))
         _solve(found, elements, gram[np.ix_(informed, informed)], right_side[informed])
     return found

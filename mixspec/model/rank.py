@@ -14,12 +14,17 @@ _ALIASED = 1e-10  # 1 - R² of a column on those before it
 
 
 class LeastSquares:
-    """For the records in `observed`. Of aliased columns, those marked `last` are dropped first."""
+    """For the records in `observed` and the `allowed` columns. Of aliased columns, those marked
+    `last` are dropped first."""
 
-    def __init__(self, x: sp.csr_array, observed: np.ndarray, last: np.ndarray) -> None:
-        self.observed, self.last = observed, last
+    def __init__(
+        self, x: sp.csr_array, observed: np.ndarray, last: np.ndarray, allowed: np.ndarray
+    ) -> None:
+        self.observed, self.last, self.allowed = observed, last, allowed
         self._x = sp.csr_array(sp.diags_array(observed.astype(float)) @ x)
-        self.kept = np.zeros(x.shape[1], bool)
+        if not allowed.all():
+            self._x = sp.csr_array(self._x @ sp.diags_array(allowed.astype(float)))
+        self.kept, self.logdet = np.zeros(x.shape[1], bool), 0.0  # log|X'X|
         if x.shape[1] == 0:
             return
         pattern = block_pattern(abs(self._x).T @ abs(self._x), np.ones(x.shape[1], int))
@@ -28,7 +33,9 @@ class LeastSquares:
         self._cholesky = Cholesky(pattern, "numba", elimination_tree(pattern, order))
         normal = sp.csr_array(self._x.T @ self._x)
         entries = normal[pattern.indices, pattern.columns()]
-        self.kept = self._cholesky.factorise_semidefinite(entries, _ALIASED)
+        pivots = self._cholesky.factorise_semidefinite(entries, _ALIASED)
+        self.kept = np.isfinite(pivots)
+        self.logdet = 2 * float(np.log(pivots[self.kept]).sum())
 
     def coefficients(self, y: np.ndarray) -> np.ndarray:
         """Zero for aliased columns. `y` has a row, with no NaN, for every record."""

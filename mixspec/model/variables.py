@@ -96,13 +96,18 @@ class Variables:
         """The columns of a numeric effect, by their labels."""
         if variable.name != "legendre" or not variable.arguments:
             return {"": self.covariate(variable, rows)}
-        values, degree = self.covariate(variable.arguments[0], rows), int(variable.numbers[0])
-        known = values[~np.isnan(values)]
-        low, high = variable.numbers[1:] or (known.min(initial=np.inf), known.max(initial=-np.inf))
+        values = self.covariate(variable.arguments[0], rows)
+        low, high = self.limits(variable, rows)
         self._refuse(variable, rows, (values < low) | (values > high), "does not reach that far")
-        standard = 2 * (values - low) / (high - low) - 1 if high > low else values * 0
-        basis = np.polynomial.legendre.legvander(standard, degree)
-        return {str(k): basis[:, k] * np.sqrt(k + 0.5) for k in range(1, degree + 1)}
+        basis = legendre(values, int(variable.numbers[0]), low, high)
+        return {str(k): basis[:, k] for k in range(1, basis.shape[1])}
+
+    def limits(self, curve: Variable, rows: np.ndarray) -> tuple[float, float]:
+        """Of a legendre(): as given, or else the range of its values."""
+        values = self.covariate(curve.arguments[0], rows)
+        known = values[~np.isnan(values)]
+        low, high = curve.numbers[1:] or (known.min(initial=np.inf), known.max(initial=-np.inf))
+        return float(low), float(high)
 
     def is_missing(self, variable: Variable, rows: np.ndarray, as_class: bool) -> np.ndarray:
         if as_class or self.is_class(variable):
@@ -116,6 +121,14 @@ class Variables:
                 f"cannot be used: {variable} {why}. Correct it, or leave such rows out with "
                 "--keep.",
             )
+
+
+def legendre(values: np.ndarray, degree: int, low: float, high: float) -> np.ndarray:
+    """The normalised polynomials √(k + ½) P_k of degrees 0 and up, as columns."""
+    standard = 2 * (values - low) / (high - low) - 1 if high > low else values * 0
+    return np.asarray(
+        np.polynomial.legendre.legvander(standard, degree) * np.sqrt(np.arange(degree + 1) + 0.5)
+    )
 
 
 def _cut(values: np.ndarray, limits: tuple[float, ...]) -> Labels:

@@ -50,7 +50,8 @@ class Checker:
         use[self.codes[::-1, side + 1]] = np.arange(len(self.codes))[::-1]
         return use[:-1]
 
-    def check_rows(self) -> None:
+    def check_rows(self, groups: np.ndarray) -> None:
+        """`groups` holds each row's parent groups, if it has any columns."""
         animal = self.codes[:, 0]
         rows = np.flatnonzero(animal < 0)
         rows = rows[(self.codes[rows] >= 0).any(axis=1)]
@@ -65,7 +66,8 @@ class Checker:
 
         rows = np.flatnonzero(animal >= 0)
         rows = rows[self.first_row[animal[rows]] != rows]
-        rows = rows[(self.codes[rows, 1:] != self.parents[animal[rows]]).any(axis=1)]
+        other_groups = (groups[rows] != groups[self.first_row[animal[rows]]]).any(axis=1)
+        rows = rows[(self.codes[rows, 1:] != self.parents[animal[rows]]).any(axis=1) | other_groups]
         self._report(
             ("error", "conflicting_rows"),
             animal[rows],
@@ -88,8 +90,8 @@ class Checker:
             animals,
             seen_at[animals],
             self._names(animals),
-            " is negative, as other programs code a parent group. Groups are not supported: "
-            "write 0 for an unknown parent.",
+            " is negative, as other programs code a parent group. Declare groups with "
+            "--groups negative, or write 0 for an unknown parent.",
         )
 
         places, twins = near_misses(self.ids[listed:], self.ids[:listed])

@@ -112,6 +112,10 @@ class Additive:
     def multiply_by_root(self, v: np.ndarray) -> None:
         _pass_down(self.parents, np.sqrt(self.mendelian_variance), v)
 
+    def inherit(self, v: np.ndarray) -> None:
+        """v = T·v in place: each animal gains its parents' average."""
+        _pass_down(self.parents, np.ones(self.size), v)
+
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         needed = np.zeros(self.size + 1, bool)
         needed[levels] = True

@@ -10,6 +10,7 @@ import pyarrow as pa
 from mixspec.io.formats import Part
 from mixspec.linalg.pattern import starts
 from mixspec.relationship.checks import Checker
+from mixspec.relationship.groups import Grouping, Groups, by_year, take_named
 from mixspec.relationship.matrices import Additive
 from mixspec.relationship.problems import Findings, stop_on_errors
 from mixspec.relationship.rows import read_rows
@@ -24,6 +25,7 @@ class Pedigree:
     additive: Additive
     problems: tuple[Findings, ...]
     counts: dict[str, int]
+    groups: Groups | None = None
 
     def with_founders(self, ids: pa.Array) -> "Pedigree":
         """With these unrelated animals added at the end."""
@@ -34,13 +36,28 @@ class Pedigree:
             np.append(old.mendelian_variance, np.ones(count)),
         )
         counts = self.counts | {"animals": additive.size, "recorded_animals_added": count}
-        return replace(
-            self, ids=pa.concat_arrays([self.ids, ids]), additive=additive, counts=counts
-        )
+        groups = self.groups
+        if groups:  # they join the group that most unknown parents of each sex are in
+            usual = [
+                np.bincount(side[unknown] + 1).argmax() - 1
+                for side, unknown in zip(groups.of_parents.T, (old.parents < 0).T, strict=True)
+            ]
+            groups = replace(
+                groups, of_parents=np.vstack([groups.of_parents, np.tile(usual, (count, 1))])
+            )
+        ids = pa.concat_arrays([self.ids, ids])
+        return replace(self, ids=ids, additive=additive, counts=counts, groups=groups)
 
 
-def load_pedigree(parts: list[Part], repair: bool = False, monoecious: bool = False) -> Pedigree:
-    rows = read_rows(parts)
+def load_pedigree(
+    parts: list[Part],
+    repair: bool = False,
+    monoecious: bool = False,
+    grouping: Grouping | None = None,
+) -> Pedigree:
+    rows, groups = read_rows(parts), None
+    if grouping and grouping.rule != "year":
+        rows, groups = take_named(rows, grouping)
     encoded = pa.concat_arrays(rows.ids).dictionary_encode()
     ids, codes = encoded.dictionary, encoded.indices.fill_null(-1).to_numpy().reshape(3, -1).T
     # Codes count up in order of appearance, so an animal's first row sets a new maximum.
@@ -49,7 +66,7 @@ def load_pedigree(parts: list[Part], repair: bool = False, monoecious: bool = Fa
     parents[: len(first_row)] = codes[first_row, 1:]
 
     checker = Checker(rows, ids, codes, first_row, parents)
-    checker.check_rows()
+    checker.check_rows(groups.of_parents if groups else codes[:, :0])
     checker.check_ids(monoecious)
     checker.check_birth_order()
     depth = checker.order(repair)
@@ -67,7 +84,17 @@ def load_pedigree(parts: list[Part], repair: bool = False, monoecious: bool = Fa
         "equal_rows_merged": int((codes[:, 0] >= 0).sum()) - len(first_row),
     }
     additive = Additive.from_parents(number[parents[order]])
-    return Pedigree(rows.positions.name, ids.take(order), additive, tuple(checker.found), counts)
+    name, unlisted = rows.positions.name, len(ids) - len(first_row)
+    if groups:
+        of_parents = np.vstack([groups.of_parents[first_row], np.full((unlisted, 2), -1)])
+        groups = replace(groups, of_parents=of_parents[order])
+    elif grouping:
+        born = np.append(rows.born[first_row], np.full(unlisted, np.nan))
+        groups = by_year(additive.parents, born[order], grouping, name)
+    if groups:
+        ungrouped = int(((additive.parents < 0) & (groups.of_parents < 0)).sum())
+        counts |= {"groups": len(groups.names), "unknown_parents_in_no_group": ungrouped}
+    return Pedigree(name, ids.take(order), additive, tuple(checker.found), counts, groups)
 
 
 def _by_generation_and_dam(parents: np.ndarray, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -22,6 +22,7 @@ _NAMES = {
     "animal": "|animal|anim|cow|calf|ind|indiv|individual|self|progeny|offspring|tier|ego|label",
     "sire": "sire|father|fa|pat|paternal|dad|bull|s|vater|pere|padre",
     "dam": "dam|mother|mo|mat|maternal|mum|mom|d|mutter|mere|madre",
+    "grandsire": "mgs|mgsire|maternalgrandsire|damsire|grandsire",
     "sex": "sex|gender",
     "year": "year|byear|birthyear|yob|born|birth|birthdate|dob|dateofbirth|yearofbirth",
 }
@@ -64,7 +65,22 @@ def _file_rows(part: Part) -> PedigreeRows:
         sex = _sexes(columns["sex"])
     if "year" in columns:
         born = _years(columns["year"])
-    return PedigreeRows(ids, sex, born, table.positions)
+    rows = PedigreeRows(ids, sex, born, table.positions)
+    return _with_dams(rows) if _role(columns["dam"].name) == "grandsire" else rows
+
+
+def _with_dams(rows: PedigreeRows) -> PedigreeRows:
+    """For a third column of maternal grandsires: each is given a daughter, "dam of X"."""
+    animal, sire, grandsire = rows.ids
+    known = flags(grandsire.is_valid())
+    dams = pc.if_else(known, pc.utf8_replace_slice(animal, 0, 0, "dam of "), None)
+    added = dams.filter(known), grandsire.filter(known), pa.nulls(known.sum(), dams.type)
+    return PedigreeRows(
+        tuple(map(pa.concat_arrays, zip((animal, sire, dams), added, strict=True))),
+        np.append(rows.sex, np.ones(known.sum(), int)),
+        np.append(rows.born, np.full(known.sum(), np.nan)),
+        rows.positions.take(np.append(np.arange(len(known)), np.flatnonzero(known))),
+    )
 
 
 def _sexes(column: Column) -> np.ndarray:
@@ -77,7 +93,7 @@ def _sexes(column: Column) -> np.ndarray:
 
 
 def _years(column: Column) -> np.ndarray:
-    """Birth years serve only checks, so what cannot be read as one counts as not given."""
+    """What cannot be read as a birth year counts as not given."""
     years, unreadable = try_numbers(column)
     if unreadable.any() or pa.types.is_temporal(column.values.type):
         try:
@@ -105,6 +121,8 @@ def _by_role(table: Table) -> dict[str, Column]:
     for column in sorted(columns, key=lambda c: len(c.name) < 2):
         if role := _role(column.name):
             named.setdefault(role, column)
+    if "grandsire" in named and "dam" not in named and named["grandsire"] in columns[:3]:
+        named["dam"] = named.pop("grandsire")
     others = (column for column in columns if column not in named.values())
     if {"sire", "dam"} <= named.keys():
         named.setdefault("animal", next(others, columns[0]))
@@ -144,7 +162,7 @@ def _under_header(table: Table) -> Table:
 
 def _names_parents(row: tuple[str | None, ...], table: Table) -> bool:
     named = {_role(cell): cell for cell in row}
-    if not {"sire", "dam"} <= named.keys():
+    if not ("sire" in named and named.keys() & {"dam", "grandsire"}):
         return False
     # Animals may really be called S and D, as in a textbook: then they have rows too.
     first = table.columns[0].values

@@ -7,6 +7,7 @@ import numpy as np
 
 from mixspec.model.design import Design
 from mixspec.model.moments import Element
+from mixspec.model.structure import Structure
 
 
 class Engine(Protocol):
@@ -28,6 +29,7 @@ class Solution:
     effects: list[np.ndarray]  # by term: levels × effects
     pev: list[np.ndarray]  # by term: levels × effects × effects
     residuals: np.ndarray  # records × traits, meaningless where not observed
+    tested_covariance: np.ndarray | None = None  # of the design's tested columns, twice, by trait
 
 
 def iterative_solution(
@@ -61,9 +63,12 @@ class Blup:
 class Outcome:
     status: str  # converged, boundary, not_converged or given
     matrices: list[np.ndarray]  # for each of the design's components
+    roots: list[np.ndarray]  # of the matrices as the equations had them
     ranks: list[int]
     loglik: float | None
     solution: Solution
     details: dict[str, Any]
     errors: list[np.ndarray] | None = None  # see sampling_errors
     uninformed: list[Element] = field(default_factory=list)
+    zeros: list[np.ndarray] | None = None  # see zero_variances
+    structure: Structure = field(default_factory=Structure)

@@ -41,9 +41,12 @@ class Equations:
             sp.csr_array((levels[-1],) * 2),
         ]
         prior = sp.tril(sp.block_diag(priors, format="coo"))
-        self.pattern = block_pattern(
-            touched.T @ touched + abs(prior), np.repeat(self.widths, levels)
+        tested = self.first_node[-2] + design.tested  # as if one more record touched all of these
+        linked = sp.vstack(
+            [touched, sp.csr_array((np.ones(len(tested)), tested, [0, len(tested)]), (1, nodes))],
+            "csr",
         )
+        self.pattern = block_pattern(linked.T @ linked + abs(prior), np.repeat(self.widths, levels))
 
         self._right: dict[int, np.ndarray] = {}
         self.alive = np.ones(self.pattern.equations)

@@ -122,20 +122,22 @@ class ExactEngine:
         *random, fixed = self._latest.solution
         kept, columns = self.design.kept, np.arange(len(contrast))
 
-        def fixed_blocks(others: np.ndarray) -> np.ndarray:
+        def fixed_blocks(columns: np.ndarray, others: np.ndarray) -> np.ndarray:
             """Of each column, in the rows, with another."""
             below, above = np.maximum(columns, others), np.minimum(columns, others)
             blocks = self.equations.blocks(self.inverse(), -1, below, above)
             blocks = np.where((columns < others)[:, None, None], blocks.mT, blocks)
-            return np.asarray(blocks * kept[:, :, None] * kept[others][:, None, :])
+            return np.asarray(blocks * kept[columns][:, :, None] * kept[others][:, None, :])
 
-        own = fixed_blocks(columns)
+        own, tested, traits = fixed_blocks(columns, columns), self.design.tested, kept.shape[1]
+        joint = fixed_blocks(np.repeat(tested, len(tested)), np.tile(tested, len(tested)))
+        by_trait = joint.reshape(len(tested), len(tested), traits, traits).diagonal(0, 2, 3)
         with_contrast = np.zeros_like(own)
         for slope in np.flatnonzero(contrast):
-            with_contrast += contrast[slope] * fixed_blocks(np.full_like(columns, slope))
+            with_contrast += contrast[slope] * fixed_blocks(columns, np.full_like(columns, slope))
         effects = [v @ root.T for v, root in zip(random, roots, strict=False)]
         pev = [self.pev(term) for term in range(len(effects))]
-        return Solution(fixed, own, with_contrast, effects, pev, self._latest.residuals)
+        return Solution(fixed, own, with_contrast, effects, pev, self._latest.residuals, by_trait)
 
 
 def _inverse_root(root: np.ndarray) -> np.ndarray:

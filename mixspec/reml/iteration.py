@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mixspec.reml.constraints import Constraints
 from mixspec.reml.engine import Engine
 from mixspec.reml.parameters import Parameters, to_vector
 from mixspec.reml.step import constrained_step
@@ -25,11 +26,12 @@ class Optimum:
     converged: bool
     logliks: list[float]  # of the start and of each accepted step
     remaining_gain: float  # what one more step is predicted to add
+    equalities: np.ndarray  # directions in which the estimates are not free
 
 
 def maximise(
     engine: Engine,
-    parameters: Parameters,
+    constraints: Constraints,
     start: np.ndarray,
     tolerance: float,
     max_iterations: int,
@@ -39,39 +41,48 @@ def maximise(
 
     `report` gets each iterate's number, log-likelihood and predicted gain.
     """
-    vector, damping = start, 0.0
+    parameters, vector, damping = constraints.parameters, start, 0.0
     logliks = [engine.likelihood(parameters.roots(vector))]
     score, information = engine.derivatives(parameters.directions)
     secants: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=6)
     while True:
         curvature = _with_secants(_definite(information, parameters.uninformed), secants)
-        step = constrained_step(score, curvature, _room(parameters, vector, 0.0), parameters.sizes)
+        local = constraints.at(vector, score)
+        if constraints.structure.ranks:  # only the curvature within the equalities need be positive
+            firm = 1e3 * np.median(np.diag(curvature)) * local.equalities.T @ local.equalities
+            curvature = _definite(curvature + local.curvature + firm, parameters.uninformed[:0])
+        room = _room(parameters, vector, 0.0) + local.slack
+        step = constrained_step(score, curvature, room, parameters.sizes, local.equalities)
         gain = _gain(score, curvature, step)
         report(len(logliks), logliks[-1], abs(gain))
-        lands = (
-            parameters.ranks(vector + step) != parameters.ranks(vector) and gain > 1e-3 * tolerance
-        )
+        moved = constraints.retract(vector + step)
+        lands = parameters.ranks(moved) != parameters.ranks(vector) and gain > 1e-3 * tolerance
         if (gain < tolerance and not lands) or len(logliks) >= max_iterations:
-            return Optimum(vector, information, gain < tolerance, logliks, gain)
+            return Optimum(vector, information, gain < tolerance, logliks, gain, local.equalities)
 
         keep = _KEEP_AT_FIRST if len(logliks) < 3 and gain > _NEAR else 0.0
         while True:
             if damping or keep:
-                room = _room(parameters, vector, keep)
-                step = constrained_step(score, (1 + damping) * curvature, room, parameters.sizes)
-            loglik = _likelihood(engine, parameters, vector + step)
+                room = _room(parameters, vector, keep) + local.slack
+                step = constrained_step(
+                    score, (1 + damping) * curvature, room, parameters.sizes, local.equalities
+                )
+                moved = constraints.retract(vector + step)
+            loglik = _likelihood(engine, parameters, moved)
             ratio = (loglik - logliks[-1]) / max(_gain(score, curvature, step), 1e-300)
             damping = _adapted(damping, ratio)
             if loglik >= logliks[-1]:
                 break
             if gain < max(tolerance, _ROUNDOFF) or damping > _MOST_DAMPING:
-                return Optimum(vector, information, damping <= _MOST_DAMPING, logliks, gain)
+                return Optimum(
+                    vector, information, damping <= _MOST_DAMPING, logliks, gain, local.equalities
+                )
 
-        vector, before = vector + step, score
+        vector, before, change = moved, score, moved - vector
         logliks.append(loglik)
         score, information = engine.derivatives(parameters.directions)
         if _gain(before, curvature, step) < _NEAR:
-            secants.append((step, before - score))
+            secants.append((change, before - score))
         else:
             secants.clear()
 

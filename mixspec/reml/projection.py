@@ -18,7 +18,10 @@ class FixedProjection:
         self._cholesky = None
         self.logdet = self.noise.logdet  # log|R| + log|X'R⁻¹X|
         if design.x.shape[1]:
-            engine = ExactEngine(replace(design, y=np.zeros_like(design.y), terms=()), "numba")
+            engine = ExactEngine(
+                replace(design, y=np.zeros_like(design.y), terms=(), tested=design.tested[:0]),
+                "numba",
+            )
             self.logdet, self._cholesky = -2 * engine.likelihood(roots), engine.cholesky
 
     def coefficients(self, values: np.ndarray) -> np.ndarray:

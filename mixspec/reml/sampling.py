@@ -5,23 +5,27 @@ import contextlib
 import numpy as np
 import scipy.linalg
 
+from mixspec.reml.iteration import Optimum
 from mixspec.reml.parameters import Parameters
 
-ZERO_SHARE = 1e-5  # of the phenotypic variance
+_ZERO_SHARE = 1e-5  # of the phenotypic variance
 _SINGULAR = 1e-11
 
 
-def sampling_root(
-    parameters: Parameters, vector: np.ndarray, information: np.ndarray
-) -> np.ndarray:
+def zero_variances(parameters: Parameters, vector: np.ndarray) -> list[np.ndarray]:
+    """For each matrix, the rows whose variance counts as zero."""
+    pairs = zip(parameters.matrices(vector), parameters.bases, strict=True)
+    return [np.diag(matrix) < _ZERO_SHARE * (basis**2).sum(axis=1) for matrix, basis in pairs]
+
+
+def sampling_root(parameters: Parameters, found: Optimum) -> np.ndarray:
     """E, of parameters × errors, with EE' the covariance. It is NaN if the information is singular.
 
     A variance of zero, with its covariances, is held there. A singular matrix is otherwise left
     free: taking its rank as known would give the elements near its null space too small an error.
     """
-    held = list(parameters.uninformed)
-    for k, matrix in enumerate(parameters.matrices(vector)):
-        zero = np.diag(matrix) < ZERO_SHARE * (parameters.bases[k] ** 2).sum(axis=1)
+    held, information = [*parameters.uninformed, *found.equalities], found.information
+    for k, zero in enumerate(zero_variances(parameters, found.vector)):
         held += [
             parameters.element(k, i, j)
             for i in np.flatnonzero(zero).tolist()
@@ -33,7 +37,7 @@ def sampling_root(
     root = np.full(reduced.shape, np.nan)
     with contextlib.suppress(np.linalg.LinAlgError):
         factor = np.linalg.cholesky(reduced / np.outer(scale, scale))
-        if np.diag(factor).min() ** 2 > _SINGULAR:
+        if factor.size and np.diag(factor).min() ** 2 > _SINGULAR:
             root = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].T / scale[:, None]
     return np.asarray(root if free is None else free @ root)
 

@@ -1,7 +1,7 @@
 """REML estimation and BLUP for a design, on the engine that suits it."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,22 @@ from mixspec.errors import InputError
 from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
 from mixspec.model.moments import Moments
+from mixspec.model.structure import Structure
 from mixspec.reml.choice import Choice, choose_engine
+from mixspec.reml.constraints import Constraints
 from mixspec.reml.engine import Blup, Outcome
 from mixspec.reml.exact import ExactEngine
 from mixspec.reml.iteration import Optimum, maximise
 from mixspec.reml.journal import Journal, JournalledEngine, checksum, discard
 from mixspec.reml.parameters import Parameters
-from mixspec.reml.sampling import sampling_errors, sampling_root
+from mixspec.reml.sampling import sampling_errors, sampling_root, zero_variances
 
 log = logging.getLogger(__name__)
 
 _COSTLY = 1e9  # flops of a factorisation from which every iterate counts, and is saved
 # Predicted gains, for steps of 0.00014 and 0.0045 standard errors.
 _TIGHT, _LOOSE = 1e-8, 1e-5
+_ROUGH = 0.1
 _LEAST_START = 0.02  # eigenvalue of a moment estimate, as a share of the total variance
 _LEAST_GIVEN_RESIDUAL = 1e-8  # likewise
 
@@ -36,19 +39,27 @@ class Settings:
     seed: int = 1
     checkpoint: Path | None = None
 
-    def journal(self, design: Design, engine: str) -> Journal:
+    def journal(self, design: Design, engine: str, structure: Structure) -> Journal:
+        restrictions = [structure.held, structure.ranks, [m.tolist() for m in structure.start]]
         return Journal(
             self.checkpoint,
-            checksum(design, [engine, self.seed, self.max_iterations]) if self.checkpoint else "",
+            checksum(design, [engine, self.seed, self.max_iterations, *restrictions])
+            if self.checkpoint
+            else "",
         )
 
 
-def estimate(design: Design, moments: Moments, contrast: np.ndarray, settings: Settings) -> Outcome:
+def estimate(
+    design: Design, moments: Moments, structure: Structure, contrast: np.ndarray, settings: Settings
+) -> Outcome:
     parameters = Parameters(design, moments.phenotypic, moments.uninformed)
+    constraints = Constraints(parameters, structure)
     choice = _choose(design, settings, estimating=True)
     if choice.single and choice.engine == "anchored":
         try:
-            found, prediction = _anchored_reml(design, choice.single, parameters, moments, settings)
+            found, prediction = _anchored_reml(
+                design, choice.single, constraints, moments, settings
+            )
         except np.linalg.LinAlgError as error:
             discard(settings.checkpoint)
             raise InputError(
@@ -56,44 +67,61 @@ def estimate(design: Design, moments: Moments, contrast: np.ndarray, settings: S
                 "fewer traits together."
             ) from None
     else:
-        found, prediction = _exact_reml(design, parameters, moments, contrast, settings)
+        found, prediction = _exact_reml(design, constraints, moments, contrast, settings)
     ranks = parameters.ranks(found.vector)
-    status = "converged" if ranks == parameters.sizes else "boundary"
+    status = "boundary" if constraints.on_boundary(ranks) else "converged"
+    counts = {
+        "predicted_further_gain": max(found.remaining_gain, 0.0),
+        "free_parameters": constraints.free_parameters,
+    }
     return Outcome(
-        status if found.converged else "not_converged",
-        parameters.matrices(found.vector),
+        status
+        if found.converged and prediction.details.get("cg_converged", True)
+        else "not_converged",
+        constraints.with_held(parameters.matrices(found.vector)),
+        parameters.roots(found.vector),
         ranks,
         prediction.loglik,
         prediction.solution,
-        _details(choice, prediction) | {"predicted_further_gain": max(found.remaining_gain, 0.0)},
-        sampling_errors(parameters, sampling_root(parameters, found.vector, found.information)),
+        _details(choice, prediction) | counts,
+        sampling_errors(parameters, sampling_root(parameters, found)),
         moments.uninformed,
+        zero_variances(parameters, found.vector),
+        structure,
     )
 
 
 def _exact_reml(
     design: Design,
-    parameters: Parameters,
+    constraints: Constraints,
     moments: Moments,
     contrast: np.ndarray,
     settings: Settings,
 ) -> tuple[Optimum, Blup]:
-    pruned = design.pruned()
+    parameters, pruned = constraints.parameters, design.pruned()
+    structure = constraints.structure
     engine = ExactEngine(pruned, settings.backend)
     details = _factor_details(engine)
     if engine.cholesky.flops > _COSTLY:
         start, tolerance = parameters.vector(moments.estimates, _LEAST_START), _LOOSE
-        journal = settings.journal(design, "exact")
+        journal = settings.journal(design, "exact", structure)
     else:  # moment estimates are too noisy on small data
         start, tolerance, journal = parameters.even_start(), _TIGHT, Journal()
 
     def report(iterate: int, loglik: float, short: float) -> None:
         log.info("  iterate %d: log-likelihood %.4f, about %.2g short", iterate, loglik, short)
 
+    journalled = JournalledEngine(engine, journal)
+    if structure.ranks and not structure.start:
+        # A reduced rank has several maxima. The likeliest lies near the unreduced estimates.
+        wider = Constraints(parameters, replace(structure, ranks={}))
+        start = maximise(
+            journalled, wider, wider.start(start), _ROUGH, settings.max_iterations, report
+        ).vector
     found = maximise(
-        JournalledEngine(engine, journal),
-        parameters,
-        start,
+        journalled,
+        constraints,
+        constraints.start(start),
         tolerance,
         settings.max_iterations,
         report,
@@ -109,7 +137,7 @@ def _exact_reml(
 def _anchored_reml(
     design: Design,
     single: ExactEngine,
-    parameters: Parameters,
+    constraints: Constraints,
     moments: Moments,
     settings: Settings,
 ) -> tuple[Optimum, Blup]:
@@ -117,9 +145,13 @@ def _anchored_reml(
     from mixspec.reml.anchored.engine import AnchoredEngine
     from mixspec.reml.anchored.estimation import AnchoredFit
 
-    engine = AnchoredEngine(design, single, settings.seed, settings.journal(design, "anchored"))
-    start = parameters.vector(moments.estimates, _LEAST_START)
-    found, details = AnchoredFit(engine, parameters, settings.max_iterations).run(start)
+    parameters, journal = (
+        constraints.parameters,
+        settings.journal(design, "anchored", constraints.structure),
+    )
+    engine = AnchoredEngine(design, single, settings.seed, journal)
+    start = constraints.start(parameters.vector(moments.estimates, _LEAST_START))
+    found, details = AnchoredFit(engine, constraints, settings.max_iterations).run(start)
     q = engine.data_solution()
     engine.forget_probes()
     blup = anchored_blup(engine.systems, parameters.matrices(found.vector), settings.seed, q)
@@ -131,15 +163,17 @@ def predict(
 ) -> Outcome:
     """BLUP with given positive semi-definite matrices, whose total variances must be positive."""
     total = np.zeros(design.traits)
-    for term, matrix in zip(design.components, matrices, strict=True):
-        np.add.at(total, [effect.trait for effect in term.effects], np.diag(matrix))
+    for k, (term, matrix) in enumerate(zip(design.components, matrices, strict=True)):
+        share = 1 if k < len(design.terms) else 1 / (len(matrices) - len(design.terms))
+        np.add.at(total, [effect.trait for effect in term.effects], share * np.diag(matrix))
     parameters = Parameters(design, np.diag(total), floor=_LEAST_GIVEN_RESIDUAL)
     choice = _choose(design, settings, estimating=False)
-    prediction = _blup(design, parameters.exact_roots(matrices), contrast, choice, settings)
+    roots = parameters.exact_roots(matrices)
+    prediction = _blup(design, roots, contrast, choice, settings)
     status = "given" if prediction.details.get("cg_converged", True) else "not_converged"
     ranks = parameters.ranks(parameters.vector(matrices))
     details = {"iterations": 0} | _details(choice, prediction)
-    return Outcome(status, matrices, ranks, prediction.loglik, prediction.solution, details)
+    return Outcome(status, matrices, roots, ranks, prediction.loglik, prediction.solution, details)
 
 
 def _blup(
@@ -164,7 +198,7 @@ def _blup(
         )
         return Blup(blup.solution, blup.loglik, _factor_details(choice.single) | blup.details)
     engine = choice.single or ExactEngine(design, settings.backend)
-    engine.design = design  # the analysis of one trait differs from it only in y
+    engine.design = design  # that of the analysis differs from it at most in y
     loglik = engine.likelihood(roots)
     return Blup(engine.solution(roots, contrast), loglik, _factor_details(engine))
 

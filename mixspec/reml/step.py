@@ -3,28 +3,48 @@
 import itertools
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import block_diag, lapack
 
 from mixspec.linalg.pattern import starts
 from mixspec.linalg.threads import threaded_blas
 from mixspec.reml.parameters import congruence, to_matrices, to_vector
 
 _GAP = 1e-13  # per eigenvalue, relative to the information's scale
-_ROUNDOFF = 1e-14
+_ROUNDOFF, _FEASIBLE = 1e-14, 1e-11
 _FAR = 1e-3  # the share of a large gain that may be left
 _MANY = 500  # parameters that are worth threads
 _MOST_ROUNDS = 80
 
 
 def constrained_step(
-    score: np.ndarray, information: np.ndarray, room: np.ndarray, sizes: list[int]
+    score: np.ndarray,
+    information: np.ndarray,
+    room: np.ndarray,
+    sizes: list[int],
+    equalities: np.ndarray | None = None,
+    target: np.ndarray | float = 0.0,
 ) -> np.ndarray:
-    """Maximise g'd - ½ d'Hd subject to the matrices of room + d being ⪰ 0."""
+    """Maximise g'd - ½ d'Hd subject to the matrices of room + d being ⪰ 0, and to Ed = target."""
+    rows = np.empty((0, len(score))) if equalities is None else equalities
     with threaded_blas(len(score) > _MANY):
-        step = _solve(information, score)
+        step = _solve_within(information, score, rows, target + np.zeros(len(rows)))
         if all(np.linalg.eigvalsh(matrix)[0] > 0 for matrix in to_matrices(room + step, sizes)):
             return step
-        return _interior_point(score, information, room, sizes) - room
+        return _interior_point(score, information, room, sizes, rows, target + rows @ room) - room
+
+
+def _solve_within(
+    matrix: np.ndarray, right: np.ndarray, rows: np.ndarray, target: np.ndarray
+) -> np.ndarray:
+    """Minimise ½ x'Mx - right'x subject to rows·x = target."""
+    if not len(rows):
+        return _solve(matrix, right)
+    basis, upper = np.linalg.qr(rows.T, "complete")
+    x = basis[:, : len(rows)] @ lapack.dtrtrs(upper[: len(rows)], target, trans=1)[0]
+    free = basis[:, len(rows) :]
+    return np.asarray(
+        x + free @ _solve(free.T @ matrix @ free, free.T @ (right - matrix @ x)) if free.size else x
+    )
 
 
 def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -51,9 +71,15 @@ def _transformed(information: np.ndarray, blocks: list[np.ndarray]) -> np.ndarra
 
 
 def _interior_point(
-    score: np.ndarray, information: np.ndarray, room: np.ndarray, sizes: list[int]
+    score: np.ndarray,
+    information: np.ndarray,
+    room: np.ndarray,
+    sizes: list[int],
+    rows: np.ndarray,
+    level: np.ndarray,
 ) -> np.ndarray:
-    """Primal-dual path following with Nesterov-Todd scaling, for S = room + d and its dual Z.
+    """Primal-dual path following with Nesterov-Todd scaling, for S = room + d and its dual Z,
+    with rows·S = level.
 
     Each pair is held as W and σ, with S = W diag(σ) W' and W'ZW = diag(σ). Unlike first-order
     methods this takes 15 to 30 rounds however badly the information is conditioned.
@@ -67,13 +93,19 @@ def _interior_point(
         gap = float(np.mean(np.concatenate(sigmas) ** 2))
         slope = score - information @ (point - room)
         gain = float((score + slope) @ (point - room)) / 2
-        if gap < target or (gain > len(room) and gap * sum(sizes) < _FAR * gain):
+        short = level - rows @ point
+        near = gap < target or (gain > len(room) and gap * sum(sizes) < _FAR * gain)
+        if (near and np.abs(short).max(initial=0) < _FEASIBLE) or gap < _ROUNDOFF * target:
             break
         centre = to_vector([np.diag(shrink * gap / s) for s in sigmas])
-        curvature = _transformed(information, [congruence(w) for w in scalings])
+        turns = [congruence(w) for w in scalings]
+        curvature = _transformed(information, turns)
         curvature[np.diag_indices_from(curvature)] += 1
         slopes = zip(scalings, to_matrices(slope, sizes), strict=True)
-        primal = _solve(curvature, centre + to_vector([w.T @ m @ w for w, m in slopes]))
+        right = centre + to_vector([w.T @ m @ w for w, m in slopes])
+        primal = _solve_within(
+            curvature, right, rows @ block_diag(*turns) if len(rows) else rows, short
+        )
         dual = centre - to_vector([np.diag(s) for s in sigmas]) - primal
         moves = [
             np.array(pair)

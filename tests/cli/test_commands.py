@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from mixspec.cli import main
+from tests.spectra_data import samples
 
 RIGHT = "C(parity) + animal(cow) + pe(cow) + (1 | herd:date)"
 
@@ -53,7 +54,7 @@ def test_fit_and_blup_write_the_fit_files(data, tmp_path, backend):
     for name, header in headers.items():
         assert (tmp_path / f"fit/{name}.csv").read_text().splitlines()[0] == header
     info = json.loads((tmp_path / "fit/fit.json").read_text())
-    assert (info["engine"], info["backend"], info["format_version"]) == ("exact", backend, 1)
+    assert (info["engine"], info["backend"], info["format_version"]) == ("exact", backend, 2)
 
     run(
         "blup",
@@ -86,3 +87,93 @@ def test_the_demo_prints_the_comparison(tmp_path):
         "estimate",
         "se",
     ]
+
+
+def test_a_model_with_all_its_options_then_lrt_and_pool(data, tmp_path):
+    files = data / "records.csv", "--pedigree", data / "pedigree.csv"
+    models = "--model", "milk ~ dim + animal(cow)", "--model", "fat ~ C(parity) + animal(cow)"
+    options = (
+        "--weights",
+        "parity",
+        "--residual-classes",
+        "cut(dim, [5, 30, 65])",
+        "--groups",
+        "year",
+    )
+    run("fit", *files, *models, *options, "--structure", "animal=diagonal", "--out", tmp_path / "a")
+    run(
+        "fit",
+        *files,
+        *models,
+        *options,
+        "--start",
+        tmp_path / "a",
+        "--wald",
+        "--out",
+        tmp_path / "b",
+    )
+    assert "χ²(1)" in run("lrt", tmp_path / "a", tmp_path / "b").stdout
+    assert (
+        "Pooled from 2"
+        in run(
+            "pool", tmp_path / "a", tmp_path / "b", "--weights", "1,3", "--out", tmp_path / "c"
+        ).stdout
+    )
+
+
+def test_calibrate_compare_and_standardise_take_their_options(tmp_path):
+    table = samples().assign(id=[*range(40)] * 2, machine=["A"] * 40 + ["B"] * 40)
+    table.to_csv(path := tmp_path / "s.csv", index=False)
+    run(
+        "standardise",
+        path,
+        "--instrument",
+        "machine",
+        "--master",
+        "A",
+        "--sample",
+        "id",
+        "--out",
+        tmp_path / "pds",
+    )
+    common = path, "--trait", "fat", "--group", "id", "--scheme", "repeated", "--repeats", 3
+    assert (
+        "DIC"
+        in run(
+            "calibrate",
+            *common,
+            "--method",
+            "bayes-rr",
+            "--max-h",
+            4,
+            "--snv",
+            "--out",
+            tmp_path / "cal",
+        ).stdout
+    )
+    assert (
+        "first_wins"
+        in run(
+            "compare",
+            *common,
+            "--method",
+            "pls",
+            "--method",
+            "pcr scale",
+            "--out",
+            tmp_path / "cmp",
+        ).stdout
+    )
+    assert (
+        "drift"
+        in run(
+            "predict",
+            path,
+            "--calibration",
+            tmp_path / "cal",
+            "--standardisation",
+            tmp_path / "pds",
+            "--out",
+            tmp_path / "p.csv",
+        ).stdout
+    )

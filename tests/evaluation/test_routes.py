@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec import InputError
-from mixspec.api.genetics import ModelOptions, _read_model
+from mixspec.api.genetics import _read_model
+from mixspec.api.modelling import ModelOptions
 from mixspec.evaluation.solver import blup
 from mixspec.reml.solve import Settings
 from tests.dense import matrices_of, random_covariance, random_herd
@@ -263,3 +264,25 @@ def test_results_name_their_scale_and_report_drift(study):
     )
     assert_allclose(found.routes["dp"].ebv["ebv"], found.routes["ip"].ebv["ebv"], atol=1e-7)
     assert found.drift["samples"].sum() == len(study.spectra) and found.drift["month"].nunique() > 3
+
+
+@pytest.mark.parametrize(
+    "random",
+    ["animal(cow) + maternal(dam) + pe(cow)", "animal(cow, legendre(dim, 1, 5, 65)) + pe(cow)"],
+)
+def test_general_models_convert_from_scores_and_serve_a_monthly_run(study, random):
+    options = {
+        "model": f"~ dim + {random}",
+        "residual_classes": "cut(dim, [5, 30, 65])",
+        "groups": "year",
+        "group_years": 50,
+    }
+    single = evaluate(study, calibrate(study, 1), **options)
+    assert_allclose(single.routes["dp"].ebv["ebv"], single.routes["ip"].ebv["ebv"], atol=1e-6)
+    calibration = calibrate(study, 2)
+    found = evaluate(study, calibration, **options, true_bv=study.true_bv)
+    q, dp = calibration.pls.y_loadings, found.routes["dp"]
+    assert_allclose(dp.ebv["ebv"], dp.scores.ebv["ebv"].to_numpy().reshape(-1, 2) @ q, atol=1e-10)
+    assert "accuracy" in repr(found)
+    monthly = evaluate(study, calibration, **options, components=found)
+    assert monthly.changes["change"].abs().max() < 1e-6

@@ -8,15 +8,17 @@ from mixspec import InputError
 from mixspec.io.read import Reader
 from mixspec.model.build import build_frame, build_model
 from mixspec.model.edits import Edits
-from mixspec.model.formula import parse_formula
 from mixspec.model.missing import MissingCodes
+from mixspec.model.specification import parse_specification
 from tests.dense import random_herd
 
 
 def build(records, formula, missing=(), **edits):
     table = Reader().read(pd.DataFrame(records), "records")
     return build_model(
-        build_frame(parse_formula(formula), table, None, Edits(**edits), MissingCodes(missing))
+        build_frame(
+            parse_specification([formula]), table, None, {}, Edits(**edits), MissingCodes(missing)
+        )
     )
 
 
@@ -109,7 +111,7 @@ def test_cut_closes_its_last_interval_unless_values_lie_beyond():
 def test_keep(records, condition, query):
     frame = build(records, "y ~ 1", keep=[condition]).frame
     assert frame.rows.tolist() == records.query(query).index.tolist()
-    assert frame.removed[f"keep {condition}"] == len(records) - len(frame.rows)
+    assert frame.selection.removed[f"keep {condition}"] == len(records) - len(frame.rows)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,7 @@ def test_minimum_counts_hold_together_after_missing_levels_are_counted():
     table = {"cow": [1, 1, 2, 2, 3, 3, 4, 4], "day": [1, 2, 1, 2, 2, 3, 3, None], "y": 1.0}
     frame = build(table, "y ~ pe(cow) + (1 | day)", min_records=["day=2", "pe=2"]).frame
     assert frame.rows.tolist() == [0, 1, 2, 3]
-    assert frame.removed == {
+    assert frame.selection.removed == {
         "no trait value": 0,
         "missing cow": 0,
         "missing day": 1,
@@ -145,7 +147,7 @@ def test_a_spike_far_outside_the_data_stops_the_run(records, code):
     records.loc[:4, "y"] = code
     with pytest.raises(InputError, match=f"row 1.*--missing={code}"):
         build(records, "y ~ C(a)")
-    assert build(records, "y ~ C(a)", [str(code)]).frame.removed == {
+    assert build(records, "y ~ C(a)", [str(code)]).frame.selection.removed == {
         "no trait value": 5,
         "missing C(a)": 0,
     }

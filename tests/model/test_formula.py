@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mixspec import InputError
 from mixspec.model.formula import parse_formula
+from mixspec.model.specification import parse_specification
 
 
 @pytest.mark.parametrize(
@@ -32,17 +33,10 @@ def test_formulas_expand_to_text_that_means_the_same(text, expanded):
 
 
 def test_terms_that_would_share_a_name_take_their_full_text():
-    formula = parse_formula(
-        "y ~ animal(id) + animal(dam) + pe(id) + pe(dam) + (1 | residual) + (1 | a:b)"
+    spec = parse_specification(
+        ["y ~ animal(id) + animal(dam) + pe(id) + pe(dam) + (1 | residual) + (1 | a:b)"]
     )
-    assert [term.name for term in formula.random] == [
-        "animal",
-        "animal(dam)",
-        "pe",
-        "pe(dam)",
-        "(1 | residual)",
-        "a:b",
-    ]
+    assert list(spec.random) == ["animal", "animal(dam)", "pe", "pe(dam)", "(1 | residual)", "a:b"]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +55,7 @@ def test_terms_that_would_share_a_name_take_their_full_text():
 )
 def test_faulty_formulas(text, message):
     with pytest.raises(InputError, match=message):
-        parse_formula(text)
+        parse_specification([text])
 
 
 @settings(max_examples=300)

@@ -252,3 +252,126 @@ def test_workloads(shared, name, tmp_path):
     else:
         check_loglik(fit, expected["loglik"])
         check_components(fit, expected)
+
+
+def book_components(**matrices):
+    """By term: its matrix, and the trait and effect of each row."""
+    rows = [
+        (term, labels[i][0], labels[j][0], labels[i][1], labels[j][1], value)
+        for term, (matrix, labels) in matrices.items()
+        for (i, j), value in np.ndenumerate(np.atleast_2d(matrix))
+    ]
+    return pd.DataFrame(
+        rows, columns=["term", "trait1", "trait2", "effect1", "effect2", "estimate"]
+    )
+
+
+def mrode(shared, name, model, components, **options):
+    folder = shared / "data/mrode" / name
+    book = reference(folder)
+    given = components(book["variance_components"])
+    fit = mixspec.blup(
+        folder / "records.csv", folder / "pedigree.csv", model=model, components=given, **options
+    )
+    return book, fit, fit.ebv["ebv"].groupby(fit.ebv["id"].astype(int)).agg(list).tolist()
+
+
+def values(by_id):
+    return np.array(list(by_id.values()))
+
+
+@pytest.mark.parametrize("engine", ["exact", "cg"])
+def test_mrode_maternal(shared, engine):
+    def components(v):
+        own = [("bw", None)]
+        return book_components(
+            animal=(v["direct_maternal"], [*own, ("bw", "maternal")]),
+            pe=(v["pe"], own),
+            residual=(v["residual"], own),
+        )
+
+    model = "bw ~ 0 + C(pen) + C(herd) + animal(id) + maternal(dam) + pe(dam)"
+    book, fit, ebv = mrode(shared, "maternal", model, components, engine=engine)
+    assert_allclose(
+        ebv, np.column_stack([values(book["direct"]), values(book["maternal"])]), atol=1e-3
+    )
+    assert_allclose(fit.random["estimate"], values(book["pe"]), atol=1e-3)
+    assert_allclose(
+        fit.fixed["estimate"],
+        [*values(book["fixed"]["pen"]), *values(book["fixed"]["herd"])],
+        atol=1e-3,
+    )
+
+
+@pytest.mark.parametrize("engine", ["exact", "anchored", "cg"])
+def test_mrode_parent_groups(shared, engine):
+    model = "wwg ~ 0 + sex + animal(id)"
+    book, fit, ebv = mrode(
+        shared,
+        "parent_groups",
+        model,
+        lambda v: components_table(v, ["wwg"]),
+        groups="negative",
+        engine=engine,
+    )
+    precise = book["blupf90"]
+    assert_allclose(np.ravel(ebv), values(precise["animal"]), atol=1e-6)
+    assert_allclose(
+        fit.fixed["estimate"],
+        [*values(precise["fixed"])[::-1], *values(precise["groups"])],
+        atol=1e-6,
+    )
+
+
+@pytest.mark.parametrize("engine", ["exact", "cg"])
+def test_mrode_random_regression(shared, engine):
+    def components(v):
+        curve = [("fat", k) for k in "012"]
+        return book_components(
+            animal=(v["animal"], curve),
+            pe=(v["pe"], curve),
+            residual=(v["residual"], [("fat", None)]),
+        )
+
+    curve = "legendre(dim, 2, 4, 310)"
+    model = f"fat ~ C(htd) + legendre(dim, 4, 4, 310) + animal(id, {curve}) + pe(id, {curve})"
+    book, fit, ebv = mrode(shared, "random_regression", model, components, engine=engine)
+    assert_allclose(ebv, values(book["animal"]), atol=1e-4)
+    assert_allclose(fit.random["estimate"], values(book["pe"]).ravel(), atol=1e-4)
+
+
+@pytest.mark.parametrize("engine", ["exact", "anchored", "cg"])
+def test_mrode_unequal_design(shared, engine):
+    model = [f"fat{k} ~ 0 + C(hys{k}) + animal(id)" for k in (1, 2)]
+    book, fit, ebv = mrode(
+        shared,
+        "two_traits_unequal_design",
+        model,
+        lambda v: components_table(v, ["fat1", "fat2"]),
+        engine=engine,
+    )
+    assert_allclose(ebv, values(book["animal"]), atol=1e-3)
+    assert_allclose(fit.fixed["estimate"], [175.7, 219.6, 243.2, 240.5497], atol=0.05)
+
+
+def test_weighted_records(shared):
+    folder = shared / "data/blupf90_tutorial"
+    expected = reference(folder)["single_trait_weighted"]["with_inbreeding"]["airemlf90"]
+    model = "y1 ~ C(farm) + C(sex) + C(year) + animal(id)"
+    fit = mixspec.fit(
+        folder / "records_single.csv", folder / "pedigree.csv", model=model, weights="weight"
+    )
+    assert_allclose(fit.components["estimate"], values(expected["variance_components"]), rtol=5e-5)
+    assert_allclose(fit.components["se"], values(expected["standard_errors"]), rtol=1e-3)
+
+
+def test_wald_f(shared):
+    folder = shared / "data/gryphon"
+    fit = mixspec.fit(
+        folder / "records.csv", folder / "pedigree.csv", model="bwt ~ C(sex) + animal(animal)"
+    )
+    assert_allclose(
+        fit.wald["f"],
+        reference(folder)["models"]["bwt_sex_animal"]["asreml"]["wald_F_sex"],
+        atol=0.05,
+    )

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mixspec
-from mixspec.api.genetics import ModelOptions, _read_model
+from mixspec.api.genetics import _read_model
+from mixspec.api.modelling import ModelOptions
 from mixspec.reml import choice, journal
 from mixspec.reml.iterative.reliability import approximate_pev
 from tests.dense import pedigree_table, random_covariance, random_herd
@@ -30,10 +31,30 @@ def case(name):
     records[traits] = y
     model = MODEL.replace("(1 | herd:date)", "C(herd:date)") if name == "fixed groups" else MODEL
     data = {"records": records, "pedigree": study.pedigree, "model": model}
+    if name in ("weights", "all three"):
+        data |= {"records": records.assign(w=rng.uniform(0.5, 2, len(y))), "weights": "w"}
+    if name in ("parent groups", "all three"):
+        data |= {"groups": "year", "group_years": 4}
+    if name in ("own fixed", "all three"):
+        random = MODEL.partition("dim")[2]
+        data["model"] = [
+            f"milk + fat ~ C(parity) + dim {random}",
+            f"protein ~ C(herd) + log(dim) {random}",
+        ]
     return data, mixspec.fit(**data, engine="exact")
 
 
-CASES = ["plain", "correlated", "gaps", "rare", "fixed groups"]
+CASES = [
+    "plain",
+    "correlated",
+    "gaps",
+    "rare",
+    "fixed groups",
+    "weights",
+    "parent groups",
+    "own fixed",
+    "all three",
+]
 
 
 @pytest.fixture(autouse=True)

@@ -48,6 +48,23 @@ def test_a_saved_standardisation_and_comparison_open():
     assert "pcr" in repr(mixspec.Comparison.load(VERSION_2 / "comparison"))
 
 
+def test_a_version_2_fit_opens_and_serves_blup_and_a_test():
+    fit = mixspec.Fit.load(VERSION_2 / "fit")
+    files = {
+        "records": VERSION_2 / "records.csv",
+        "pedigree": VERSION_2 / "pedigree.csv",
+        "groups": "negative",
+    }
+    files |= {name: fit.info[name] for name in ("weights", "residual_classes")}
+    again = mixspec.blup(
+        **files, model=fit.info["model"], components=mixspec.Pooled.load(VERSION_2 / "pool")
+    )
+    assert_allclose(again.ebv_sum["ebv"], fit.ebv_sum["ebv"], rtol=1e-3)
+    assert_allclose(fit.pev_blocks.diagonal(0, 1, 2).ravel(), fit.ebv["pev"], atol=1e-12)
+    test = mixspec.lrt(fit, mixspec.fit(**files, model="y1 ~ dim + animal(cow)")).test
+    assert_allclose(test["p"], mixspec.LikelihoodRatio.load(VERSION_2 / "lrt").test["p"], rtol=1e-5)
+
+
 def test_a_version_1_evaluation_and_its_fits_open_and_serve_a_monthly_run():
     earlier = mixspec.Evaluation.load(VERSION_1 / "evaluation")
     scores = earlier.routes["dp"].scores

@@ -29,6 +29,8 @@ class Anchor:
         self.variances = np.maximum(self.to_basis(matrices).diagonal(0, 1, 2), floors[:, None])
         self.roots = np.sqrt(self.variances)[:, :, None] * np.eye(len(self.basis))
         self._factors: list[np.ndarray] = []
+        weight = single.design.weight[:, None].astype(np.float32)
+        self._root_weight = None if (weight == 1).all() else np.sqrt(weight)
 
     def to_basis(self, matrices: np.ndarray) -> np.ndarray:
         return np.asarray(self.basis @ matrices @ self.basis.T)
@@ -69,6 +71,8 @@ class Anchor:
         """out = P₀v for one trait. v loses its fitted fixed effects, which P₀ maps to zero."""
         touches = self.single.equations.touches
         work.fill(0)
+        if self._root_weight is not None:  # the equations are those of records times √weight
+            v *= self._root_weight
         _project(
             (touches.indptr, self._rows, touches.slot_start, self._values),
             self._loadings[trait],
@@ -79,6 +83,9 @@ class Anchor:
             out,
             work,
         )
+        if self._root_weight is not None:
+            v /= self._root_weight
+            out *= self._root_weight
 
 
 @kernel

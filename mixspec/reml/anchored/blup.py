@@ -21,6 +21,7 @@ from mixspec.reml.iterative.shared import SharedUncertainty
 log = logging.getLogger(__name__)
 
 _TOLERANCE = 1e-4  # of one float32 solve
+_MOST_REFINEMENTS = 8
 _LIKE_ANCHOR = 0.5  # share of the records that have a trait
 _REFINED = 1e-6  # of the whole solution, after corrections from float64 residuals
 
@@ -41,9 +42,9 @@ def anchored_blup(
             return _solve(system, matrices, check, start)
         return estimate_logdet(system, in_basis, [seed, 0, 1])
 
-    (q, explained), (logdet, logdet_error) = systems.map(job, ["solve", "logdet"])
+    (q, explained, converged), (logdet, logdet_error) = systems.map(job, ["solve", "logdet"])
     systems.release()
-    residuals = q @ matrices[-1]
+    residuals = q @ matrices[-1] / design.weight[:, None]
     effects = [
         term.predict(q, matrix) for term, matrix in zip(design.terms, matrices, strict=False)
     ]
@@ -56,7 +57,7 @@ def anchored_blup(
         [fit.coefficients(v) for fit, v in zip(design.least_squares, left.T, strict=True)]
     )
 
-    details: dict[str, Any] = {"loglik_error": logdet_error / 2}
+    details: dict[str, Any] = {"loglik_error": logdet_error / 2, "cg_converged": converged}
     pev = None
     if check is not None:
         pev = _pev(design, anchor, matrices, seed)
@@ -70,7 +71,7 @@ def _solve(
     matrices: list[np.ndarray],
     check: ReliabilityCheck | None,
     start: np.ndarray | None,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, bool]:
     """Py in float64 by iterative refinement. The other lanes give the checked animals' var(û)."""
     design, basis = system.design, system.anchor.basis
     in_basis, right = system.anchor.to_basis(np.array(matrices)), system.covariance.block()
@@ -79,7 +80,7 @@ def _solve(
         right[..., 1:] = np.einsum("ab,ibc->aic", basis, check.covariances(), optimize=True)
     q = np.zeros_like(design.y) if start is None else _constrained(design, start @ basis)
     explained = None
-    for _ in range(4):
+    for _ in range(_MOST_REFINEMENTS):
         product = sum(
             term.kernel_times(q) @ matrix
             for term, matrix in zip(design.components, matrices, strict=True)
@@ -90,10 +91,10 @@ def _solve(
         if explained is None:
             explained = progress.quadratic_forms()[1:]
             right.fill(0)
-        if progress.energies[-1, 0] <= _REFINED**2 * np.vdot(q, design.y):
+        if converged := bool(progress.energies[-1, 0] <= _REFINED**2 * np.vdot(q, design.y)):
             break
     assert explained is not None
-    return q, explained
+    return q, explained, converged
 
 
 def _constrained(design: Design, values: np.ndarray) -> np.ndarray:
@@ -106,11 +107,12 @@ def _constrained(design: Design, values: np.ndarray) -> np.ndarray:
 def _pev(design: Design, anchor: Anchor, matrices: list[np.ndarray], seed: int) -> np.ndarray:
     """The pedigree approximation, less its error on the anchor, whose PEVs are exact.
 
-    The anchor has every trait on every record, so it is no guide to a rarely recorded trait.
+    The anchor has every trait on every record, so it is no guide to a rarely recorded trait,
+    nor to one with fixed effects of its own.
     """
     genetic = design.genetic_term
     assert genetic is not None
-    if design.observed.mean(axis=0).min() < _LIKE_ANCHOR:
+    if not design.shares_fixed or design.observed.mean(axis=0).min() < _LIKE_ANCHOR:
         scale = np.sqrt(np.diag(sum(matrices)))
         roots = [scale[:, None] * symmetric_root(m / np.outer(scale, scale)) for m in matrices]
         return SharedUncertainty(AbsorbedEquations(design, roots), roots, genetic).pev(seed)

@@ -20,6 +20,8 @@ class Covariance:
         self._levels = empty_lanes(
             max((term.relationship.size for term in design.terms), default=0)
         )
+        weight = design.weight[:, None].astype(np.float32)
+        self._variance = None if (weight == 1).all() else 1 / weight  # of each residual
         self.products = empty_lanes(len(design.components), design.traits, len(design.y))
 
     def block(self) -> np.ndarray:
@@ -28,7 +30,7 @@ class Covariance:
     def apply_kernel(self, k: int, x: np.ndarray, out: np.ndarray) -> None:
         """out = K_k x, for one trait."""
         if k == len(self._terms):
-            out[:] = x
+            out[:] = x if self._variance is None else self._variance * x
             return
         relationship, codes = self._terms[k]
         levels = self._levels[: relationship.size]
@@ -57,6 +59,8 @@ class Covariance:
                 relationship.multiply_by_root(levels)
                 _read_levels(codes, levels, out)
         rng.standard_normal(dtype=np.float32, out=self.products[-1])
+        if self._variance is not None:
+            self.products[-1] *= np.sqrt(self._variance)
         return mix(np.hstack(list(roots)), self.products, self.block())
 
     def quadratics(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -27,7 +27,8 @@ from mixspec.reml.journal import Arrays, Journal
 
 log = logging.getLogger(__name__)
 
-_FIRST_BLOCKS = 2
+# Unequal fixed effects put the noise in a few directions, where few probes misjudge its size.
+_FIRST_BLOCKS, _FIRST_WITH_OWN_FIXED = 2, 8
 
 
 class AnchoredEngine:
@@ -35,9 +36,12 @@ class AnchoredEngine:
 
     def __init__(self, design: Design, single: ExactEngine, seed: int, journal: Journal) -> None:
         self.design, self._single, self._seed, self._journal = design, single, seed, journal
-        self.blocks, self.plain = _FIRST_BLOCKS, False
+        self.blocks, self.plain = (
+            _FIRST_BLOCKS if design.shares_fixed else _FIRST_WITH_OWN_FIXED,
+            False,
+        )
         self.precision = 1.0  # the bias that solves may leave in the score, in standard errors
-        self.solve_information = not design.observed.all()
+        self.solve_information = not design.is_balanced
         self._solutions: Arrays = {}  # by block, to start the next solve from
         self._probes: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by block: y* and Q₀*
         self._information: np.ndarray | None = None

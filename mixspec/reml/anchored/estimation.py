@@ -9,8 +9,8 @@ import numpy as np
 from mixspec.linalg.lanes import LANES
 from mixspec.linalg.memory import require_memory
 from mixspec.reml.anchored.engine import AnchoredEngine
+from mixspec.reml.constraints import Constraints
 from mixspec.reml.iteration import Optimum, maximise
-from mixspec.reml.parameters import Parameters
 from mixspec.reml.sampling import sampling_errors, sampling_root
 
 log = logging.getLogger(__name__)
@@ -32,15 +32,18 @@ _ROUGH, _FINE, _FINER = _Stage(0.5, 0.3), _Stage(0.02, 0.03), _Stage(0.001, 0.00
 
 
 class AnchoredFit:
-    def __init__(self, engine: AnchoredEngine, parameters: Parameters, max_iterations: int) -> None:
-        self._engine, self._parameters, self._most = engine, parameters, max_iterations
+    def __init__(
+        self, engine: AnchoredEngine, constraints: Constraints, max_iterations: int
+    ) -> None:
+        self._engine, self._parameters, self._most = engine, constraints.parameters, max_iterations
+        self._constraints = constraints
         self._iterations = 0
 
     def run(self, start: np.ndarray) -> tuple[Optimum, dict[str, Any]]:
         """Also returns the details for the result."""
         engine, parameters = self._engine, self._parameters
         engine.anchor_at(parameters.matrices(start))
-        if not engine.design.observed.all():
+        if not engine.design.is_balanced:
             first = self._maximise(start, _ROUGH, most=1)
             self._iterations = 0  # the same point is the first of the next stage
             if self._error(first) * np.sqrt(engine.probes) > 1:
@@ -96,7 +99,7 @@ class AnchoredFit:
             )
 
         found = maximise(
-            self._engine, self._parameters, vector, tolerance, most or self._most - first, report
+            self._engine, self._constraints, vector, tolerance, most or self._most - first, report
         )
         self._iterations += len(found.logliks)
         return found
@@ -109,7 +112,7 @@ class AnchoredFit:
 
         Returns its root mean squares over the components and over independent directions.
         """
-        root = sampling_root(self._parameters, found.vector, found.information)
+        root = sampling_root(self._parameters, found)
         if np.isnan(root).any():
             raise np.linalg.LinAlgError("The information is singular.")
         scores = self._engine.scores(self._parameters.directions)
@@ -153,7 +156,7 @@ class AnchoredFit:
     def _excess_of_bound(self, found: Optimum) -> float:
         """How much too large the standard errors are, as a share, on a sample of components."""
         engine, parameters = self._engine, self._parameters
-        root = sampling_root(parameters, found.vector, found.information)
+        root = sampling_root(parameters, found)
         errors = self._component_errors(root)
         errors = errors[:, errors.any(axis=0)]
         chosen = errors[:, np.linspace(0, errors.shape[1] - 1, 2 * LANES).astype(int)]

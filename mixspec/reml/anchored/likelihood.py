@@ -15,7 +15,7 @@ _TOLERANCE, _MOST_ITERATIONS = 1e-3, 1000
 
 def estimate_logdet(system: System, matrices: np.ndarray, seed: list[int]) -> tuple[float, float]:
     """The value and its standard error, in the traits' units, from matrices in the basis."""
-    sample = _from_anchor if system.design.observed.all() else _from_independent_records
+    sample = _from_anchor if system.design.is_balanced else _from_independent_records
     samples, control = sample(system, matrices, seed)
     # A control of known mean zero takes out the part of the noise that follows it.
     regressors = np.column_stack([np.ones(LANES), control / max(control.std(), 1e-300)])
@@ -42,7 +42,7 @@ def _from_anchor(
 def _from_independent_records(
     system: System, matrices: np.ndarray, seed: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    # With gaps the anchor has no known determinant, so the reference is much further away.
+    # With gaps or unequal fixed effects, the anchor is no reference. This one is further away.
     anchor, covariance = system.anchor, system.covariance
     root = np.linalg.cholesky(matrices.sum(axis=0))
     reference = FixedProjection(system.design, [anchor.inverse_basis @ root])

@@ -27,7 +27,7 @@ class System:
     def __init__(self, design: Design, anchor: Anchor) -> None:
         self.design, self.anchor, self.covariance = design, anchor, Covariance(design)
         self.work = anchor.workspace()
-        self._complete = bool(design.observed.all())
+        self._complete = design.is_balanced
         if not self._complete:
             self._fill = _regressions(design, anchor).astype(np.float32)
             self._spare = self.covariance.block()
@@ -38,7 +38,7 @@ class System:
             self.anchor.solve(trait, column, result, self.work)
 
     def precondition(self, residual: np.ndarray, out: np.ndarray) -> None:
-        """With gaps, Π J'P₀J Π: Π removes each trait's fixed effects, and J fills the gaps."""
+        """Unless balanced, Π J'P₀J Π: Π removes each trait's fixed effects; J fills the gaps."""
         if self._complete:
             return self.anchor_solve(residual, out)
         self._without_fixed(mix(self.anchor.inverse_basis, residual, self._spare))

@@ -11,6 +11,7 @@ from mixspec.model.design import Design
 from mixspec.reml.engine import Blup, iterative_solution
 from mixspec.reml.iterative.checks import ReliabilityCheck
 from mixspec.reml.iterative.equations import AbsorbedEquations
+from mixspec.reml.iterative.sampled import sampled_pev
 from mixspec.reml.iterative.shared import SharedUncertainty
 
 log = logging.getLogger(__name__)
@@ -20,10 +21,14 @@ _CHECKED = 6  # animals, each of which costs a solve
 
 
 def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Blup:
-    levels, genetic = sum(term.relationship.size for term in design.terms), design.genetic_term
+    sizes, genetic = (
+        [term.relationship.size * len(term.effects) for term in design.terms],
+        design.genetic_term,
+    )
+    widest = max((len(term.effects) for term in design.terms), default=0)
     require_memory(
-        8 * levels * design.traits * (10 + 2.5 * design.traits),
-        f"BLUP on {levels * design.traits:,} equations",
+        8 * sum(sizes) * (10 + 2.5 * widest),
+        f"BLUP on {sum(sizes):,} equations",
         "Take fewer traits together.",
     )
     equations = AbsorbedEquations(design, roots)
@@ -39,7 +44,7 @@ def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Blup:
                 equations.on_levels(equations.fixed.project(design.y), right), _TOLERANCE
             )
         equations.split(right)[genetic][check.animals[sample]] = equations.roots[genetic][
-            check.traits[sample]
+            check.effects[sample]
         ]
         return equations.solve(right, _FOR_VARIANCES)[1].quadratic_forms()[0]
 
@@ -58,7 +63,24 @@ def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Blup:
     pev = None
     if check is not None and genetic is not None:
         log.info("Approximate reliabilities.")
-        pev = SharedUncertainty(equations, roots, genetic).pev(seed)
+        if design.is_plain:
+            pev = SharedUncertainty(equations, roots, genetic).pev(seed)
+        else:
+            pev = sampled_pev(equations, roots, genetic, seed)
         details |= check.report(pev, check.prior - exact)
     fixed, residuals = equations.fixed.coefficients(left), equations.fixed.residuals(left)
     return Blup(iterative_solution(design, fixed, effects, pev, residuals), None, details)
+
+
+def residual_squares(design: Design, roots: list[np.ndarray]) -> float:
+    """y'Py."""
+    equations = AbsorbedEquations(design, roots)
+    projected = equations.fixed.project(design.y)
+    if not design.terms:
+        return float(np.vdot(projected, design.y))
+    progress = equations.solve(equations.on_levels(projected, equations.zeros()), _TOLERANCE)[1]
+    return (
+        float(np.vdot(projected, design.y) - progress.quadratic_forms()[0])
+        if progress.converged
+        else np.nan
+    )

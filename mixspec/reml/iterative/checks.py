@@ -6,7 +6,7 @@ from mixspec.model.design import Design
 
 
 class ReliabilityCheck:
-    """A random sample of pairs of an animal and a trait."""
+    """A random sample of pairs of an animal and an effect."""
 
     def __init__(self, design: Design, genetic: np.ndarray, count: int, seed: int) -> None:
         assert design.genetic_term is not None
@@ -14,24 +14,24 @@ class ReliabilityCheck:
         self.animals = np.random.default_rng(seed).integers(
             self._term.relationship.size, size=count
         )
-        self.traits = np.arange(count) % design.traits
+        self.effects = np.arange(count) % len(genetic)
         self.prior = (
-            self._term.relationship.diagonal[self.animals] * genetic.diagonal()[self.traits]
+            self._term.relationship.diagonal[self.animals] * genetic.diagonal()[self.effects]
         )
 
     def covariances(self) -> np.ndarray:
-        """Records × traits × sample: f = cov(y, u) of each, so that var(û) = f'Pf."""
+        """For a plain design, records × traits × sample: f = cov(y, u), so that var(û) = f'Pf."""
         related = np.zeros((self._term.relationship.size, len(self.animals)))
         related[self.animals, np.arange(len(self.animals))] = 1
         self._term.relationship.multiply(related)
         return np.asarray(
-            (self._term.incidences[0] @ related)[:, None, :] * self._genetic[:, self.traits]
+            (self._term.incidences[0] @ related)[:, None, :] * self._genetic[:, self.effects]
         )
 
     def report(self, pev: np.ndarray, explained: np.ndarray) -> dict[str, float]:
         """From the approximate blocks of all animals, and the exact var(û) of the sample."""
         errors = (
-            np.clip(pev[self.animals, self.traits, self.traits], 0, self.prior)
+            np.clip(pev[self.animals, self.effects, self.effects], 0, self.prior)
             + explained
             - self.prior
         )

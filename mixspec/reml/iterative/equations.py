@@ -4,8 +4,8 @@ import numpy as np
 
 from mixspec.linalg.cg import Progress, conjugate_gradients
 from mixspec.linalg.pattern import starts
-from mixspec.model.design import Design
-from mixspec.relationship.matrices import Additive
+from mixspec.model.design import Design, Term
+from mixspec.relationship.matrices import Additive, Independent
 from mixspec.reml.iterative import kernels
 from mixspec.reml.projection import FixedProjection
 
@@ -21,72 +21,94 @@ class AbsorbedEquations:
 
     def __init__(self, design: Design, roots: list[np.ndarray]) -> None:
         self.design, self.fixed = design, FixedProjection(design, roots[len(design.terms) :])
-        noise = self.fixed.noise
-        average = np.tensordot(noise.counts, noise.precisions, 1)
-        self.roots = [
-            root @ np.linalg.eigh(root.T @ average @ root)[1] for root in roots[: len(design.terms)]
-        ]
         self._traits = tuple(range(design.traits))
-        self._first = starts(np.array([term.relationship.size for term in design.terms], int))
-        self._shrinkage = np.empty((self._first[-1], design.traits))
+        self._effects = [tuple(range(len(term.effects))) for term in design.terms]
+        self._first = starts(
+            np.array([t.relationship.size * len(t.effects) for t in design.terms], int)
+        )
+        self._shrinkage = np.empty(self._first[-1])
+        self.roots, self._paths = [], []
         for term, root, shrinkage in zip(
-            design.terms, self.roots, self.split(self._shrinkage), strict=True
+            design.terms, roots, self.split(self._shrinkage), strict=False
         ):
-            by_record = (root.T @ noise.precisions @ root).diagonal(0, 1, 2)[design.patterns[0]]
-            shrinkage[:] = term.incidences[0].T @ by_record
-            if isinstance(term.relationship, Additive):
-                kernels.incomplete_factor(
-                    term.relationship.parents, term.relationship.mendelian_variance, shrinkage
-                )
+            self.roots.append(root := root @ self._turn(term, root))
+            loaded = term.loadings(design.traits) @ root
+            self._paths.append([(*term.by_record(k), part) for k, part in enumerate(loaded)])
+            shrinkage[:] = 0
+            for z, part in zip(term.incidences, loaded, strict=True):
+                by_block = (part.T @ self.fixed.noise.precisions @ part).diagonal(0, 1, 2)
+                shrinkage += z.power(2).T @ (design.weight[:, None] * by_block[design.patterns[0]])
+            if isinstance(a := term.relationship, Additive):
+                kernels.incomplete_factor(a.parents, a.mendelian_variance, shrinkage)
             else:
-                shrinkage[:] = 1 / (1 + shrinkage)
+                shrinkage[:] = 1 / (a.inverse.diagonal()[:, None] + shrinkage)
+
+    def _turn(self, term: Term, root: np.ndarray) -> np.ndarray:
+        design, total = self.design, np.zeros_like(root)
+        for z, part in zip(term.incidences, term.loadings(design.traits) @ root, strict=True):
+            sizes = np.bincount(design.patterns[0], design.weight * z.power(2).sum(axis=1))
+            total += part.T @ np.tensordot(sizes, self.fixed.noise.precisions, 1) @ part
+        return np.linalg.eigh(total)[1]
 
     def split(self, vector: np.ndarray) -> list[np.ndarray]:
         """Views of levels × effects, by term."""
-        rows = vector.reshape(-1, self.design.traits)
-        return [rows[begin:end] for begin, end in zip(self._first, self._first[1:], strict=False)]
+        parts = np.split(vector.reshape(-1), self._first[1:])
+        return [
+            part.reshape(-1, len(effects))
+            for part, effects in zip(parts, self._effects, strict=False)
+        ]
 
     def zeros(self) -> np.ndarray:
         return np.zeros((self._shrinkage.size, 1))
 
     def on_records(self, v: np.ndarray) -> np.ndarray:
         total = np.zeros_like(self.design.y)
-        for term, root, part in zip(self.design.terms, self.roots, self.split(v), strict=True):
-            kernels.add_to_records(self._traits, term.incidences[0].indices, root, part, total)
+        for effects, paths, part in zip(self._effects, self._paths, self.split(v), strict=True):
+            for path in paths:
+                kernels.add_to_records(self._traits, effects, *path, part, total)
         return total
 
     def on_levels(self, values: np.ndarray, out: np.ndarray) -> np.ndarray:
         """out += Λ'Z'·values."""
-        for term, root, part in zip(self.design.terms, self.roots, self.split(out), strict=True):
-            kernels.add_to_levels(self._traits, term.incidences[0].indices, root, values, part)
+        for effects, paths, part in zip(self._effects, self._paths, self.split(out), strict=True):
+            for path in paths:
+                kernels.add_to_levels(self._traits, effects, *path, values, part)
         return out
 
     def _multiply(self, v: np.ndarray, out: np.ndarray) -> None:
-        for term, part, product in zip(
-            self.design.terms, self.split(v), self.split(out), strict=True
-        ):
-            if isinstance(term.relationship, Additive):
-                kernels.times_a_inverse(
-                    self._traits,
-                    term.relationship.parents,
-                    term.relationship.mendelian_variance,
-                    part,
-                    product,
-                )
+        parts = self.design.terms, self._effects, self.split(v), self.split(out)
+        for term, effects, part, product in zip(*parts, strict=True):
+            if isinstance(a := term.relationship, Additive):
+                kernels.times_a_inverse(effects, a.parents, a.mendelian_variance, part, product)
             else:
-                product[:] = part
+                product[:] = part if isinstance(a, Independent) else a.inverse @ part
         self.on_levels(self.fixed.project(self.on_records(v)), out)
 
     def _precondition(self, residual: np.ndarray, out: np.ndarray) -> None:
         parts = map(self.split, (self._shrinkage, residual, out))
-        for term, shrinkage, part, solved in zip(self.design.terms, *parts, strict=True):
+        for term, effects, shrinkage, part, solved in zip(
+            self.design.terms, self._effects, *parts, strict=True
+        ):
             if isinstance(a := term.relationship, Additive):
                 solved[:] = part
                 kernels.solve_incomplete(
-                    self._traits, a.parents, a.mendelian_variance, shrinkage, solved
+                    effects, a.parents, a.mendelian_variance, shrinkage, solved
                 )
             else:
                 np.multiply(part, shrinkage, out=solved)
+
+    def simulate(
+        self, rng: np.random.Generator, tolerance: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Draw effects and residuals. Returns u - û, û and the residuals."""
+        true = rng.normal(size=self.zeros().shape)
+        for term, part in zip(self.design.terms, self.split(true), strict=True):
+            term.relationship.multiply_by_root(part)
+        residuals = self.fixed.noise.draw(rng)
+        projected = self.fixed.project(self.on_records(true) + residuals)
+        predicted = self.solve(self.on_levels(projected, self.zeros()), tolerance)[0]
+        true -= predicted
+        return true, predicted, residuals
 
     def solve(self, right: np.ndarray, tolerance: float) -> tuple[np.ndarray, Progress]:
         """`right` is used up."""

@@ -1,7 +1,7 @@
 """Passes over the records and the pedigree, on arrays with one column a trait.
 
-`traits` is a tuple of that length, which makes the count a constant of the compiled code. Rows are
-fetched ahead, since at national size each parent or level is a cache miss.
+`traits` and `effects` are tuples of those lengths, which makes the counts constants of the compiled
+code. Rows are fetched ahead, since at national size each parent or level is a cache miss.
 """
 
 import numpy as np
@@ -35,30 +35,42 @@ def _parents_of(parents: np.ndarray, animal: int) -> tuple:
 
 @kernel
 def add_to_records(
-    traits: tuple, codes: np.ndarray, root: np.ndarray, v: np.ndarray, total: np.ndarray
+    traits: tuple,
+    effects: tuple,
+    codes: np.ndarray,
+    scale: np.ndarray | None,
+    root: np.ndarray,
+    v: np.ndarray,
+    total: np.ndarray,
 ) -> None:
     for record in range(len(codes)):
         _fetch(v, codes[min(record + _AHEAD, len(codes) - 1)])
         level = v[codes[record]]
         for a in range(len(traits)):
-            value = total[record, a]
-            for k in range(len(traits)):
+            value = 0.0
+            for k in range(len(effects)):
                 value += root[a, k] * level[k]
-            total[record, a] = value
+            total[record, a] += value if scale is None else scale[record] * value
 
 
 @kernel
 def add_to_levels(
-    traits: tuple, codes: np.ndarray, root: np.ndarray, values: np.ndarray, out: np.ndarray
+    traits: tuple,
+    effects: tuple,
+    codes: np.ndarray,
+    scale: np.ndarray | None,
+    root: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for record in range(len(codes)):
         _fetch(out, codes[min(record + _AHEAD, len(codes) - 1)])
         level = out[codes[record]]
-        for k in range(len(traits)):
-            value = level[k]
+        for k in range(len(effects)):
+            value = 0.0
             for a in range(len(traits)):
                 value += root[a, k] * values[record, a]
-            level[k] = value
+            level[k] += value if scale is None else scale[record] * value
 
 
 @kernel

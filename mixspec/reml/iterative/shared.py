@@ -13,7 +13,8 @@ import numpy as np
 from mixspec.linalg.stacks import add_outer_products
 from mixspec.linalg.threads import in_parallel
 from mixspec.reml.iterative.equations import AbsorbedEquations
-from mixspec.reml.iterative.reliability import approximate_pev, own_terms
+from mixspec.reml.iterative.records import own_terms
+from mixspec.reml.iterative.reliability import approximate_pev
 
 _SMOOTH, _ROUGH = 2e-3, 3e-2  # relative residuals, where slow directions matter and where not
 _SAMPLED_EQUATIONS, _FEWEST_PROBES, _MOST_PROBES = 1e8, 4, 256
@@ -33,7 +34,7 @@ class SharedUncertainty:
         """The approximation, moved towards the sampled blocks as far as their noise allows."""
         design, matrices = self._equations.design, [root @ root.T for root in self._roots]
         terms = tuple(design.terms[k] for k in self._own)
-        alone = replace(design, x=design.x[:, :0], terms=terms)
+        alone = replace(design, x=design.x[:, :0], terms=terms, tested=design.tested[:0])
         kept = [*self._own, -1]
         loadings, whitening = self._through_mean()
         variances = np.maximum(np.diag(matrices[self._genetic]), np.finfo(np.float32).tiny)
@@ -99,7 +100,9 @@ class SharedUncertainty:
 
         def shift(probe: int) -> np.ndarray:
             """How far one draw of the shared effects' errors moves the EBVs, given the means."""
-            errors, residuals = self._draw_errors(np.random.default_rng([seed, probe]))
+            errors, residuals = equations.simulate(
+                np.random.default_rng([seed, probe]), _SMOOTH / 2
+            )[::2]
             missed = equations.on_records(errors) + residuals
             for k in self._own:
                 equations.split(errors)[k][:] = 0
@@ -116,14 +119,3 @@ class SharedUncertainty:
             )
 
         return shift
-
-    def _draw_errors(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Simulate effects and residuals. Returns the errors of their BLUP, and the residuals."""
-        equations = self._equations
-        true = rng.normal(size=equations.zeros().shape)
-        for term, part in zip(equations.design.terms, equations.split(true), strict=True):
-            term.relationship.multiply_by_root(part)
-        residuals = rng.normal(size=equations.design.y.shape) @ self._roots[-1].T
-        projected = equations.fixed.project(equations.on_records(true) + residuals)
-        true -= equations.solve(equations.on_levels(projected, equations.zeros()), _SMOOTH / 2)[0]
-        return true, residuals

@@ -1,0 +1,135 @@
+"""`pool`."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixspec.api.genetics import read_components
+from mixspec.api.options import ReadOptions, provenance, saved
+from mixspec.calibration.calibration import FINGERPRINT_COLUMN
+from mixspec.errors import InputError, examples
+from mixspec.evaluation.fit import Fit
+from mixspec.evaluation.given import Entry, check_same_calibration, fingerprint_of, read_entries
+from mixspec.evaluation.parameters import COMPONENT_COLUMNS, labelled_table
+from mixspec.evaluation.pooling import Pooled, sum_expanded_parts
+from mixspec.io.files import read_document
+from mixspec.io.numbers import is_number
+from mixspec.io.read import PathLike, Source
+from mixspec.io.table import Table
+from mixspec.model.structure import check_semidefinite
+from mixspec.vocabulary import listed
+
+Row = tuple[str, str]  # trait and effect
+Part = tuple[list[Row], np.ndarray, float]  # its rows, matrix and weight
+
+
+def pool(
+    parts: Sequence[Source | Fit],
+    *,
+    weights: str | Sequence[float] | None = None,
+    out: PathLike | None = None,
+    **options: Any,
+) -> Pooled:
+    """Pool analyses of some traits each into whole, positive definite matrices.
+
+    Each part is a fit, its folder, or a table like components.csv. `weights` has one for each.
+    """
+    texts = listed(weights, split=True) or ["1"] * len(parts)
+    if isinstance(parts, str | pd.DataFrame) or len(parts) < 2:
+        raise InputError("Give two or more fits, or tables of components, to pool.")
+    if len(texts) != len(parts) or not all(is_number(text) and float(text) > 0 for text in texts):
+        raise InputError(f"--weights needs a positive number for each of the {len(parts)} parts.")
+    Pooled.check_destination(out)
+    reader, fingerprint = ReadOptions(**options).reader(), None
+    by_matrix: dict[tuple[str, str], list[Part]] = {}
+    for k, (source, weight) in enumerate(zip(parts, texts, strict=True)):
+        _require_converged(source, k)
+        table = read_components(reader, source, f"part {k + 1}")
+        check_same_calibration(table, fingerprint)
+        fingerprint = fingerprint or fingerprint_of(table)
+        entries = read_entries(table)
+        for key in dict.fromkeys((entry.term, entry.residual_class) for entry in entries):
+            own = [entry for entry in entries if (entry.term, entry.residual_class) == key]
+            by_matrix.setdefault(key, []).append((*_matrix(table, own), float(weight)))
+
+    tables, converged = zip(*(_pooled(*key, own) for key, own in by_matrix.items()), strict=True)
+    components, notes = pd.concat(tables, ignore_index=True), []
+    if len(unseen := components[components["parts"] == 0]):
+        pairs = examples(unseen["term"] + " " + unseen["trait1"] + ", " + unseen["trait2"])
+        notes.append(f"No part has {pairs}. Such a covariance is what the other traits imply.")
+    if fingerprint:
+        components[FINGERPRINT_COLUMN] = fingerprint
+    document = {
+        "status": "converged" if all(converged) else "not_converged",
+        "parts": len(parts),
+        "notes": notes,
+    }
+    return saved(
+        Pooled(
+            document | provenance(reader), {"components.csv": components}, {}, {}, reader.paths()
+        ),
+        out,
+    )
+
+
+def _require_converged(source: Source | Fit, number: int) -> None:
+    info = source.info if isinstance(source, Fit) else {}
+    if isinstance(source, str | Path) and (path := Path(source, "fit.json")).exists():
+        info = read_document(path, Fit.kind, Fit.format_version)
+    if info.get("status") == "not_converged":
+        raise InputError(f"Part {number + 1} did not converge. Fit it again, or leave it out.")
+
+
+def _matrix(table: Table, entries: list[Entry]) -> tuple[list[Row], np.ndarray]:
+    rows = list(dict.fromkeys(side for entry in entries for side in (entry.one, entry.other)))
+    matrix = np.full((len(rows),) * 2, np.nan)
+    for entry in entries:
+        i, j = rows.index(entry.one), rows.index(entry.other)
+        if not np.isnan(matrix[i, j]) and matrix[i, j] != entry.value:
+            raise table["estimate"].error(
+                entry.row,
+                "differs from an earlier row for that element. Give each part its own file.",
+            )
+        matrix[i, j] = matrix[j, i] = entry.value
+    name = f"{table.positions.name}: the {entries[0].term} matrix"
+    for i, j in np.argwhere(np.isnan(matrix))[:1]:
+        raise InputError(f"{name} lacks the element of {rows[i][0]!r} and {rows[j][0]!r}. Add it.")
+    check_semidefinite(matrix, name)
+    return rows, matrix
+
+
+def _pooled(term: str, residual_class: str, parts: list[Part]) -> tuple[pd.DataFrame, bool]:
+    rows = list(dict.fromkeys(row for own, _, _ in parts for row in own))
+    placed = [(np.array([rows.index(row) for row in own]), matrix) for own, matrix, _ in parts]
+    whole, converged = sum_expanded_parts(
+        placed, np.array([weight for *_, weight in parts]), len(rows)
+    )
+    listing: list[tuple[object, ...]] = []
+    seen = []
+    for (i, one), (j, other) in itertools.combinations_with_replacement(enumerate(rows), 2):
+        listing.append(
+            (
+                term,
+                one[0],
+                other[0],
+                one[1] or None,
+                other[1] or None,
+                residual_class or None,
+                whole[i, j],
+                np.nan,
+            )
+        )
+        seen.append(
+            [
+                m[own.index(one), own.index(other)]
+                for own, m, _ in parts
+                if one in own and other in own
+            ]
+        )
+    table = labelled_table(listing, COMPONENT_COLUMNS)
+    lowest, highest = ([pick(values, default=np.nan) for values in seen] for pick in (min, max))
+    return table.assign(parts=list(map(len, seen)), lowest=lowest, highest=highest), converged

@@ -1,0 +1,187 @@
+"""The variances of one record, as sums of estimated elements, with their sampling errors."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from mixspec.evaluation.estimates import Estimates
+from mixspec.model.effects import Path
+from mixspec.model.formula import Variable
+from mixspec.model.specification import RESIDUAL
+
+_AT_LIMIT = 1e-5  # a correlation this near ±1, on a boundary, has no standard error
+Part = tuple[str, str]  # a block, and the role of some of its effects
+
+
+class Sum(NamedTuple):
+    value: float
+    errors: np.ndarray
+    is_zero: bool  # on the boundary, where no standard error applies
+    uninformed: bool = False
+
+
+def total(sums: Iterable[Sum], scale: float = 1.0) -> Sum:
+    values, errors, zeros, uninformed = zip(*sums, strict=True)
+    return Sum(scale * sum(values), scale * np.sum(errors, axis=0), all(zeros), any(uninformed))
+
+
+def _standard_error(errors: np.ndarray, held: bool) -> float:
+    return np.nan if held else float(np.linalg.norm(errors))
+
+
+def ratio(top: Sum, bottom: Sum, rest_is_zero: bool) -> tuple[float, float]:
+    """By the delta method. A share over 1, which a sire model can give, is 1."""
+    if bottom.value <= 0:
+        return np.nan, np.nan
+    share = top.value / bottom.value
+    held = top.is_zero or rest_is_zero or share > 1
+    return min(max(share, 0), 1), _standard_error(
+        (top.errors - share * bottom.errors) / bottom.value, held
+    )
+
+
+def correlation(one: Sum, other: Sum, shared: Sum, on_boundary: bool) -> tuple[float, float]:
+    a, b = one.value, other.value
+    if a * b <= 0 or one.is_zero or other.is_zero or shared.uninformed:
+        return np.nan, np.nan
+    value = float(np.clip(shared.value / np.sqrt(a) / np.sqrt(b), -1, 1))
+    errors = shared.errors / np.sqrt(a) / np.sqrt(b) - value / 2 * (
+        one.errors / a + other.errors / b
+    )
+    return value, _standard_error(errors, on_boundary and 1 - abs(value) < _AT_LIMIT)
+
+
+def weighted(estimates: Estimates, block: str, weights: np.ndarray) -> Sum:
+    """Σ weights · matrix."""
+    used = weights != 0
+    return Sum(
+        float(np.vdot(weights, estimates.matrices[block])),
+        estimates.errors[block][:, used] @ weights[used],
+        bool(estimates.zeros[block][used.any(axis=1)].all()),
+        bool(estimates.uninformed[block][used].any()),
+    )
+
+
+def role_of(path: Path | None) -> str:
+    return path.role if path else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A record of weight 1 in one residual class or, with several values of a covariate, the sum
+    of one such record for each."""
+
+    estimates: Estimates
+    residual: str = RESIDUAL
+    covariates: Mapping[Variable, np.ndarray] = field(default_factory=dict)
+
+    def loadings(self, block: str, trait: int, role: str) -> np.ndarray:
+        """Values × effects: how each effect in this role enters a record of the trait."""
+        effects = self.estimates.blocks[block].effects
+        loadings = np.zeros((max(map(len, self.covariates.values()), default=1), len(effects)))
+        for k, (own, path) in enumerate(effects):
+            if (own, role_of(path)) == (trait, role):
+                curve = path and path.polynomial
+                loadings[:, k] = curve.at(self.covariates[curve.covariate]) if curve else 1
+        return loadings
+
+    def parts(self, trait: int) -> list[Part]:
+        blocks = self.estimates.blocks
+        names = [*(name for name, block in blocks.items() if block.term != RESIDUAL), self.residual]
+        return list(
+            dict.fromkeys(
+                (n, role_of(path)) for n in names for own, path in blocks[n].effects if own == trait
+            )
+        )
+
+    def covariance(self, one: Part, other: Part, a: int, b: int) -> Sum:
+        """A calf's and its dam's genes are related by a half (Willham 1972)."""
+        left, right = (
+            self.loadings(one[0], a, one[1]).sum(axis=0),
+            self.loadings(other[0], b, other[1]).sum(axis=0),
+        )
+        return weighted(
+            self.estimates, one[0], np.outer(left, right) * (1 if one == other else 0.5)
+        )
+
+    def phenotypic(self, a: int, b: int, without: str = "") -> Sum:
+        pairs = ((p, q) for p in self.parts(a) for q in self.parts(b) if p[0] == q[0] != without)
+        return total(self.covariance(p, q, a, b) for p, q in pairs)
+
+    def additive(self, trait: int) -> tuple[list[Part], float]:
+        """The parts that hold the additive variance, and its multiple of theirs."""
+        random = self.estimates.model.frame.random
+        for name, multiple in ("animal", 1.0), ("sire", 4.0):
+            if (name, "") in self.parts(trait) and random[name].kind == name:
+                return [(name, "")], multiple
+        return [], 1.0
+
+    def variance(self, parts: list[Part], trait: int, multiple: float = 1.0) -> Sum:
+        return total((self.covariance(part, part, trait, trait) for part in parts), multiple)
+
+    def share(
+        self, parts: list[Part], trait: int, multiple: float = 1.0, without: str = ""
+    ) -> tuple[float, float]:
+        rest = [part for part in self.parts(trait) if part not in parts and part[0] != without]
+        rest_is_zero = not rest or self.variance(rest, trait).is_zero
+        return ratio(
+            self.variance(parts, trait, multiple),
+            self.phenotypic(trait, trait, without),
+            rest_is_zero,
+        )
+
+    def ratios(self) -> list[tuple[str, str, int, str | None, float, float]]:
+        """Parameter, term, trait, effect, estimate and standard error."""
+        random, traits = self.estimates.model.frame.random, range(len(self.estimates.traits))
+        rows: list[tuple[str, str, int, str | None, float, float]] = []
+        for trait in traits:
+            parts, multiple = self.additive(trait)
+            rows += [
+                ("heritability", name, trait, None, *self.share(parts, trait, multiple))
+                for name, _ in parts
+            ]
+        animals = (
+            {p.term.variables for p in random["animal"].paths if not p.role}
+            if "animal" in random
+            else set()
+        )
+        for trait in traits:
+            parts = self.parts(trait)
+            own = [
+                p
+                for p in parts
+                if p[0] in random
+                and random[p[0]].kind == "pe"
+                and (not animals or random[p[0]].paths[0].term.variables in animals)
+            ][:1]
+            lasting = [("animal", "")] * (("animal", "") in parts) + own
+            if own:
+                rows.append(
+                    (
+                        "repeatability",
+                        "+".join(name for name, _ in lasting),
+                        trait,
+                        None,
+                        *self.share(lasting, trait),
+                    )
+                )
+        for part in dict.fromkeys(part for trait in traits for part in self.parts(trait)):
+            term = self.estimates.blocks[part[0]].term
+            rows += [
+                ("ratio", term, t, part[1] or None, *self.share([part], t))
+                for t in traits
+                if part in self.parts(t)
+            ]
+        return rows
+
+
+def residual_blocks(estimates: Estimates) -> list[str]:
+    return [name for name, block in estimates.blocks.items() if block.term == RESIDUAL]
+
+
+def has_curves(estimates: Estimates) -> bool:
+    return any(
+        path.polynomial for own in estimates.model.frame.random.values() for path in own.paths
+    )

@@ -1,0 +1,108 @@
+"""A whole model: each trait's formula, the names of the random terms, and the residual."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from mixspec.errors import InputError
+from mixspec.model.formula import (
+    Formula,
+    Interaction,
+    RandomTerm,
+    Variable,
+    label,
+    parse_formula,
+    parse_interaction,
+)
+
+RESIDUAL = "residual"
+
+
+@dataclass(frozen=True)
+class Specification:
+    formulas: tuple[Formula, ...]
+    weight: Variable | None = None
+    residual_classes: Interaction = ()
+
+    def __post_init__(self) -> None:
+        used = [*self.traits, *self.predictors()]
+        if twice := [trait for trait in self.traits if used.count(trait) > 1]:
+            raise InputError(
+                f"The trait {str(twice[0])!r} appears twice in the formula. Remove one."
+            )
+
+    @property
+    def traits(self) -> list[Variable]:
+        return [trait for formula in self.formulas for trait in formula.traits]
+
+    @property
+    def formula_of(self) -> list[int]:
+        """By trait."""
+        return [k for k, formula in enumerate(self.formulas) for _ in formula.traits]
+
+    def needs(self, formula: Formula) -> list[Variable]:
+        """What a record must have, to count for this formula's traits."""
+        return [*formula.predictors(), *self.residual_classes, *filter(None, [self.weight])]
+
+    def predictors(self) -> list[Variable]:
+        return list(dict.fromkeys(v for formula in self.formulas for v in self.needs(formula)))
+
+    def groupings(self) -> set[Variable]:
+        """The variables that give levels to random terms or to the residual."""
+        terms = (term.variables for formula in self.formulas for term in formula.random)
+        return set(self.residual_classes).union(*terms)
+
+    def with_traits(self, names: Sequence[str]) -> "Specification":
+        """In place of the formulas' own, or as those of a lone formula."""
+        rest, formulas = list(map(Variable, names)), []
+        for formula in self.formulas:
+            count = len(formula.traits) if len(self.formulas) > 1 else len(names)
+            formulas.append(replace(formula, traits=tuple(rest[:count])))
+            del rest[:count]
+        return replace(self, formulas=tuple(formulas))
+
+    @cached_property
+    def random(self) -> dict[str, list[tuple[int, RandomTerm]]]:
+        """By name: the terms that share one covariance matrix, each with its formula's number.
+
+        The same term in several formulas is one. So are their first animal() and maternal().
+        """
+        names: dict[tuple[str, frozenset[Variable]], str] = {}
+        members: dict[str, list[tuple[int, RandomTerm]]] = {}
+        for k, formula in enumerate(self.formulas):
+            keys = {term: (term.kind, frozenset(term.variables)) for term in formula.random}
+            for term, key in keys.items():
+                own = {names.get(other) for other in keys.values() if other[0] == term.kind}
+                names[key] = names.get(key) or _name(term, members, own)
+                members.setdefault(names[key], []).append((k, term))
+        return members
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.formulas))
+
+
+def _name(
+    term: RandomTerm, members: dict[str, list[tuple[int, RandomTerm]]], own: set[str | None]
+) -> str:
+    """`own` holds the names that this formula already gives to terms of the kind."""
+    if term.kind == "independent":
+        name = label(term.variables)
+        taken = name in members or name in (RESIDUAL, "animal", "pe")
+    else:
+        name = "animal" if term.kind == "maternal" else term.kind
+        joins = (
+            term.is_genetic
+            and name not in own
+            and all(t.is_genetic for _, t in members.get(name, []))
+        )
+        taken = name in members and not joins
+    return str(replace(term, curve=None)) if taken else name
+
+
+def parse_specification(
+    models: Sequence[str], weights: str | None = None, residual_classes: str | None = None
+) -> Specification:
+    classes = parse_interaction(residual_classes, "--residual-classes") if residual_classes else ()
+    return Specification(
+        tuple(map(parse_formula, models)), Variable(weights) if weights else None, classes
+    )
