@@ -16,15 +16,21 @@ if TYPE_CHECKING:
     from mixspec.api.pedigrees import CheckedPedigree, pedigree
     from mixspec.api.pooling import pool
     from mixspec.api.predicting import Prediction, predict
+    from mixspec.api.publishing import publish
+    from mixspec.api.scanning import scan
     from mixspec.api.simulating import simulate
     from mixspec.api.standardising import standardise
+    from mixspec.api.validating import validate
     from mixspec.calibration.calibration import Calibration
     from mixspec.calibration.comparison import Comparison
     from mixspec.calibration.standardisation import Standardisation
     from mixspec.evaluation.comparison import Evaluation
     from mixspec.evaluation.fit import Fit
+    from mixspec.evaluation.forward import Validation
     from mixspec.evaluation.likelihood import LikelihoodRatio
     from mixspec.evaluation.pooling import Pooled
+    from mixspec.evaluation.publication import Publication
+    from mixspec.evaluation.spectrum import Scan
     from mixspec.report.calibration import figures
     from mixspec.simulation.milk import Simulation
 
@@ -38,8 +44,11 @@ _HOMES = {
     "LikelihoodRatio": "evaluation.likelihood",
     "Pooled": "evaluation.pooling",
     "Prediction": "api.predicting",
+    "Publication": "evaluation.publication",
+    "Scan": "evaluation.spectrum",
     "Simulation": "simulation.milk",
     "Standardisation": "calibration.standardisation",
+    "Validation": "evaluation.forward",
     "blup": "api.genetics",
     "calibrate": "api.calibrating",
     "compare": "api.comparing",
@@ -51,15 +60,19 @@ _HOMES = {
     "pedigree": "api.pedigrees",
     "pool": "api.pooling",
     "predict": "api.predicting",
+    "publish": "api.publishing",
+    "scan": "api.scanning",
     "simulate": "api.simulating",
     "standardise": "api.standardising",
+    "validate": "api.validating",
 }
 
 __all__ = [
     "Calibration", "CheckedPedigree", "Comparison", "Evaluation", "Fit", "InputError",
-    "LikelihoodRatio", "Pooled", "Prediction", "Simulation", "Standardisation", "TooLargeError",
-    "__version__", "blup", "calibrate", "compare", "demo", "evaluate", "figures", "fit", "lrt",
-    "pedigree", "pool", "predict", "simulate", "standardise",
+    "LikelihoodRatio", "Pooled", "Prediction", "Publication", "Scan", "Simulation",
+    "Standardisation", "TooLargeError", "Validation", "__version__", "blup", "calibrate", "compare",
+    "demo", "evaluate", "figures", "fit", "lrt", "pedigree", "pool", "predict", "publish", "scan",
+    "simulate", "standardise", "validate",
 ]  # fmt: skip
 
 

@@ -90,7 +90,7 @@ def evaluate(
     wanted: Sequence[str] = possible_routes(calibration, route)
     spec = _specification(model, calibration, settings)
     earlier, inputs = _earlier_run(components, out)
-    tables_given = _earlier_components(earlier, wanted, calibration, reader) if earlier else {}
+    tables_given = earlier_components(earlier, wanted, calibration, reader) if earlier else {}
     Evaluation.check_destination(out)
 
     log.info("Predicting %s from the spectra.", calibration.trait)
@@ -213,11 +213,11 @@ def _earlier_run(
     return Evaluation.load(components), (Path(components, "evaluation.json").resolve(),)
 
 
-def _earlier_components(
+def earlier_components(
     earlier: Evaluation, wanted: Sequence[str], calibration: Calibration, reader: Reader
 ) -> dict[str, Table]:
     given = {}
-    for route in {DP, IP}.intersection(wanted):
+    for route in (name for name in (DP, IP) if name in wanted):
         if route not in earlier.routes:
             raise InputError(
                 f"The earlier run has no {route} route. Choose the one it has with --route."

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from mixspec.io.join import UNMATCHED_COLUMNS, left_join
 from mixspec.io.origin import Positions
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.table import Table
-from mixspec.spectra.axis import AxisKind
+from mixspec.spectra.axis import Axis, AxisKind
 from mixspec.spectra.reading import Batch, Spectra, SpectraSource
 from mixspec.spectra.replicates import Averaged
 from mixspec.vocabulary import listed
@@ -64,6 +64,14 @@ class SpectraOptions(ReadOptions):
     def open_spectra(self, reader: Reader, spectra: Source, role: str = "spectra") -> Spectra:
         source = SpectraSource(reader.open(spectra, role), self.axis, self.interpolate)
         return Averaged(source, listed(self.replicates, split=True)) if self.replicates else source
+
+    def axis_of(self, source: Spectra) -> Axis:
+        """The master instrument's, where spectra are standardised."""
+        return (
+            replace(self.transfers.axis, is_full_foss=source.axis.is_full_foss)
+            if self.transfers
+            else source.axis
+        )
 
     def batches(
         self,

@@ -1,7 +1,7 @@
 """The samples that `calibrate` and `compare` learn from, read once for all recipes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -43,9 +43,7 @@ def prepare(
 ) -> Prepared:
     """A sample is used only if it has all that any recipe needs."""
     source, missing = settings.open_spectra(reader, spectra), settings.missing_codes()
-    axis = source.axis
-    if settings.transfers:
-        axis = replace(settings.transfers.axis, is_full_foss=axis.is_full_foss)
+    axis = settings.axis_of(source)
     chains = [recipe.preprocessing(axis) for recipe in recipes]
     samples = settings.join(reader, source.samples())
     everyone = samples.table

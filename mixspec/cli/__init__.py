@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from mixspec.cli import calibrating, options
-from mixspec.cli.options import choice, count, flag, table_option, tables, text
+from mixspec.cli.options import choice, count, flag, number, table_option, tables, text
 from mixspec.cli.running import run
 from mixspec.version import __version__
 from mixspec.vocabulary import METHODS
@@ -176,6 +176,56 @@ _command(
     choice("--route", "dp ip", "Run one route alone."),
     table_option("--true-bv", "True breeding values, for the accuracy."),
     count("--top", "Length of the top lists compared (default 100)."),
+    options.reading,
+    options.out_folder,
+)
+_command(
+    "scan",
+    "Estimate variance ratios at every point of the spectrum.",
+    options.spectra,
+    options.model(),
+    calibrating.region,
+    calibrating.savgol,
+    options.instruments,
+    options.reading,
+    options.out_folder,
+)
+_command(
+    "publish",
+    "List a fit's breeding values for a breeding programme.",
+    click.argument("fit"),
+    table_option("--pedigree", "The fit's pedigree.", required=True),
+    table_option("--records", "The fit's records, to count herds."),
+    text("--herd", "COL", "Their column of herds (default herd)."),
+    text("--base", "YEAR[,YEAR]", "Birth years of the base (default: all recorded animals)."),
+    text("--index", "TRAIT=W,...", "A selection index, with weights in the traits' units."),
+    number("--mean", "Of relative values in the base (default 100)."),
+    number("--sd", "Relative points for one genetic standard deviation (default 12)."),
+    text("--reverse", "TRAIT,...", "Traits for which less is better."),
+    number("--min-reliability", "Of the index or, without one, the first trait."),
+    count("--min-daughters", "Fewest offspring with records.", 0),
+    count("--min-herds", "Fewest herds with such offspring.", 0),
+    options.pedigree_checks,
+    options.dates,
+    options.out_folder,
+)
+_command(
+    "validate",
+    "Check EBVs from earlier records against all records.",
+    tables("records"),
+    options.model(),
+    click.option(
+        "--components", required=True, metavar="CSV", help="Or a fit's or an evaluation's folder."
+    ),
+    click.option(
+        "--from", "from_", required=True, metavar="COL=VALUE", help="Where the later records start."
+    ),
+    text(
+        "--calibration", "DIR", "For predicted traits. RECORDS then holds predictions or spectra."
+    ),
+    text("--trait", "NAME", "Which trait of a calibration of several."),
+    table_option("--join", "Further columns, as --records gives them to spectra."),
+    text("--on", "COL[,COL]", "Key of that join (default: the shared columns)."),
     options.reading,
     options.out_folder,
 )

@@ -8,6 +8,7 @@ region = text(
     "REGION",
     "all, belay-1, belay-2, frizzarin, tedde, or ranges like 950-1600,1750-1800.",
 )
+savgol = text("--savgol", "W,D,M", "Savitzky-Golay window, degree and derivative, as in 9,2,1.")
 recipe = group(
     count("--factors", "Factors (default: chosen by cross-validation)."),
     count("--max-factors", "Most factors to try (default 20)."),
@@ -15,7 +16,7 @@ recipe = group(
     flag("--scale", "Divide each point by its standard deviation."),
     region,
     text("--grid", "START,STOP,STEP", "Interpolate all spectra to this grid."),
-    text("--savgol", "W,D,M", "Savitzky-Golay window, degree and derivative, as in 9,2,1."),
+    savgol,
     text("--gap", "G,S,M", "Gap derivative: gap, segment and derivative, as in 5,1,1."),
     flag("--snv", "Apply the standard normal variate."),
     flag("--msc", "Apply multiplicative scatter correction."),

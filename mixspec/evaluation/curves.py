@@ -221,3 +221,18 @@ class Trajectory:
                 tables["ebv_sum.csv"] = self._ebvs([days]).assign(first=days[0], last=days[-1])
                 tables["heritability_sum.csv"] = self.summed_heritability()
         return tables
+
+
+def main_loadings(estimates: Estimates, curve: Curve | None) -> np.ndarray:
+    """Traits × genetic effects: the direct effect, summed over a curve or else at its mean."""
+    genetic = estimates.model.frame.genetic
+    assert genetic is not None
+    covariates = (
+        curve.others | ({curve.covariate: curve.summed} if len(curve.summed) else {})
+        if curve
+        else {}
+    )
+    record = Record(estimates, covariates=covariates)
+    return np.array(
+        [record.loadings(genetic, k, "").sum(axis=0) for k in range(len(estimates.traits))]
+    )

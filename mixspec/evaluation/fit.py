@@ -1,5 +1,6 @@
 """The result of `fit` and `blup`, and of each route of `evaluate`."""
 
+import re
 from typing import Self
 
 import numpy as np
@@ -34,7 +35,15 @@ class Fit(Result):
         """Version 1 had plain models alone, and no tests."""
         document = saved._document | {"weights": None, "residual_classes": None}
         wald = pd.DataFrame(columns=list(WALD_COLUMNS)).astype(WALD_COLUMNS)
-        return cls(document, {**saved._tables, "wald.csv": wald}, saved._arrays)
+        arrays, rows = dict(saved._arrays), saved.components.query("term == 'animal'")
+        if len(rows):
+            matrix = arrays["genetic_matrix"] = np.empty((len(saved.traits),) * 2)
+            i, j = np.triu_indices(len(matrix))
+            matrix[i, j] = matrix[j, i] = rows["estimate"]
+            arrays["main_loadings"] = np.eye(len(matrix))
+        column = re.search(r"animal\(`?(.+?)`?\)", str(document["model"]))
+        document |= {"id_column": column and column[1], "genetic_term": column and "animal"}
+        return cls(document, {**saved._tables, "wald.csv": wald}, arrays)
 
     @property
     def status(self) -> str:
@@ -71,6 +80,26 @@ class Fit(Result):
         """One row for each animal and trait: the direct effect, summed over any curve."""
         table = self.ebv_sum if "ebv_sum" in self.tables else self.ebv
         return table[table["effect"].isna() | (table["effect"] == "0")].reset_index(drop=True)
+
+    def combination(self, weights: np.ndarray) -> tuple[pd.DataFrame, float]:
+        """By animal, the EBV and reliability of a weighted sum of the traits' main EBVs; and the
+        genetic standard deviation of that sum."""
+        loadings, matrix = weights @ self._arrays["main_loadings"], self._arrays["genetic_matrix"]
+        ebv, variance = self.ebv, max(float(loadings @ matrix @ loadings), 0.0)
+        columns = (
+            ebv[name].to_numpy().reshape(-1, len(matrix)) for name in ("ebv", "pev", "reliability")
+        )
+        values, pev, reliability = columns
+        # Any effect's PEV and reliability give the animal's 1 + F.
+        left = (1 - reliability) @ np.diag(matrix)
+        prior = variance * np.divide(pev.sum(axis=1), left, out=np.ones(len(left)), where=left > 0)
+        unknown = np.divide(
+            self.pev_blocks @ loadings @ loadings, prior, out=np.ones(len(left)), where=prior > 0
+        )
+        ids = ebv["id"][:: len(matrix)].reset_index(drop=True)
+        return pd.DataFrame(
+            {"ebv": values @ loadings, "reliability": (1 - unknown).clip(0, 1)}
+        ).set_index(ids), variance**0.5
 
     @property
     def sampling_covariance(self) -> np.ndarray:

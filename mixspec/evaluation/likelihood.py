@@ -87,7 +87,8 @@ def require_same_data(one: Signature, other: Signature) -> None:
         for t in first
     ):
         cause = (
-            "their fixed effects, or the values of their records, differ. Test fixed effects with "
+            "their fixed effects (parent groups among them), or the values of their records, "
+            "differ. Test fixed effects with "
             "wald.csv"
         )
     else:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mixspec.calibration.calibration import FINGERPRINT_COLUMN
 from mixspec.errors import examples
-from mixspec.evaluation.curves import Curve, Trajectory, plan_curve
+from mixspec.evaluation.curves import Curve, Trajectory, main_loadings, plan_curve
 from mixspec.evaluation.estimates import Estimates
 from mixspec.evaluation.fit import Fit
 from mixspec.evaluation.likelihood import signature
@@ -53,11 +53,16 @@ def make_fit(
     if frame.genetic and (blocks := estimates.pev[frame.genetic]).shape[1] > 1:
         triangles = blocks[:, *np.tril_indices(blocks.shape[1])]
         arrays["pev_triangles"] = 4 * triangles if frame.genetic == "sire" else triangles
+    if genetic := frame.genetic:
+        arrays["genetic_matrix"] = estimates.matrices[genetic] * (4 if genetic == "sire" else 1)
+        arrays["main_loadings"] = main_loadings(estimates, curve)
     document: dict[str, Any] = {
         "status": outcome.status,
         "loglik": outcome.loglik,
         **outcome.details,
         "model": str(frame.spec.with_traits(estimates.model.traits)),
+        "id_column": frame.genetic and frame.random[frame.genetic].paths[0].term.variables[0].name,
+        "genetic_term": frame.genetic,
         "weights": frame.spec.weight and frame.spec.weight.name,
         "residual_classes": label(frame.spec.residual_classes) or None,
         "traits": list(estimates.traits),

@@ -48,7 +48,7 @@ class Result:
 
     @property
     def tables(self) -> list[str]:
-        return [Path(name).stem for name in self._tables]
+        return list(dict.fromkeys(Path(name).stem for name in self._tables))
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         for file, table in self.__dict__.get("_tables", {}).items():

@@ -25,6 +25,8 @@ class Pedigree:
     additive: Additive
     problems: tuple[Findings, ...]
     counts: dict[str, int]
+    sex: np.ndarray  # 0 male, 1 female, -1 not given
+    born: np.ndarray  # NaN if not given
     groups: Groups | None = None
 
     def with_founders(self, ids: pa.Array) -> "Pedigree":
@@ -46,7 +48,13 @@ class Pedigree:
                 groups, of_parents=np.vstack([groups.of_parents, np.tile(usual, (count, 1))])
             )
         ids = pa.concat_arrays([self.ids, ids])
-        return replace(self, ids=ids, additive=additive, counts=counts, groups=groups)
+        sex, born = (
+            np.append(self.sex, np.full(count, -1)),
+            np.append(self.born, np.full(count, np.nan)),
+        )
+        return replace(
+            self, ids=ids, additive=additive, counts=counts, sex=sex, born=born, groups=groups
+        )
 
 
 def load_pedigree(
@@ -85,16 +93,19 @@ def load_pedigree(
     }
     additive = Additive.from_parents(number[parents[order]])
     name, unlisted = rows.positions.name, len(ids) - len(first_row)
+    sex = np.append(rows.sex[first_row], np.full(unlisted, -1))[order]
+    born = np.append(rows.born[first_row], np.full(unlisted, np.nan))[order]
     if groups:
         of_parents = np.vstack([groups.of_parents[first_row], np.full((unlisted, 2), -1)])
         groups = replace(groups, of_parents=of_parents[order])
     elif grouping:
-        born = np.append(rows.born[first_row], np.full(unlisted, np.nan))
-        groups = by_year(additive.parents, born[order], grouping, name)
+        groups = by_year(additive.parents, born, grouping, name)
     if groups:
         ungrouped = int(((additive.parents < 0) & (groups.of_parents < 0)).sum())
         counts |= {"groups": len(groups.names), "unknown_parents_in_no_group": ungrouped}
-    return Pedigree(name, ids.take(order), additive, tuple(checker.found), counts, groups)
+    return Pedigree(
+        name, ids.take(order), additive, tuple(checker.found), counts, sex, born, groups
+    )
 
 
 def _by_generation_and_dam(parents: np.ndarray, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,14 +8,14 @@ import scipy.linalg
 from mixspec.reml.iteration import Optimum
 from mixspec.reml.parameters import Parameters
 
-_ZERO_SHARE = 1e-5  # of the phenotypic variance
+ZERO_SHARE = 1e-5  # of the phenotypic variance
 _SINGULAR = 1e-11
 
 
 def zero_variances(parameters: Parameters, vector: np.ndarray) -> list[np.ndarray]:
     """For each matrix, the rows whose variance counts as zero."""
     pairs = zip(parameters.matrices(vector), parameters.bases, strict=True)
-    return [np.diag(matrix) < _ZERO_SHARE * (basis**2).sum(axis=1) for matrix, basis in pairs]
+    return [np.diag(matrix) < ZERO_SHARE * (basis**2).sum(axis=1) for matrix, basis in pairs]
 
 
 def sampling_root(parameters: Parameters, found: Optimum) -> np.ndarray:

@@ -7,9 +7,8 @@ from matplotlib.ticker import MaxNLocator
 
 from mixspec.calibration.calibration import Calibration
 from mixspec.io.read import PathLike
-from mixspec.report.figures import MAIN, MUTED, SECOND, broken_at_gaps, panels, plain, png
+from mixspec.report.figures import AXIS, MAIN, MUTED, SECOND, broken_at_gaps, panels, plain, png
 
-_AXIS = "Wavenumber or wavelength"
 _BY_POINT = {"coefficient": "Coefficient", "vip": "VIP", "inclusion": "Inclusion probability"}
 
 
@@ -51,7 +50,7 @@ def _spectra(table: pd.DataFrame) -> Figure:
     )
     panel.fill_between(x, low, high, color=MAIN, alpha=0.25, linewidth=0, label="95% of samples")
     panel.plot(x, median, color=MAIN, linewidth=1, label="Median")
-    panel.set(xlabel=_AXIS, ylabel="Absorbance", title="Training spectra")
+    panel.set(xlabel=AXIS, ylabel="Absorbance", title="Training spectra")
     panel.legend(frameon=False)
     return figure
 
@@ -105,7 +104,7 @@ def _coefficients(calibration: Calibration) -> Figure:
             panel.vlines(points, 0, values, color=MAIN, linewidth=1)
         panel.axhline(label == "VIP", color=MUTED, linewidth=0.7)
         panel.set_ylabel(label)
-    axes[-1].set_xlabel(_AXIS)
+    axes[-1].set_xlabel(AXIS)
     return figure
 
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from mixspec.spectra.axis import stretches
 
+AXIS = "Wavenumber or wavelength"
 MAIN, SECOND, MUTED = "#1b6ca8", "#d95f02", "#777777"
 
 

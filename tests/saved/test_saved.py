@@ -61,7 +61,9 @@ def test_a_version_2_fit_opens_and_serves_blup_and_a_test():
     )
     assert_allclose(again.ebv_sum["ebv"], fit.ebv_sum["ebv"], rtol=1e-3)
     assert_allclose(fit.pev_blocks.diagonal(0, 1, 2).ravel(), fit.ebv["pev"], atol=1e-12)
-    test = mixspec.lrt(fit, mixspec.fit(**files, model="y1 ~ dim + animal(cow)")).test
+    test = mixspec.lrt(
+        fit, mixspec.fit(**files, model=fit.info["model"], structure="animal=diagonal")
+    ).test
     assert_allclose(test["p"], mixspec.LikelihoodRatio.load(VERSION_2 / "lrt").test["p"], rtol=1e-5)
 
 
@@ -70,6 +72,9 @@ def test_a_version_1_evaluation_and_its_fits_open_and_serve_a_monthly_run():
     scores = earlier.routes["dp"].scores
     assert "heritability" in repr(earlier) and "score2" in repr(scores)
     assert_allclose(scores.pev_blocks.diagonal(0, 1, 2).ravel(), scores.ebv["pev"], atol=1e-15)
+    listed = mixspec.publish(scores, VERSION_1 / "pedigree.csv").list.set_index("id")
+    expected = scores.ebv.query("trait == 'score2'").set_index("id")["reliability"]
+    assert_allclose(listed["score2_reliability"][expected.index], expected, atol=1e-12)
     files = VERSION_1 / "samples.csv", VERSION_1 / "calibration", VERSION_1 / "pedigree.csv"
     now = mixspec.evaluate(*files, model=MODEL, components=VERSION_1 / "evaluation", route="dp")
     assert now.changes["change"].abs().max() < 1e-9

@@ -1,0 +1,1 @@
+"""Single-trait REML of many traits that share one design."""
