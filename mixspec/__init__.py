@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from mixspec.api.pooling import pool
     from mixspec.api.predicting import Prediction, predict
     from mixspec.api.publishing import publish
+    from mixspec.api.running import run
     from mixspec.api.scanning import scan
     from mixspec.api.simulating import simulate
     from mixspec.api.standardising import standardise
+    from mixspec.api.studying import study
     from mixspec.api.validating import validate
     from mixspec.calibration.calibration import Calibration
     from mixspec.calibration.comparison import Comparison
@@ -31,7 +33,9 @@ if TYPE_CHECKING:
     from mixspec.evaluation.pooling import Pooled
     from mixspec.evaluation.publication import Publication
     from mixspec.evaluation.spectrum import Scan
+    from mixspec.evaluation.study import Study
     from mixspec.report.calibration import figures
+    from mixspec.report.sections import Report
     from mixspec.simulation.milk import Simulation
 
 # Numerical libraries load only when one of these is first used.
@@ -45,9 +49,11 @@ _HOMES = {
     "Pooled": "evaluation.pooling",
     "Prediction": "api.predicting",
     "Publication": "evaluation.publication",
+    "Report": "report.sections",
     "Scan": "evaluation.spectrum",
     "Simulation": "simulation.milk",
     "Standardisation": "calibration.standardisation",
+    "Study": "evaluation.study",
     "Validation": "evaluation.forward",
     "blup": "api.genetics",
     "calibrate": "api.calibrating",
@@ -61,18 +67,20 @@ _HOMES = {
     "pool": "api.pooling",
     "predict": "api.predicting",
     "publish": "api.publishing",
+    "run": "api.running",
     "scan": "api.scanning",
     "simulate": "api.simulating",
     "standardise": "api.standardising",
+    "study": "api.studying",
     "validate": "api.validating",
 }
 
 __all__ = [
     "Calibration", "CheckedPedigree", "Comparison", "Evaluation", "Fit", "InputError",
-    "LikelihoodRatio", "Pooled", "Prediction", "Publication", "Scan", "Simulation",
-    "Standardisation", "TooLargeError", "Validation", "__version__", "blup", "calibrate", "compare",
-    "demo", "evaluate", "figures", "fit", "lrt", "pedigree", "pool", "predict", "publish", "scan",
-    "simulate", "standardise", "validate",
+    "LikelihoodRatio", "Pooled", "Prediction", "Publication", "Report", "Scan", "Simulation",
+    "Standardisation", "Study", "TooLargeError", "Validation", "__version__", "blup", "calibrate",
+    "compare", "demo", "evaluate", "figures", "fit", "lrt", "pedigree", "pool", "predict",
+    "publish", "run", "scan", "simulate", "standardise", "study", "validate",
 ]  # fmt: skip
 
 

@@ -19,6 +19,7 @@ from mixspec.calibration.splits import Scheme
 from mixspec.calibration.training import stacked, train
 from mixspec.io.labels import index_of, keys
 from mixspec.io.read import PathLike, Source
+from mixspec.linalg.cluster import cluster
 from mixspec.spectra.regions import default_region
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def calibrate(
     trait: str | Sequence[str],
     test: Source | None = None,
     plots: bool = False,
+    scheduler: str | None = None,
     out: PathLike | None = None,
     **options: Any,
 ) -> Calibration:
@@ -52,7 +54,8 @@ def calibrate(
     log.info(
         "%s of %s on %s samples and %s points.", recipe.method, ", ".join(response.traits), *sizes
     )
-    trained = train(task, prepared.splits, bool(settings.transmittance))
+    with cluster(scheduler):
+        trained = train(task, prepared.splits, bool(settings.transmittance))
     document: dict[str, Any] = trained.document | {
         "region": recipe.region or default_region(prepared.axis),
         "instrument_column": settings.instrument_column if settings.transfers else None,

@@ -13,6 +13,7 @@ from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.splits import Scheme
 from mixspec.errors import InputError, examples
 from mixspec.io.read import PathLike, Source
+from mixspec.linalg.cluster import cluster
 from mixspec.vocabulary import CLASSIFIERS, listed
 
 _USUAL = ("pls", "mpls", "pcr", "bayes-rr")
@@ -25,6 +26,7 @@ def compare(
     *,
     trait: str,
     method: str | Sequence[str] | Mapping[str, Mapping[str, Any]] = _USUAL,
+    scheduler: str | None = None,
     out: PathLike | None = None,
     **options: Any,
 ) -> Comparison:
@@ -64,9 +66,10 @@ def compare(
     traits = prepared.tasks[0].response.traits
     if len(traits) > 1:
         raise InputError("Compare methods on one trait at a time.")
-    tables, loss = compare_methods(
-        dict(zip(variants, prepared.tasks, strict=True)), prepared.splits
-    )
+    with cluster(scheduler):
+        tables, loss = compare_methods(
+            dict(zip(variants, prepared.tasks, strict=True)), prepared.splits
+        )
     tables |= {"left_out.csv": prepared.left_out, "unmatched.csv": prepared.unmatched}
     document = {
         "trait": traits[0],

@@ -3,13 +3,20 @@
 import logging
 from pathlib import Path
 
+import pandas as pd
+
 from mixspec.api.calibrating import calibrate
 from mixspec.api.evaluating import evaluate
+from mixspec.api.publishing import publish
+from mixspec.api.scanning import scan
 from mixspec.api.simulating import simulate
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
 from mixspec.evaluation.comparison import Evaluation
+from mixspec.evaluation.publication import Publication
+from mixspec.evaluation.spectrum import Scan
 from mixspec.io.read import PathLike
+from mixspec.report.sections import Report, make_report
 from mixspec.simulation.milk import TRAIT, Simulation
 
 log = logging.getLogger(__name__)
@@ -18,19 +25,27 @@ MODEL = (
     "~ C(parity) + cut(dim, [5, 15, 25, 35, 45, 55, 65]) + animal(cow) + pe(cow) + (1 | herd:date)"
 )
 _FEWEST_COWS = 300
+_LAST_SCANNED, _SCAN_STEP = 570, 4  # every fourth point, up to 3120 cm⁻¹
 
 
 def demo(*, cows: int = 3000, seed: int = 1, out: PathLike | None = None) -> Evaluation:
     """Simulate a study, calibrate on half of its measured herds, and compare DP with IP.
 
-    The other measured herds are the validation set. `out` gets the folders data, calibration and
-    evaluation.
+    The other measured herds are the validation set. `out` gets the folders data, calibration,
+    evaluation, scan and lists, and report.html.
     """
     if cows < _FEWEST_COWS:
         raise InputError(
             f"The demo needs at least {_FEWEST_COWS} cows, for enough herds to hold out."
         )
-    folders = {"data": Simulation, "calibration": Calibration, "evaluation": Evaluation}
+    folders = {
+        "data": Simulation,
+        "calibration": Calibration,
+        "evaluation": Evaluation,
+        "scan": Scan,
+        "lists": Publication,
+    }
+    Report.check_destination(out)
     for name, kind in folders.items():
         kind.check_destination(out and Path(out, name))
 
@@ -66,7 +81,21 @@ def demo(*, cows: int = 3000, seed: int = 1, out: PathLike | None = None) -> Eva
         validation=study.spectra[held_out],
         **files,
     )
-    for name, result in zip(folders, (study, calibration, evaluation), strict=True):
-        if out is not None:
+    if out is not None:
+        log.info("The heritability spectrum, a list of EBVs and the report.")
+        some_points = study.spectra.iloc[:, [0, *range(1, _LAST_SCANNED, _SCAN_STEP)]]
+        listing = publish(
+            evaluation.routes["dp"],
+            study.pedigree,
+            records=study.records,
+            reverse=evaluation.info["trait"],
+        )
+        scanned = scan(some_points, study.pedigree, model=MODEL, **files)
+        results = dict(
+            zip(folders, (study, calibration, evaluation, scanned, listing), strict=True)
+        )
+        for name, result in results.items():
             result.save(Path(out, name))
+        steps = pd.DataFrame({"step": list(results)})
+        make_report("mixspec demo: simulated data", results, steps).save(out)
     return evaluation

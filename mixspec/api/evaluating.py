@@ -20,6 +20,7 @@ from mixspec.evaluation import comparison
 from mixspec.evaluation.comparison import Evaluation, Row
 from mixspec.evaluation.fit import Fit
 from mixspec.evaluation.given import check_same_calibration, given_matrices
+from mixspec.evaluation.joint import JOINT, joint_rows, run_joint
 from mixspec.evaluation.reporting import approximations, make_fit
 from mixspec.evaluation.routes import (
     DP,
@@ -64,6 +65,7 @@ def evaluate(
     validation_model: str | None = None,
     components: Evaluation | PathLike | None = None,
     route: Literal["dp", "ip"] | None = None,
+    joint: bool = False,
     true_bv: Source | None = None,
     top: int = 100,
     out: PathLike | None = None,
@@ -74,7 +76,8 @@ def evaluate(
     `model` has no left side: `~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)`. With
     `components`, an earlier evaluation, only BLUP is run. `validation` is a separate set of spectra
     with reference values. `top` is the length of the top lists that are compared, at most a tenth
-    of the pedigree. `trait` picks one of a calibration of several. The further options are those
+    of the pedigree. `trait` picks one of a calibration of several. `joint` adds the
+    route that fits the measured trait with the scores. The further options are those
     of `fit` and of `predict`.
     """
     settings, calibration = (
@@ -86,6 +89,11 @@ def evaluate(
         raise InputError(
             "--route takes dp or ip, --top a positive count, and --validation-model needs "
             "--validation."
+        )
+    if joint and (components is not None or not calibration.factors):
+        raise InputError(
+            "--joint estimates components, and needs factor scores. Leave out --components, or "
+            "use --pc-scores."
         )
     wanted: Sequence[str] = possible_routes(calibration, route)
     spec = _specification(model, calibration, settings)
@@ -118,6 +126,8 @@ def evaluate(
     else:
         reference = _unseen_reference(application, applied)[frame.rows]
 
+    measured = _unseen_reference(application, applied)[frame.rows] if joint else None
+    together = None if measured is None else run_joint(frame, calibration, measured, solver)
     routes = compared = run_routes(frame, calibration, solver, wanted, given or None)
     notes = describe_prediction(calibration)
     share = (
@@ -142,6 +152,13 @@ def evaluate(
     if np.count_nonzero(~np.isnan(reference)) >= 3:
         rows += comparison.reference_rows(compared.predicted, reference)
     rows.append(("pls", "r2_calibration", calibration.validated_r2, np.nan))
+    if together:
+        parts[JOINT] = make_fit(*together, source)
+        rows += [
+            *joint_rows(together[0], calibration),
+            *comparison.measured_rows(JOINT, parts[JOINT], true, animals.recorded),
+        ]
+        notes.append(f"The joint route alone is for {calibration.trait} as measured.")
     tables = {"unmatched.csv": samples.unmatched}
     if applied.drift is not None:
         tables["drift.csv"] = applied.drift
@@ -160,9 +177,14 @@ def evaluate(
             f'{outliers:,} of {len(frame.rows):,} spectra used are outliers; --keep "outlier == 0" '
             "leaves them out."
         )
-    notes += [f"{name}: {text}" for name, fit in fits.items() for text in approximations(fit.info)]
+    notes += [
+        f"{name}: {text}"
+        for name, fit in parts.items()
+        if "/" not in name
+        for text in approximations(fit.info)
+    ]
     status = min(
-        (fit.status for fit in fits.values()),
+        (fit.status for name, fit in parts.items() if "/" not in name),
         key=["not_converged", "boundary", "converged", "given"].index,
     )
     document = {
@@ -315,7 +337,7 @@ def _fits(routes: Routes, notes: list[str], source: dict[str, Any]) -> dict[str,
 def _statistics(
     fits: dict[str, Fit], animals: RandomEffects, true: np.ndarray | None, top: int
 ) -> list[Row]:
-    recorded = np.bincount(animals.codes[0], minlength=len(animals.levels)) > 0
+    recorded = animals.recorded
     ebvs = {name: fit.main_ebv["ebv"].to_numpy() for name, fit in fits.items()}
     rows = [
         row for name, fit in fits.items() for row in comparison.parameter_rows(name, fit, recorded)

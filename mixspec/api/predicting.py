@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,14 @@ from mixspec.api.samples import SpectraOptions
 from mixspec.calibration.calibration import FINGERPRINT_COLUMN, Calibration
 from mixspec.errors import InputError
 from mixspec.io.files import write_batches, write_table
+from mixspec.io.formats import ParquetPart
+from mixspec.io.origin import Origin, Positions
 from mixspec.io.output import output_file
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.result import show
 from mixspec.io.spool import Spool
-from mixspec.io.table import Table, conformed
+from mixspec.io.table import Table, conformed, make_table
+from mixspec.linalg.cluster import cluster, on_cluster, spread
 from mixspec.linalg.threads import WORKERS, serial_blas
 
 _BESIDE = ("drift", "unmatched")
@@ -109,6 +112,7 @@ def predict(
     spectra: Source,
     calibration: Calibration | PathLike,
     *,
+    scheduler: str | None = None,
     out: PathLike | None = None,
     **options: Any,
 ) -> Prediction:
@@ -122,8 +126,15 @@ def predict(
     if out is not None:
         _check_destination(Path(out), ())
     application, rows = Application(settings, reader, spectra, calibration), Spool()
-    with serial_blas() if WORKERS > 1 else nullcontext():  # the other cores are reading
-        for table in _output(application):
+    if scheduler and not _is_separable(settings, reader):
+        raise InputError(
+            "--scheduler predicts Parquet files one by one, so it takes no other input, joins, "
+            "replicates or instruments. Run these locally."
+        )
+    # The other cores are reading.
+    with serial_blas() if WORKERS > 1 else nullcontext(), cluster(scheduler):
+        apart = on_cluster() and _is_separable(settings, reader)
+        for table in _by_file(application, reader) if apart else _output(application):
             rows.add(table)
     drift = application.drift
     beside = {
@@ -134,6 +145,34 @@ def predict(
     if out is not None:
         result.save(out)
     return result
+
+
+def _is_separable(settings: SpectraOptions, reader: Reader) -> bool:
+    across = settings.records, settings.reference, settings.replicates, settings.instrument_column
+    return all(option is None for option in across) and all(
+        isinstance(part, ParquetPart) for parts in reader.opened.values() for part in parts
+    )
+
+
+def _by_file(application: Application, reader: Reader) -> Iterator[pa.Table]:
+    """Each file is one job, which its worker reads from the same path."""
+    settings, files = application.settings, reader.paths()
+    first: Table | None = None
+    for file, table in zip(
+        files,
+        spread(_predict_file, (settings, replace(application.calibration)), files),
+        strict=True,
+    ):
+        own = make_table(
+            table.column_names, table.columns, Positions.within(Origin(str(file)), np.empty(0, int))
+        )
+        first = own if first is None else first
+        yield pa.table([column.values for column in conformed(own, first)], first.names)
+
+
+def _predict_file(shared: tuple[SpectraOptions, Calibration], file: Path) -> pa.Table:
+    settings, calibration = shared
+    return pa.concat_tables(_output(Application(settings, settings.reader(), file, calibration)))
 
 
 def _output(application: Application) -> Iterator[pa.Table]:

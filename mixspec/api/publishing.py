@@ -70,11 +70,11 @@ def publish(
     animals = _aligned(settings.read_pedigree(reader, pedigree), fit)
     ids, parents = pd.Index(animals.ids.to_pandas()), animals.additive.parents
     places = fit.fitted.drop(columns=["trait", "observed", "fitted", "residual"]).drop_duplicates()
+    sex = animals.sex.copy()
+    for side in (1, 0):  # the links decide where the column is silent
+        sex[np.isin(np.arange(len(sex)), parents[:, side]) & (animals.sex < 0)] = side
     table = pd.DataFrame(
-        {
-            "sex": pd.Series(["M", "F", None], dtype="str").array[animals.sex],
-            "birth_year": animals.born,
-        },
+        {"sex": pd.Series(["M", "F", None], dtype="str").array[sex], "birth_year": animals.born},
         ids,
     )
     table["records"] = places["id"].value_counts().reindex(ids, fill_value=0)

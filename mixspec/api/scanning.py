@@ -13,6 +13,7 @@ from mixspec.errors import InputError
 from mixspec.evaluation.spectrum import Scan, ratio_table
 from mixspec.io.read import PathLike, Source
 from mixspec.io.table import Column
+from mixspec.linalg.cluster import cluster
 from mixspec.linalg.memory import require_memory
 from mixspec.linalg.threads import serial_blas
 from mixspec.model.build import build_frame, build_model
@@ -29,6 +30,7 @@ def scan(
     model: str,
     region: str | None = None,
     savgol: str | tuple[int, int, int] | None = None,
+    scheduler: str | None = None,
     out: PathLike | None = None,
     **options: Any,
 ) -> Scan:
@@ -69,7 +71,7 @@ def scan(
             "matrices. "
             "Remove them, or use `mixspec fit` on chosen points."
         )
-    with serial_blas():
+    with serial_blas(), cluster(scheduler):
         check_estimable(built, {})
         absorbance = steps.filtered(
             absorbance if len(frame.rows) == len(table) else absorbance[frame.rows]

@@ -12,6 +12,7 @@ from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.splits import Splits
 from mixspec.calibration.tuning import INNER_FOLDS, choose_factors
 from mixspec.errors import InputError
+from mixspec.linalg.cluster import spread
 from mixspec.linalg.threads import in_parallel
 from mixspec.spectra.components import spreads
 from mixspec.vocabulary import BAYESIAN, CLASSIFIERS, FACTOR_METHODS
@@ -39,18 +40,25 @@ def validate(recipe: Recipe, data: TrainingSet, splits: Splits) -> HeldOut:
     if recipe.method in BAYESIAN:  # only the mean is needed
         recipe = replace(recipe, chains=1)
 
-    def predict(k: int) -> np.ndarray:
-        learnt = learn(recipe, data.take(splits.training[k]))
-        if (k + 1) % -(-len(splits.test) // 10) == 0:
-            log.info("Validated split %d of %d.", k + 1, len(splits.test))
-        return learnt.model.predict(learnt.inputs(data.take(splits.test[k])))
-
-    turns = range(len(splits.test))
     # scikit-learn has its own threads, and its warning filters are not safe in ours.
-    parts = (
-        list(map(predict, turns)) if recipe.method in CLASSIFIERS else in_parallel(predict, turns)
-    )
-    return HeldOut(split, sample, np.concatenate(parts))
+    locally = map if recipe.method in CLASSIFIERS else in_parallel
+    parts = spread(_predict_split, (recipe, data, splits), range(len(splits.test)), locally)
+    return HeldOut(split, sample, np.concatenate(list(parts)))
+
+
+def _predict_split(shared: tuple[Recipe, TrainingSet, Splits], k: int) -> np.ndarray:
+    recipe, data, splits = shared
+    learnt = learn(recipe, data.take(splits.training[k]))
+    if (k + 1) % -(-len(splits.test) // 10) == 0:
+        log.info("Validated split %d of %d.", k + 1, len(splits.test))
+    return learnt.model.predict(learnt.inputs(data.take(splits.test[k])))
+
+
+def _path(shared: tuple[Recipe, TrainingSet], rows: np.ndarray) -> np.ndarray:
+    recipe, data = shared
+    learnt = learn(recipe, data.take(rows))
+    assert isinstance(learnt.model, Pls) and recipe.factors
+    return learnt.model.path(learnt.inputs(data.take(~rows)), recipe.factors)
 
 
 def _by_factor_count(
@@ -92,16 +100,13 @@ def _path_maker(
         None if learns_features or recipe.method == "pcr" else learn_features(data, recipe.scale)[1]
     )
 
-    def one(rows: np.ndarray) -> np.ndarray:
-        learnt = learn(replace(recipe, factors=most), data.take(rows))
-        assert isinstance(learnt.model, Pls)
-        return learnt.model.path(learnt.inputs(data.take(~rows)), most)
-
     def paths(training: np.ndarray, test: np.ndarray) -> np.ndarray:
         places = {rows.tobytes(): k for k, rows in enumerate(training)}  # a set may serve twice
         distinct = training[list(places.values())]
         if shared is None:
-            found = in_parallel(one, distinct)
+            found = list(
+                spread(_path, (replace(recipe, factors=most), data), distinct, in_parallel)
+            )
         else:
             found = FactorMethod(recipe.method, recipe.scale).held_out(
                 shared, data.y, distinct, most

@@ -109,6 +109,7 @@ _command(
     table_option("--test", "A separate test set."),
     flag("--plots", "Also draw pictures, in plots/."),
     options.instruments,
+    options.scheduler,
     options.reading,
     options.out_folder,
 )
@@ -129,6 +130,7 @@ _command(
     calibrating.recipe,
     calibrating.validation,
     options.instruments,
+    options.scheduler,
     options.reading,
     options.out_folder,
 )
@@ -158,6 +160,7 @@ _command(
     options.spectra,
     options.calibration,
     options.instruments,
+    options.scheduler,
     options.reading,
     click.option("--out", required=True, metavar="FILE", help="A CSV or Parquet file."),
 )
@@ -174,6 +177,7 @@ _command(
     click.option("--validation-model", metavar="FORMULA", help="Its model (default: --model)."),
     click.option("--components", metavar="DIR", help="An earlier evaluation: run BLUP only."),
     choice("--route", "dp ip", "Run one route alone."),
+    flag("--joint", "Also fit the measured trait together with the scores."),
     table_option("--true-bv", "True breeding values, for the accuracy."),
     count("--top", "Length of the top lists compared (default 100)."),
     options.reading,
@@ -187,6 +191,7 @@ _command(
     calibrating.region,
     calibrating.savgol,
     options.instruments,
+    options.scheduler,
     options.reading,
     options.out_folder,
 )
@@ -228,4 +233,27 @@ _command(
     text("--on", "COL[,COL]", "Key of that join (default: the shared columns)."),
     options.reading,
     options.out_folder,
+)
+_command(
+    "study",
+    "Compare DP, IP and the joint route in replicated simulations.",
+    text("--r2", "X[,X]", "How much of the trait the spectra can show (default 0.3,0.7)."),
+    text("--factors", "K[,K]", "Factor counts (default 2,4)."),
+    text("--scores", "KIND[,KIND]", "pls, pca or both (default)."),
+    text("--difference", "X[,X]", "Of genetic from residual correlations, 0 to 1 (default 0,1)."),
+    count("--cows", "Recorded cows (default 1500)."),
+    count(
+        "--reference-cows", "Of these, measured for the joint route (default 300); 0 skips it.", 0
+    ),
+    count("--replicates", "Replicates (default 10).", 2),
+    options.seed,
+    options.scheduler,
+    options.out_folder,
+)
+_command(
+    "run",
+    "Run the steps of a study file, and write report.html.",
+    click.argument("study"),
+    options.scheduler,
+    text("--out", "DIR", "Folder for the results (default: the file's `out`, or its name)."),
 )

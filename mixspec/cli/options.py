@@ -46,6 +46,7 @@ def count(name: str, text: str, least: int = 1) -> Decorator:
     return click.option(name, type=click.IntRange(least), metavar="N", help=text)
 
 
+scheduler = text("--scheduler", "ADDRESS", "Spread the work over this Dask cluster.")
 out_folder = click.option("--out", required=True, metavar="DIR", help="Folder for the results.")
 seed = count("--seed", "Seed of the random numbers (default 1).", 0)
 cows = count("--cows", "Recorded cows (default 3000).")

@@ -36,7 +36,8 @@ class Evaluation(Result):
         """The least favourable of the routes'."""
         return str(self._document["status"])
 
-    def __repr__(self) -> str:
+    def side_by_side(self) -> pd.DataFrame:
+        """The comparison as text, with a column for each route."""
         table = self.comparison
         text = table["estimate"].map("{:.4g}".format, na_action="ignore")
         text += table["se"].map(" ± {:.2g}".format, na_action="ignore").astype("str").fillna("")
@@ -44,6 +45,9 @@ class Evaluation(Result):
         wide = wide.loc[table["statistic"].unique(), table["route"].unique()].rename_axis(
             columns=None
         )
+        return wide.reset_index()
+
+    def __repr__(self) -> str:
         states = ", ".join(
             f"{name}: {fit.status}" for name, fit in self.routes.items() if "/" not in name
         )
@@ -53,7 +57,7 @@ class Evaluation(Result):
                 f"Direct (dp) and indirect (ip) prediction. {states}",
                 *notes,
                 "",
-                show(wide.reset_index()),
+                show(self.side_by_side()),
             ]
         )
 
@@ -90,7 +94,11 @@ def parameter_rows(route: str, fit: Fit, recorded: np.ndarray) -> Iterator[Row]:
     if "heritability_sum" in fit.tables:
         for row in fit.heritability_sum.fillna({"class": ""}).to_dict("records"):
             yield route, f"heritability_sum_{row['class']}".rstrip("_"), row["estimate"], row["se"]
-    reliability = fit.main_ebv["reliability"].to_numpy()
+    yield from _reliability_rows(route, fit.main_ebv, recorded)
+
+
+def _reliability_rows(route: str, ebv: pd.DataFrame, recorded: np.ndarray) -> Iterator[Row]:
+    reliability = ebv["reliability"].to_numpy()
     yield route, "mean_reliability", reliability.mean(), np.nan
     yield route, "mean_reliability_recorded", reliability[recorded].mean(), np.nan
 
@@ -122,6 +130,16 @@ def accuracy_rows(
     for (statistic, group), (route, values) in itertools.product(groups.items(), ebvs.items()):
         chosen = group & ~np.isnan(true)
         yield route, statistic, _correlation(values[chosen], true[chosen]), np.nan
+
+
+def measured_rows(
+    route: str, fit: Fit, true: np.ndarray | None, recorded: np.ndarray
+) -> Iterator[Row]:
+    """Of the first trait of a fit of several."""
+    own = fit.ebv[:: len(fit.traits)]
+    yield from _reliability_rows(route, own, recorded)
+    if true is not None:
+        yield from accuracy_rows({route: own["ebv"].to_numpy()}, true, recorded)
 
 
 def reference_rows(routes: Mapping[str, Estimates], reference: np.ndarray) -> Iterator[Row]:

@@ -35,7 +35,10 @@ def reml(
 ) -> tuple[Estimates, list[str]]:
     """Also returns notes on what could not be estimated. `name` tells a job's checkpoints apart."""
     structure = structure or Structure()
-    moments, notes = check_estimable(model, structure.held)
+    moments, notes = check_estimable(
+        model, {**structure.held, **dict.fromkeys(structure.loose, 0.0)}
+    )
+    moments.uninformed.extend(structure.loose)
     for note in notes:
         log.warning(note)
     settings = replace(settings, checkpoint=settings.checkpoint and settings.checkpoint / name)

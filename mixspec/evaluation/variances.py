@@ -33,7 +33,7 @@ def _standard_error(errors: np.ndarray, held: bool) -> float:
 
 def ratio(top: Sum, bottom: Sum, rest_is_zero: bool) -> tuple[float, float]:
     """By the delta method. A share over 1, which a sire model can give, is 1."""
-    if bottom.value <= 0:
+    if bottom.value <= 0 or top.uninformed:
         return np.nan, np.nan
     share = top.value / bottom.value
     held = top.is_zero or rest_is_zero or share > 1
@@ -44,7 +44,12 @@ def ratio(top: Sum, bottom: Sum, rest_is_zero: bool) -> tuple[float, float]:
 
 def correlation(one: Sum, other: Sum, shared: Sum, on_boundary: bool) -> tuple[float, float]:
     a, b = one.value, other.value
-    if a * b <= 0 or one.is_zero or other.is_zero or shared.uninformed:
+    if (
+        a * b <= 0
+        or one.is_zero
+        or other.is_zero
+        or any(s.uninformed for s in (one, other, shared))
+    ):
         return np.nan, np.nan
     value = float(np.clip(shared.value / np.sqrt(a) / np.sqrt(b), -1, 1))
     errors = shared.errors / np.sqrt(a) / np.sqrt(b) - value / 2 * (
@@ -108,7 +113,8 @@ class Record:
 
     def phenotypic(self, a: int, b: int, without: str = "") -> Sum:
         pairs = ((p, q) for p in self.parts(a) for q in self.parts(b) if p[0] == q[0] != without)
-        return total(self.covariance(p, q, a, b) for p, q in pairs)
+        found = total(self.covariance(p, q, a, b) for p, q in pairs)
+        return found._replace(uninformed=found.uninformed and a != b)  # a variance's sum is known
 
     def additive(self, trait: int) -> tuple[list[Part], float]:
         """The parts that hold the additive variance, and its multiple of theirs."""

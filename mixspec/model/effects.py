@@ -61,6 +61,11 @@ class RandomEffects:
     def kind(self) -> str:
         return "animal" if self.paths[0].role else self.paths[0].term.kind
 
+    @property
+    def recorded(self) -> np.ndarray:
+        """Which levels the first path reaches."""
+        return np.bincount(self.codes[0] + 1, minlength=len(self.levels) + 1)[1:] > 0
+
     def term(self, formula_of: list[int], is_genetic: bool) -> Term:
         effects = (
             Effect(trait, k)

@@ -26,6 +26,9 @@ class Structure:
     held: Mapping[Element, float] = field(default_factory=dict)
     ranks: Mapping[int, int] = field(default_factory=dict)  # by matrix, where it is reduced
     start: Sequence[np.ndarray] = ()  # NaN where automatic
+    loose: Sequence[
+        Element
+    ] = ()  # known only in a sum with another, so moved only as far as needed
 
     def zero_rows(self, k: int) -> list[int]:
         return [i for (m, i, j), value in self.held.items() if (m, i, value) == (k, j, 0)]

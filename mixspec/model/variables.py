@@ -29,6 +29,13 @@ class Variables:
             self._read[name, reading] = read(self.table[name])
         return self._read[name, reading]
 
+    def with_trait(self, name: str, values: np.ndarray) -> "Variables":
+        """With these values, one for each row of the table, in place of any such column."""
+        column = Column(name, pa.array(values), self.table.positions)
+        other = Variables(self.table.with_columns([column]), self._missing, self._id_columns)
+        other._read = self._read | {(name, "trait"): values}
+        return other
+
     def is_class(self, variable: Variable) -> bool:
         if variable.arguments:
             return variable.name in ("C", "cut", "month", "year")

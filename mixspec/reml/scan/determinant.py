@@ -8,6 +8,7 @@ import logging
 
 import numpy as np
 
+from mixspec.model.design import Design
 from mixspec.reml.exact import ExactEngine
 
 log = logging.getLogger(__name__)
@@ -33,23 +34,19 @@ def _kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 class Determinant:
     """Variances are points × components, the residual last."""
 
-    def __init__(self, engine: ExactEngine, shifts: np.ndarray) -> None:
-        """`engine` has one trait, of zeros."""
-        self._engine, self.shifts = engine, shifts
-        self._freedom = len(engine.design.y) - int(engine.design.kept.sum())
+    def __init__(self, design: Design, shifts: np.ndarray) -> None:
+        self.shifts, self._freedom = shifts, len(design.y) - int(design.kept.sum())
         self.anchors, self._known = np.empty((0, len(shifts))), np.empty((0, len(shifts) + 1))
         self.error = np.inf  # the largest of the last checks, in standard errors
 
     def places(self, variances: np.ndarray) -> np.ndarray:
         return np.asarray(np.log(variances[:, :-1] / variances[:, -1:] + self.shifts))
 
-    def _add(self, variances: np.ndarray) -> np.ndarray:
+    def _add(self, engine: ExactEngine, variances: np.ndarray) -> np.ndarray:
         """Returns the exact traces there."""
         ratios, place = variances / variances[-1], self.places(variances[None])
-        value = -2 * self._engine.likelihood(
-            list(np.sqrt(np.maximum(ratios, 1e-20)).reshape(-1, 1, 1))
-        )
-        traces = np.ravel(self._engine.traces())
+        value = -2 * engine.likelihood(list(np.sqrt(np.maximum(ratios, 1e-20)).reshape(-1, 1, 1)))
+        traces = np.ravel(engine.traces())
         self.anchors = np.vstack([self.anchors, place])
         self._known = np.vstack([self._known, [value, *traces[:-1] * np.exp(place[0]) * _LENGTH]])
         gram = _kernel(self.anchors, self.anchors)
@@ -69,13 +66,16 @@ class Determinant:
         residual = (self._freedom - (random * variances[:, :-1]).sum(axis=1)) / variances[:, -1]
         return np.column_stack([random, residual])
 
-    def refine(self, variances: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    def refine(
+        self, engine: ExactEngine, variances: np.ndarray, covariances: np.ndarray
+    ) -> np.ndarray:
         """Add anchors at the least certain of these points, until its forecasts hold there.
 
-        `covariances` are the points' sampling ones. Returns which points it could not serve.
+        `engine` has one trait, of zeros. `covariances` are the points' sampling ones. Returns which
+        points it could not serve.
         """
         if not len(self.anchors):
-            self._add(np.median(variances, axis=0))
+            self._add(engine, np.median(variances, axis=0))
         # How an error in the gradient over u moves the scores, and so the estimates
         slopes = 1 / (np.exp(self.places(variances)) * variances[:, -1:])
         ratios = variances[:, :-1] / variances[:, -1:]
@@ -90,7 +90,7 @@ class Determinant:
                 self.error = 0.0
                 return np.ones(len(variances), bool)
             worst = int(doubt.argmax())
-            missed = (self.traces(variances[[worst]])[0] - self._add(variances[worst])) / 2
+            missed = (self.traces(variances[[worst]])[0] - self._add(engine, variances[worst])) / 2
             errors.append(float(np.sqrt(max(missed @ covariances[worst] @ missed, 0))))
             log.info(
                 "  anchor %d: the forecast was %.2g standard errors off",

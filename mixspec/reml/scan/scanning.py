@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixspec.linalg.backends import Backend
+from mixspec.linalg.cluster import on_cluster, spread
 from mixspec.linalg.lanes import LANES
 from mixspec.model.design import Design
 from mixspec.model.moments import moments
@@ -22,6 +23,7 @@ from mixspec.reml.solve import Settings, estimate
 log = logging.getLogger(__name__)
 
 _PROBES, _PASSES = 16, 5
+_ON_A_WORKER = 8 * LANES  # columns
 _RADIUS = 0.9  # in the logarithm of the ratios, within which one factor serves
 _LEAST_RESIDUAL = 1e-3  # share under which float32 fails, and the trait is fitted exactly
 
@@ -43,19 +45,16 @@ class Scanner:
         self._single = ExactEngine(self._design, backend)
 
     def _residuals(self, columns: np.ndarray) -> np.ndarray:
-        fit = self._design.least_squares[0]
-        return np.asarray(
-            fit.residuals(fit.residuals(self._y[:, columns].astype(float))) / self._units[columns]
-        )
+        return _standardised(self._design, self._y[:, columns], self._units[columns])
 
     def _moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rough variances of the columns, once scaled; rough covariances of those; the shifts."""
         design, fit = self._design, self._design.least_squares[0]
         probes = fit.residuals(np.random.default_rng(0).normal(size=(len(design.y), _PROBES)))
-        spread = np.array(
+        images = np.array(
             [fit.residuals(term.kernel_times(probes)).ravel() for term in design.components]
         )
-        gram, quadratics = spread @ spread.T / _PROBES, []
+        gram, quadratics = images @ images.T / _PROBES, []
         for columns in _blocks(np.arange(self._y.shape[1])):
             residuals, scale = self._residuals(columns), np.abs(self._y[:, columns]).max(axis=0)
             units = np.sqrt((residuals**2).mean(axis=0))
@@ -74,7 +73,7 @@ class Scanner:
 
     def run(self) -> Scanned:
         variances, rough, shifts = self._moments()
-        determinant, (count, size) = Determinant(self._single, shifts), variances.shape
+        determinant, (count, size) = Determinant(self._design, shifts), variances.shape
         known = Linearised(
             variances.copy(), np.zeros((count, size)), np.tile(np.eye(size), (count, 1, 1))
         )
@@ -82,7 +81,9 @@ class Scanner:
         pending, exact = shared, np.zeros(count, bool)
         if len(shared):
             determinant.refine(
-                variances[shared], rough * variances[shared, -1, None, None] ** 2 / 100
+                self._single,
+                variances[shared],
+                rough * variances[shared, -1, None, None] ** 2 / 100,
             )
         for _ in range(_PASSES):
             if not len(pending):
@@ -98,7 +99,9 @@ class Scanner:
                 known.variances[shared], known.quadratics[shared], known.information[shared]
             )
             exact[shared] = determinant.refine(
-                own.optimum(determinant, own.variances)[0], np.linalg.pinv(own.information)
+                self._single,
+                own.optimum(determinant, own.variances)[0],
+                np.linalg.pinv(own.information),
             )
             variances[shared], distances = own.optimum(determinant, own.variances)
             pending, shared = shared[(distances > SETTLED) & ~exact[shared]], shared[~exact[shared]]
@@ -124,21 +127,29 @@ class Scanner:
     def _converge(
         self, determinant: Determinant, columns: np.ndarray, start: np.ndarray, known: Linearised
     ) -> None:
-        def job(system: System, block: np.ndarray) -> None:
-            try:
-                found = converge(system, determinant, self._residuals(block), start[block])
-            except np.linalg.LinAlgError:
-                known.information[block] = np.nan
-                return
-            known.variances[block], known.quadratics[block] = found.variances, found.quadratics
-            known.information[block] = found.information
-
-        done = 0
+        size, groups = _ON_A_WORKER if on_cluster() else len(columns), []
         for centre, members in _neighbourhoods(determinant.places(start[columns])):
-            variances = np.append(np.maximum(np.exp(centre) - determinant.shifts, 0), 1)
-            anchor = Anchor(self._single, variances.reshape(-1, 1, 1))
-            Systems(self._design, anchor).map(job, _blocks(columns[members]))
-            log.info("  %d of %d points", done := done + len(members), len(columns))
+            groups += [
+                (centre, part)
+                for part in np.split(columns[members], range(size, len(members), size))
+            ]
+        # Locally the columns stay where they are, and the one analysis serves all groups.
+        jobs = (
+            _Group(
+                centre,
+                start[own],
+                self._units[own],
+                *((self._y[:, own], np.arange(len(own))) if on_cluster() else (self._y, own)),
+            )
+            for centre, own in groups
+        )
+        engine = self._backend if on_cluster() else self._single
+        done = 0
+        for (_, own), found in zip(
+            groups, spread(_converge_group, (self._design, determinant, engine), jobs), strict=True
+        ):
+            known.variances[own], known.quadratics[own], known.information[own] = found
+            log.info("  %d of %d points", done := done + len(own), len(columns))
 
     def _fit_exactly(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         design = replace(self._design, y=self._residuals(np.array([column])))
@@ -149,6 +160,46 @@ class Scanner:
         errors = np.hstack([e[:, 0] for e in outcome.errors or ()])
         failed = np.nan if outcome.status == "not_converged" else 0.0
         return np.ravel(outcome.matrices) + failed, errors.T @ errors
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """Columns that one factor serves."""
+
+    centre: np.ndarray
+    start: np.ndarray
+    units: np.ndarray
+    y: np.ndarray
+    columns: np.ndarray  # of y
+
+
+def _standardised(design: Design, y: np.ndarray, units: np.ndarray) -> np.ndarray:
+    fit = design.least_squares[0]
+    return np.asarray(fit.residuals(fit.residuals(y.astype(float))) / units)
+
+
+def _converge_group(
+    shared: tuple[Design, Determinant, ExactEngine | Backend], group: _Group
+) -> list[np.ndarray]:
+    """The fields of a `Linearised`, with NaN information where the iteration failed."""
+    design, determinant, engine = shared
+
+    def job(system: System, block: np.ndarray) -> tuple[np.ndarray, ...]:
+        y, start = (
+            _standardised(design, group.y[:, group.columns[block]], group.units[block]),
+            group.start[block],
+        )
+        try:
+            found = converge(system, determinant, y, start)
+        except np.linalg.LinAlgError:
+            return start, start, np.full((*start.shape, start.shape[1]), np.nan)
+        return found.variances, found.quadratics, found.information
+
+    variances = np.append(np.maximum(np.exp(group.centre) - determinant.shifts, 0), 1)
+    single = engine if isinstance(engine, ExactEngine) else ExactEngine(design, engine)
+    systems = Systems(design, Anchor(single, variances.reshape(-1, 1, 1)))
+    parts = systems.map(job, _blocks(np.arange(len(group.columns))))
+    return [np.concatenate(field) for field in zip(*parts, strict=True)]
 
 
 def _blocks(columns: np.ndarray) -> list[np.ndarray]:
