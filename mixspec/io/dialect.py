@@ -9,6 +9,7 @@ from mixspec.io.numbers import is_number
 
 SPACES = " "  # stands for any run of blanks
 _CELL = re.compile(r'"[^"]*"|\S+')
+_OPEN_CELL = re.compile(r'(^|[,;|\t])"[^"]*$')
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Dialect:
 
 def detect_dialect(lines: list[str]) -> Dialect:
     """The separator that gives the most lines one number of cells; blanks come last."""
+    lines = _unwrapped(lines)
     candidates = [_split(lines, separator) for separator in ("\t", ";", "|", ",")]
     filled = sum(bool(line.strip()) for line in lines)
     best, agreeing = max(candidates, key=lambda c: c[1] * (c[0].width > 1))
@@ -32,6 +34,15 @@ def detect_dialect(lines: list[str]) -> Dialect:
     if only_decimal_commas and spaced.width > 1 and spaced_agreeing > agreeing:
         return spaced
     return best
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """A row with line breaks in quoted cells moves to its last line, so that the count holds."""
+    lines = list(lines)
+    for k in range(len(lines) - 1):
+        if lines[k].count('"') % 2 and _OPEN_CELL.search(lines[k]) and '"' in lines[k + 1]:
+            lines[k : k + 2] = "", f"{lines[k]} {lines[k + 1]}"
+    return lines
 
 
 def _split(lines: list[str], separator: str) -> tuple[Dialect, int]:

@@ -92,7 +92,7 @@ def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
         later = version > newest
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{path.parent} is not a saved {kind}: it has no {path.name}.") from None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} is damaged. Restore it, or make the {kind} again.") from None
     if later:
         raise InputError(

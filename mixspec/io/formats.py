@@ -1,29 +1,28 @@
 """One file or DataFrame, read in batches of rows."""
 
 import hashlib
-import itertools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from mixspec.errors import InputError
-from mixspec.io.dialect import SPACES, detect_dialect, first_table_row, header_row
-from mixspec.io.numbers import decimal_marks, is_number
+from mixspec.errors import InputError, TooLargeError
+from mixspec.io.dialect import first_table_row, header_row
+from mixspec.io.numbers import is_number
 from mixspec.io.origin import Origin, Positions, Spelling
-from mixspec.io.table import MISSING, Table, concatenate, flags, make_table
+from mixspec.io.table import Table, concatenate, flags, make_table
+from mixspec.linalg.memory import require_memory
 
 _BATCH_BYTES = 1 << 25
-_TEXT_SHARE = 4  # of that for text, of which pyarrow reads dozens of blocks ahead
-_PREVIEW_BYTES, _PREVIEW_LINES = 1 << 20, 200
+PREVIEW_LINES = 200
+MOST_ROWS, MOST_COLUMNS = 1_000_000_000, 100_000
+_SMALLER = "Use fewer rows or columns, or a machine with more memory."
 
 
 class Part(ABC):
@@ -34,6 +33,7 @@ class Part(ABC):
     names: list[str]
     headed: bool = True
     path: Path | None = None
+    least_bytes = 0  # that it takes in memory, as far as is known before reading
 
     @abstractmethod
     def _arrays(
@@ -48,12 +48,25 @@ class Part(ABC):
         """
         chosen = list(range(len(self.names)) if columns is None else columns)
         names = [self.names[k] for k in chosen]
-        with _readable(self.origin.name):
-            for arrays, lines in self._arrays(chosen, numeric):
+        with readable(self.origin.name):
+            for count, (arrays, lines) in enumerate(self._arrays(chosen, numeric)):
+                self._check_limits(int(lines.max(initial=0)))
+                if count > 3:
+                    require_memory(
+                        8 * _BATCH_BYTES, f"Reading more of {self.origin.name}", _SMALLER
+                    )
                 table = make_table(names, arrays, Positions.within(self.origin, lines))
                 yield _without_fillers(table, self.headed)
 
+    def _check_limits(self, rows: int = 0) -> None:
+        if rows > MOST_ROWS or len(self.names) > MOST_COLUMNS:
+            raise TooLargeError(
+                f"{self.origin.name} is over the limit of {MOST_ROWS:,} rows or {MOST_COLUMNS:,} "
+                "columns. Split it."
+            )
+
     def read(self) -> Table:
+        require_memory(2 * self.least_bytes, f"Reading {self.origin.name}", _SMALLER)
         empty = [pa.nulls(0)] * len(self.names), Positions.within(self.origin, np.empty(0, int))
         return concatenate(list(self.batches()) or [make_table(self.names, *empty)])
 
@@ -69,11 +82,12 @@ class Part(ABC):
         place, cells = (header_row if headed else first_table_row)(rows, width)
         self.headed = headed or len(rows[place]) != width
         self.names = cells if self.headed else [str(k + 1) for k in range(width)]
+        self._check_limits()
         return place + self.headed
 
 
 @contextmanager
-def _readable(name: str) -> Iterator[None]:
+def readable(name: str) -> Iterator[None]:
     try:
         yield
     except (UnicodeDecodeError, pa.ArrowException, OSError) as error:
@@ -101,110 +115,19 @@ def _without_fillers(table: Table, headed: bool) -> Table:
     return table.take(np.flatnonzero(~(empty | repeated)))
 
 
-class DelimitedPart(Part):
-    def __init__(self, path: Path, spelling: Spelling, headed: bool) -> None:
-        self.path = path
-        with _readable(str(path)), pa.input_stream(path) as stream:
-            head = stream.read(_PREVIEW_BYTES)
-            lines = head.splitlines()
-            whole = lines[:-1] if len(head) == _PREVIEW_BYTES else lines
-            dialect = detect_dialect([line.decode("utf-8-sig") for line in whole[:_PREVIEW_LINES]])
-        cells = [cell for row in dialect.rows[-20:] for cell in row]
-        seen = decimal_marks(pa.array(cells, pa.large_string()))
-        self.origin = Origin(str(path), "line", spelling, seen, dialect.separator == ";")
-        self._separator = dialect.separator
-        self._skip = self._locate_header(dialect.rows, dialect.width, headed)
-
-    def _stream(self) -> pa.NativeFile:
-        stream = pa.input_stream(self.path)
-        if self._separator != SPACES:
-            return stream
-        with stream:
-            lines = pa.array(stream.read().decode("utf-8-sig").splitlines(), pa.large_string())
-        blank, newline = (pa.scalar(text, lines.type) for text in (" ", "\n"))
-        padded = pc.binary_join_element_wise(pc.utf8_trim_whitespace(lines), blank, blank)
-        tabbed = pc.replace_substring_regex(padded, r'("[^"]*"|\S+)\s+', "\\1\t")
-        rows = pa.LargeListArray.from_arrays([0, len(lines)], pc.utf8_rtrim_whitespace(tabbed))
-        return pa.BufferReader(pc.binary_join(rows, newline)[0].as_buffer())
-
-    def _arrays(
-        self, columns: list[int], numeric: int
-    ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
-        """pyarrow converts numbers quickest. From the first batch that defeats it, all is text."""
-        origin, done = self.origin, 0
-        mark = origin.spelling.decimal or origin.decimal_seen or ("" if origin.semicolons else ".")
-        if numeric and len(mark) == 1:
-            with suppress(pa.ArrowInvalid):
-                for batch in self._parsed(columns, numeric, mark):
-                    yield batch
-                    done += 1
-                return
-        yield from itertools.islice(self._parsed(columns, 0, "."), done, None)
-
-    def _parsed(
-        self, columns: list[int], numeric: int, mark: str
-    ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
-        blank_lines: list[int] = []
-        ragged: list[Any] = []
-
-        def on_ragged_row(row: Any) -> str:
-            if row.text.strip(f" \t{self._separator}\x1a"):
-                ragged.append(row)
-                return "error"
-            blank_lines.append(row.number)
-            return "skip"
-
-        keys = [str(k) for k in range(len(self.names))]
-        read = pyarrow.csv.ReadOptions(
-            column_names=keys,
-            skip_rows=self._skip,
-            block_size=_BATCH_BYTES // _TEXT_SHARE,
-            use_threads=False,
-        )
-        parse = pyarrow.csv.ParseOptions(
-            delimiter="\t" if self._separator == SPACES else self._separator,
-            ignore_empty_lines=False,
-            newlines_in_values=True,
-            invalid_row_handler=on_ragged_row,
-        )
-        convert = pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.large_string())
-            | {keys[k]: pa.float64() for k in columns[len(columns) - numeric :]},
-            decimal_point=mark,
-            null_values=MISSING,
-            strings_can_be_null=True,
-            include_columns=[keys[k] for k in columns],
-        )
-        done = self._skip
-        try:
-            with self._stream() as stream:
-                for batch in pyarrow.csv.open_csv(stream, read, parse, convert):
-                    lines = np.arange(done, done + len(batch)) + 1
-                    done += len(batch)
-                    gaps = np.array(blank_lines, int) - np.arange(len(blank_lines))
-                    yield batch.columns, lines + np.searchsorted(gaps, lines, "right")
-        except pa.ArrowInvalid as error:
-            if ragged:
-                raise InputError(
-                    f"{self.path}, line {ragged[0].number}: {ragged[0].actual_columns} cells where "
-                    f"the table has {len(keys)} ({ragged[0].text[:60]!r}). Give every row the same "
-                    "number, with NA for a missing value and quotes around text with a separator."
-                ) from None
-            if "Empty CSV" not in str(error) and "Could not skip" not in str(error):
-                raise
-
-
 class ParquetPart(Part):
     def __init__(self, path: Path, spelling: Spelling) -> None:
         import pyarrow.parquet
 
         self.path, self.origin = path, Origin(str(path), "row", spelling)
-        with _readable(str(path)):
+        with readable(str(path)):
             self._file = pyarrow.parquet.ParquetFile(path, pre_buffer=False)
         self._fields = [
             n for n in self._file.schema_arrow.names if not n.startswith("__index_level")
         ]
         self.names = [name.strip() for name in self._fields]
+        self._check_limits(rows := self._file.metadata.num_rows)
+        self.least_bytes = rows * (12 + 4 * len(self.names))
 
     def _arrays(
         self, columns: list[int], numeric: int
@@ -252,34 +175,3 @@ def frame_part(frame: pd.DataFrame, name: str, spelling: Spelling) -> Part:
         arrays.append(pa.array(series.astype("string") if mixed else series, from_pandas=True))
     names = [str(column).strip() for column in frame.columns]
     return MemoryPart(Origin(name, "row", spelling), names, arrays)
-
-
-class WorkbookPart(MemoryPart):
-    def __init__(self, path: Path, sheet: str, spelling: Spelling, headed: bool) -> None:
-        import python_calamine
-
-        try:
-            book = python_calamine.CalamineWorkbook.from_path(path)
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False)
-                for name in [sheet] * bool(sheet) or book.sheet_names
-            }
-        except (python_calamine.CalamineError, OSError) as error:
-            raise InputError(f"{path} cannot be read as a workbook: {error}") from None
-        filled = [name for name, found in sheets.items() if found.height]
-        if len(filled) > 1:
-            raise InputError(f"{path} has several sheets. Name one, as in {path}::{filled[0]}")
-        cells = sheets[filled[0]].to_python(skip_empty_area=False) if filled else []
-        rows = [[_cell_text(cell) for cell in row] for row in cells]
-        self.path, self.origin = path, Origin(str(path), "row", spelling)
-        skip = self._locate_header(rows[:_PREVIEW_LINES], len(rows[0]) if rows else 0, headed)
-        body = zip(*rows[skip:], strict=True)
-        self._held = [pa.array([cell or None for cell in c], pa.large_string()) for c in body]
-        self._first_line = skip + 1
-
-
-def _cell_text(cell: object) -> str:
-    # A spreadsheet keeps 15 digits, so a longer whole number stays in its rounded spelling.
-    if isinstance(cell, float) and cell.is_integer():
-        return f"{cell:.0f}" if abs(cell) < 1e15 else f"{cell:.14e}"
-    return str(cell).strip()

@@ -111,8 +111,8 @@ def classes(column: Column, missing: Sequence[str] = ()) -> Labels:
         raise column.error(
             int((labels.codes == level).argmax()),
             f"differs from {labels.levels[int(first[level])].as_py()!r} only in letter case, "
-            "leading "
-            "zeros or the like. Spell them alike if they are one level, or rename one.",
+            "leading zeros, a full stop or the coding of a letter. Spell them alike if they are "
+            "one level, or rename one.",
         )
     return labels
 

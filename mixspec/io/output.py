@@ -1,23 +1,22 @@
 """Output that appears whole or not at all, and never in place of a file that is not ours."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mixspec.errors import InputError
+from mixspec.io.replacement import OURS, recover, replace_files, workspace
 
-MANIFEST = ".mixspec-files.json"  # for each file of the folder, the kind of result it belongs to
+MANIFEST = f"{OURS}files.json"  # for each file of the folder, the kind of result it belongs to
 
 
 def _manifest(folder: Path) -> dict[str, str]:
     try:
-        listed = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        listed = dict(json.loads((folder / MANIFEST).read_text(encoding="utf-8")))
     except FileNotFoundError:
         return {}
-    except ValueError:
+    except (ValueError, TypeError):
         raise InputError(f"{folder / MANIFEST} is damaged. Choose another --out folder.") from None
     inside = folder.resolve()
     return {n: k for n, k in listed.items() if (folder / n).resolve().is_relative_to(inside)}
@@ -29,6 +28,7 @@ def check_folder(
     """Stop unless a result of this kind, with these files, can go there without loss."""
     if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
         raise InputError(f"{folder} is, or lies in, a file. --out needs a folder.")
+    recover(folder)
     owner = _manifest(folder)
     for name in names:
         if (folder / name).exists() and owner.get(name) != kind:
@@ -48,8 +48,8 @@ def check_folder(
 def output_folder(folder: Path, kind: str, inputs: Collection[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder to write in. Its files then replace the earlier result of this kind."""
     check_folder(folder, kind, [], inputs)
-    with _workspace(folder if folder.exists() else folder.parent) as workspace:
-        staged = workspace / "new"
+    with workspace(folder if folder.exists() else folder.parent) as work:
+        staged = work / "new"
         staged.mkdir()
         yield staged
         names = [p.relative_to(staged).as_posix() for p in staged.rglob("*") if p.is_file()]
@@ -58,46 +58,22 @@ def output_folder(folder: Path, kind: str, inputs: Collection[Path] = ()) -> Ite
         others = {name: other for name, other in owner.items() if other != kind}
         listing = json.dumps(others | dict.fromkeys(sorted(names), kind), indent=0)
         (staged / MANIFEST).write_text(listing, encoding="utf-8")
-        if folder.exists():
-            old = [name for name in (*owner, MANIFEST) if name not in others]
-            _swap(folder, workspace, [name for name in old if (folder / name).exists()], names)
-        else:
+        if work.parent.resolve() != folder.resolve():
             staged.rename(folder)
-
-
-def _swap(folder: Path, workspace: Path, old: list[str], new: list[str]) -> None:
-    # A result counts as finished by its JSON document, so that leaves first and arrives last.
-    leaving = sorted(old, key=lambda name: name == MANIFEST or not name.endswith(".json"))
-    arriving = [MANIFEST, *sorted(new, key=lambda name: name.endswith(".json"))]
-    moves = [(folder / name, workspace / "old" / name) for name in leaving]
-    moves += [(workspace / "new" / name, folder / name) for name in arriving]
-    try:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.rename(target)
-    except BaseException:
-        for source, target in reversed(moves):
-            if target.exists() and not source.exists():
-                target.rename(source)
-        raise
-    for parent in sorted({p for name in old for p in Path(name).parents[:-1]}, reverse=True):
-        if not any((folder / parent).iterdir()):
-            (folder / parent).rmdir()
+            return
+        # A result counts as finished by its JSON document, so that leaves first and arrives last.
+        old = [
+            name for name in (*owner, MANIFEST) if name not in others and (folder / name).exists()
+        ]
+        old.sort(key=lambda name: name == MANIFEST or not name.endswith(".json"))
+        replace_files(
+            work, old, [MANIFEST, *sorted(names, key=lambda name: name.endswith(".json"))]
+        )
 
 
 @contextmanager
 def output_file(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which then replaces `path`."""
-    with _workspace(path.parent) as workspace:
-        yield workspace / path.name
-        (workspace / path.name).replace(path)
-
-
-@contextmanager
-def _workspace(parent: Path) -> Iterator[Path]:
-    parent.mkdir(parents=True, exist_ok=True)
-    workspace = Path(tempfile.mkdtemp(prefix=".mixspec-unfinished-", dir=parent))
-    try:
-        yield workspace
-    finally:
-        shutil.rmtree(workspace, ignore_errors=True)
+    with workspace(path.parent) as work:
+        yield work / path.name
+        (work / path.name).replace(path)

@@ -9,9 +9,11 @@ from typing import TypeAlias
 import pandas as pd
 
 from mixspec.errors import InputError
-from mixspec.io.formats import DelimitedPart, ParquetPart, Part, WorkbookPart, frame_part
+from mixspec.io.delimited import DelimitedPart
+from mixspec.io.formats import ParquetPart, Part, frame_part
 from mixspec.io.origin import Spelling
 from mixspec.io.table import Table, concatenate
+from mixspec.io.workbook import WorkbookPart
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame

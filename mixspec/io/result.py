@@ -1,6 +1,8 @@
 """The base of every result: immutable tables and a document, saved and opened as one folder."""
 
 import copy
+import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +17,7 @@ from mixspec.errors import InputError
 from mixspec.io.files import read_document, read_saved_table, write_document, write_table
 from mixspec.io.output import check_folder, output_folder
 from mixspec.io.read import PathLike
+from mixspec.io.replacement import recover
 from mixspec.linalg.threads import in_parallel
 from mixspec.version import __version__
 
@@ -80,6 +83,7 @@ class Result:
                 if name.endswith(".csv")
             }
             | {name: {} for name in self._tables if not name.endswith(".csv")},
+            "rows": {name: len(table) for name, table in self._tables.items()},
             "arrays": list(self._arrays),
             "parts": list(self._parts),
         } | ({"files": list(self._files)} if self._files else {})
@@ -87,9 +91,8 @@ class Result:
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
         versions = {"format_version": self.format_version, "mixspec_version": __version__}
-        write_document(
-            versions | self._document | {"contents": contents}, folder / f"{self.kind}.json"
-        )
+        document = versions | self._document | {"contents": contents}
+        write_document(document | {"seal": _seal(document)}, folder / f"{self.kind}.json")
         if self._arrays:
             np.savez(folder / _ARRAYS, allow_pickle=False, **self._arrays)
         yield from ((table, folder / name) for name, table in self._tables.items())
@@ -101,12 +104,16 @@ class Result:
         """Open a saved result whole."""
         folder = Path(folder)
         path = folder / f"{cls.kind}.json"
+        for place in folder, *folder.parents[:2]:  # it may be a part of a result
+            recover(place)
         document = read_document(path, cls.kind, cls.format_version)
         try:
+            if (seal := document.pop("seal", None)) and seal != _seal(document):
+                raise ValueError(f"{path.name} was changed after it was saved")
             contents = document.pop("contents")
             version, named = document.pop("format_version"), contents.get("files", [])
             if any(
-                ".." in Path(n).parts or Path(n).is_absolute()
+                ".." in Path(n).parts or Path(n).is_absolute() or not Path(n).parts
                 for n in (*contents["tables"], *contents["parts"], *named)
             ):
                 raise ValueError("it names a file outside its folder")
@@ -114,6 +121,9 @@ class Result:
                 name: read_saved_table(folder / name, types)
                 for name, types in contents["tables"].items()
             }
+            for name, rows in contents.get("rows", {}).items():
+                if len(tables[name]) != rows:
+                    raise ValueError(f"{name} has {len(tables[name]):,} of its {rows:,} rows")
             arrays = {}
             if contents["arrays"]:
                 with np.load(folder / _ARRAYS, allow_pickle=False) as saved:
@@ -126,6 +136,8 @@ class Result:
             KeyError,
             ValueError,
             TypeError,
+            AttributeError,
+            NotImplementedError,
             OSError,
             EOFError,
             BadZipFile,
@@ -141,6 +153,11 @@ class Result:
     def _migrate(cls, version: int, saved: Self) -> Self:
         """Today's result from one of an earlier format version."""
         raise ValueError(f"there is no format version {version}")
+
+
+def _seal(document: dict[str, Any]) -> str:
+    as_read = json.loads(json.dumps(document))
+    return hashlib.sha256(json.dumps(as_read, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _type_name(dtype: Any) -> str:

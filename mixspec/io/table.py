@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from mixspec.errors import InputError, examples
 from mixspec.io.origin import Positions, concatenate_positions
+from mixspec.linalg.memory import require_memory
 
 _MISSING_WORDS = ("", ".", "*", "NA", "N/A", "#N/A", "NaN", "NULL", "<NA>", "\\N")
 MISSING = sorted({case for word in _MISSING_WORDS for case in (word, word.lower(), word.upper())})
@@ -136,6 +137,8 @@ def concatenate(tables: list[Table]) -> Table:
     if len(tables) == 1:
         return first
     aligned = [conformed(table, first) for table in tables]
+    size = sum(12 * len(t) + sum(c.values.nbytes for c in t.columns) for t in tables)
+    require_memory(size, f"Holding {first.positions.name}", "Use fewer rows or columns.")
 
     def stacked(k: int) -> pa.Array:
         arrays = [columns[k].values for columns in aligned]

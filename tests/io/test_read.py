@@ -34,6 +34,7 @@ VARIANTS = {
     "padded title": "Exported,today,,\n,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n7", "\n\n,,,\n  \n7") + "\n\n",
     "upper-case header": CLEAN.replace("cow,herd,date,milk", "COW,Herd,DATE,Milk"),
+    "a wrapped header": CLEAN.replace("\n", ",x\n").replace("milk,x", 'milk,"fat\n(kg)"'),
     "repeated header": CLEAN.replace("\n7", "\ncow,herd,date,milk\n7"),
     "row names from R": CLEAN.replace("\n0", "\n1,0")
     .replace("\n7", "\n2,7")
