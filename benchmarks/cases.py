@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from benchmarks import calibration, models, peers
+from benchmarks import calibration, commands, models, peers
 from benchmarks.timing import mixspec, run_command
 from benchmarks.workloads import COWS, Workloads, deep_pedigree
 from mixspec.api.demonstration import MODEL
@@ -282,6 +282,6 @@ def python_api(bench):
 
 
 _ALL = start, exact, holstein, pedigrees, anchored, cg, spectra, python_api, medium_peers
-_ALL += maternal, random_regression, scan_medium, scan_large
+_ALL += commands.commands, maternal, random_regression, scan_medium, scan_large
 _ALL += calibration.pls, calibration.local, calibration.samplers, calibration.streaming
 CASES = {case.__name__: case for case in _ALL}

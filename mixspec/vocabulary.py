@@ -14,6 +14,7 @@ METHODS = (*REGRESSIONS, *CLASSIFIERS)
 FACTOR_RULES = ("first-minimum", "minimum", "one-se")
 SELECTIONS = ("filter", "rfe-vip", "rfe-coefficient", "fisher", "genetic")
 SCHEMES = ("kfold", "stratified", "loo", "repeated", "date")
+FINGERPRINT_COLUMN = "calibration_fingerprint"
 
 
 def listed(value: object, split: bool = False) -> list[str]:

@@ -24,10 +24,13 @@ def dummies(values):
 class Dense:
     """Vectors run over effects or traits, and within one over levels or records."""
 
-    def __init__(self, seed, features=(), traits=2, animals=50, records=110):
+    def __init__(self, seed, features=(), traits=2, animals=50, records=110, skew=0):
         rng, self.features = np.random.default_rng(seed), features
         self.traits, parents = [f"y{k + 1}" for k in range(traits)], random_parents(rng, animals)
-        cow = rng.choice(np.flatnonzero(parents[:, 1] >= 0)[:-4], records)
+        cows = np.flatnonzero(parents[:, 1] >= 0)[:-4]
+        cow = rng.choice(
+            cows, records, p=rng.dirichlet(np.full(len(cows), 1 / skew)) if skew else None
+        )
         self.records = pd.DataFrame(
             {
                 "cow": cow + 1,

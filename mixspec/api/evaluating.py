@@ -14,7 +14,7 @@ from mixspec.api.applying import Application, Applied, open_calibration
 from mixspec.api.modelling import ModelOptions
 from mixspec.api.options import provenance, saved
 from mixspec.api.samples import Samples, SpectraOptions
-from mixspec.calibration.calibration import FINGERPRINT_COLUMN, Calibration
+from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
 from mixspec.evaluation import comparison
 from mixspec.evaluation.comparison import Evaluation, Row
@@ -45,6 +45,7 @@ from mixspec.model.specification import Specification
 from mixspec.relationship.given import LabelledMatrix
 from mixspec.relationship.pedigree import Pedigree
 from mixspec.reml.journal import discard
+from mixspec.vocabulary import FINGERPRINT_COLUMN
 
 log = logging.getLogger(__name__)
 

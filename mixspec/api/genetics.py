@@ -7,7 +7,6 @@ from typing import Any
 
 from mixspec.api.modelling import ModelOptions
 from mixspec.api.options import provenance, saved
-from mixspec.calibration.calibration import FINGERPRINT_COLUMN
 from mixspec.evaluation import solver
 from mixspec.evaluation.curves import Curve, plan_curve
 from mixspec.evaluation.fit import Fit
@@ -19,12 +18,13 @@ from mixspec.evaluation.given import (
 )
 from mixspec.evaluation.reporting import make_fit
 from mixspec.io.read import PathLike, Reader, Source
+from mixspec.io.replacement import recover
 from mixspec.io.result import Result
 from mixspec.io.table import Table
 from mixspec.model.build import Model, borrowed_columns, build_frame, build_model
 from mixspec.model.structure import make_structure
 from mixspec.reml.journal import discard
-from mixspec.vocabulary import listed
+from mixspec.vocabulary import FINGERPRINT_COLUMN, listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +108,7 @@ def read_components(reader: Reader, source: Source | Result, role: str) -> Table
     if isinstance(source, Result):
         return reader.read(source.components, role)
     if isinstance(source, str | Path) and Path(source).is_dir():
+        recover(Path(source))
         source = Path(source, "components.csv")
     return reader.read(source, role)
 

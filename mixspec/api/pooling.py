@@ -10,7 +10,6 @@ import pandas as pd
 
 from mixspec.api.genetics import read_components
 from mixspec.api.options import ReadOptions, provenance, saved
-from mixspec.calibration.calibration import FINGERPRINT_COLUMN
 from mixspec.errors import InputError, examples
 from mixspec.evaluation.fit import Fit
 from mixspec.evaluation.given import Entry, check_same_calibration, fingerprint_of, read_entries
@@ -21,7 +20,7 @@ from mixspec.io.numbers import is_number
 from mixspec.io.read import PathLike, Source
 from mixspec.io.table import Table
 from mixspec.model.structure import check_semidefinite
-from mixspec.vocabulary import listed
+from mixspec.vocabulary import FINGERPRINT_COLUMN, listed
 
 Row = tuple[str, str]  # trait and effect
 Part = tuple[list[Row], np.ndarray, float]  # its rows, matrix and weight

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from mixspec.api.applying import Application, open_calibration
 from mixspec.api.samples import SpectraOptions
-from mixspec.calibration.calibration import FINGERPRINT_COLUMN, Calibration
+from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
 from mixspec.io.files import write_batches, write_table
 from mixspec.io.formats import ParquetPart
@@ -25,6 +25,7 @@ from mixspec.io.spool import Spool
 from mixspec.io.table import Table, conformed, make_table
 from mixspec.linalg.cluster import cluster, on_cluster, spread
 from mixspec.linalg.threads import WORKERS, serial_blas
+from mixspec.vocabulary import FINGERPRINT_COLUMN
 
 _BESIDE = ("drift", "unmatched")
 

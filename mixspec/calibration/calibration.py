@@ -18,7 +18,6 @@ from mixspec.errors import InputError, examples
 from mixspec.io.read import PathLike
 from mixspec.io.result import Result, show
 
-FINGERPRINT_COLUMN = "calibration_fingerprint"
 _OUTLIER_DISTANCE = 3.0
 _SEALED = ("traits", "log", "classes", "transmittance", "predictor")
 

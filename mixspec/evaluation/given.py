@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixspec.calibration.calibration import FINGERPRINT_COLUMN
 from mixspec.errors import InputError, examples
 from mixspec.io.labels import identifiers
 from mixspec.io.numbers import numbers
 from mixspec.io.table import Table
 from mixspec.model.build import Block
 from mixspec.model.structure import check_semidefinite
+from mixspec.vocabulary import FINGERPRINT_COLUMN
 
 
 def _key(name: str | None) -> str:

@@ -4,9 +4,9 @@ import itertools
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from mixspec.errors import InputError
+from mixspec.evaluation.chi_square import chi_square_tail
 from mixspec.evaluation.estimates import Estimates
 from mixspec.io.result import Result, show
 from mixspec.model.effects import Path
@@ -150,7 +150,7 @@ def likelihood_ratio(gain: float, df: int, added: int) -> tuple[float, float, st
         )
     statistic = 2 * gain if gain > 1e-7 else 0.0
     if not added:
-        return statistic, float(chdtrc(df, statistic)), f"χ²({df})"
-    fewer = chdtrc(df - 1, statistic) if df > 1 else float(statistic == 0)
+        return statistic, float(chi_square_tail(df, statistic)), f"χ²({df})"
+    fewer = chi_square_tail(df - 1, statistic) if df > 1 else float(statistic == 0)
     name = f"½ χ²({df - 1}) + ½ χ²({df})" + ", an upper bound" * (added > 1)
-    return statistic, float(fewer + chdtrc(df, statistic)) / 2, name
+    return statistic, float(fewer + chi_square_tail(df, statistic)) / 2, name

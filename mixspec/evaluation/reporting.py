@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixspec.calibration.calibration import FINGERPRINT_COLUMN
 from mixspec.errors import examples
 from mixspec.evaluation.curves import Curve, Trajectory, main_loadings, plan_curve
 from mixspec.evaluation.estimates import Estimates
@@ -18,6 +17,7 @@ from mixspec.evaluation.wald import wald_table
 from mixspec.model.formula import label
 from mixspec.model.specification import RESIDUAL
 from mixspec.relationship.problems import problem_table
+from mixspec.vocabulary import FINGERPRINT_COLUMN
 
 
 def make_fit(
@@ -99,6 +99,7 @@ def _notes(estimates: Estimates, fixed: pd.DataFrame) -> list[str]:
     for key, who in ("parents_added", "parent"), ("recorded_animals_added", "recorded animal"):
         if count := pedigree and pedigree.counts.get(key):
             notes.append(f"{count:,} {who}(s) had no pedigree row, and count as founders.")
+    notes += _group_notes(estimates, fixed)
     aliased = fixed[fixed["status"] == "aliased"]
     for trait, rows in aliased.groupby("trait", sort=False):
         names = (rows["term"] + " " + rows["level"].fillna("")).str.strip()
@@ -118,11 +119,42 @@ def _notes(estimates: Estimates, fixed: pd.DataFrame) -> list[str]:
             notes.append(f"{state}. Standard errors are rough on the boundary.")
     if outcome.status == "not_converged":
         short = outcome.details.get("predicted_further_gain")
-        how_far = f"The log-likelihood is about {short:.2g} short. " if short else ""
+        how_far = (
+            f"One more step would add about {short:.2g} to the log-likelihood. " if short else ""
+        )
+        if _singular_residual(estimates):
+            how_far += (
+                "With a singular residual matrix it may have no maximum: fit fewer parameters. "
+            )
         notes.append(f"{how_far}Do not use these values.")
     if outcome.errors and np.isnan(outcome.errors[0]).all():
         notes.append("The records are too few for standard errors: the information is singular.")
     return notes + approximations(outcome.details)
+
+
+def _group_notes(estimates: Estimates, fixed: pd.DataFrame) -> list[str]:
+    notes = []
+    for (term, path), name in estimates.model.frame.groups.items():
+        own = estimates.model.frame.random[term].paths[path]
+        for k, (trait, effect) in enumerate(estimates.blocks[term].effects):
+            errors = fixed.loc[
+                (fixed["term"] == name) & (fixed["trait"] == estimates.traits[trait]), "se"
+            ].dropna()
+            spread = np.sqrt(estimates.matrices[term][k, k])
+            if effect == own and len(errors) and errors.median() > spread > 0:
+                notes.append(
+                    f"The {name} of {estimates.traits[trait]} are poorly known: their median "
+                    "standard error is "
+                    f"{errors.median() / spread:.1f} genetic standard deviations. EBVs carry that "
+                    "error, and reliabilities "
+                    "do not show it. Use fewer groups."
+                )
+    return notes
+
+
+def _singular_residual(estimates: Estimates) -> bool:
+    pairs = zip(estimates.model.blocks.values(), estimates.outcome.ranks, strict=True)
+    return any(block.term == RESIDUAL and rank < len(block.effects) for block, rank in pairs)
 
 
 def _model_notes(estimates: Estimates) -> list[str]:
@@ -147,6 +179,10 @@ def _model_notes(estimates: Estimates) -> list[str]:
 def approximations(details: dict[str, Any]) -> list[str]:
     """Each approximation of an engine, with its size."""
     texts = {
+        "starts": "With so few records the likelihood can have several maxima. This is the "
+        "highest from {starts} starts.",
+        "higher_without_maximum": "Another start rose {higher_without_maximum:.2g} higher, but "
+        "reached no maximum.",
         "monte_carlo_error": "The components carry a Monte Carlo error of {monte_carlo_error:.3f} "
         "standard errors (rms), from {probes} probes.",
         "standard_errors_high_by": "Standard errors are upper bounds, about "

@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import scipy.linalg
-from scipy.special import chdtrc
 
+from mixspec.evaluation.chi_square import chi_square_tail
 from mixspec.evaluation.estimates import Estimates
 from mixspec.evaluation.fit import WALD_COLUMNS
 from mixspec.linalg.threads import serial_blas
@@ -87,7 +87,7 @@ def wald_table(estimates: Estimates, solve: bool) -> pd.DataFrame:
                             estimates.traits[trait],
                             df,
                             statistic / max(df, 1),
-                            chdtrc(df, statistic),
+                            chi_square_tail(df, statistic),
                         )
                     )
     return pd.DataFrame(rows, columns=list(WALD_COLUMNS)).astype(WALD_COLUMNS)

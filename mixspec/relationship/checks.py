@@ -12,6 +12,7 @@ from mixspec.relationship.problems import Findings
 from mixspec.relationship.rows import PedigreeRows
 
 _SIDES = ("sire", "dam")
+_CODE, _MANY_OFFSPRING = r"^\D*$|^9{4,}$", 10
 
 
 @dataclass
@@ -107,6 +108,7 @@ class Checker:
             " has, which differs only in letter case or leading zeros. Spell them alike or, if "
             "they are two animals, give each a row.",
         )
+        self._check_shapes(seen_at)
         if monoecious:
             return
 
@@ -125,6 +127,26 @@ class Checker:
             animals = np.flatnonzero((use >= 0) & (sex == other))
             message = self._names(animals), f" is {clash}. The links stand."
             self._report(("warning", "sex"), animals, seen_at[animals], *message)
+
+    def _check_shapes(self, seen_at: np.ndarray) -> None:
+        """A word that means unknown, taken for a parent, would make its offspring half-sibs."""
+        listed = len(self.first_row)
+        odd = matches(self.ids[listed:], rf"{_CODE}|\s")
+        if not odd.any() or matches(self.ids[:listed], r"^\D*$|\s").any():
+            return
+        animals = listed + np.flatnonzero(odd)
+        offspring = np.bincount(self.parents.ravel() + 1, minlength=len(self.ids) + 1)[animals + 1]
+        code = matches(self._names(animals), _CODE) & (offspring >= _MANY_OFFSPRING)
+        for severity, own in ("error", animals[code]), ("warning", animals[~code]):
+            self._report(
+                (severity, "odd_parent"),
+                own,
+                seen_at[own],
+                "the parent '",
+                self._names(own),
+                "' has no row, and is spelt unlike the ids. Write 0 if it means unknown; if it is "
+                "an animal, give it a row.",
+            )
 
     def check_birth_order(self) -> None:
         born = self._per_animal(self.rows.born, np.nan)

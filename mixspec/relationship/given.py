@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.linalg
 import scipy.sparse as sp
 
@@ -11,7 +12,7 @@ from mixspec.errors import InputError
 from mixspec.io.formats import Part
 from mixspec.io.labels import encode, identifiers, index_of, is_present
 from mixspec.io.numbers import number_matrix, numbers, try_numbers
-from mixspec.io.table import Column, Table, concatenate
+from mixspec.io.table import Column, Table, concatenate, flags, matches
 from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.memory import require_memory
 from mixspec.linalg.pattern import block_pattern
@@ -88,13 +89,29 @@ def load_matrix(parts: list[Part], is_inverse: bool) -> LabelledMatrix:
 def _without_header(part: Part) -> Table:
     """The columns are named by the header, or by number where there is none."""
     table = part.read()
-    if part.headed or len(table) == 0:
+    if len(table) == 0:
         return table
-    top = table.take(np.arange(min(20, len(table))))
+    if table.columns[-1].values.null_count == len(table):  # rows end in a separator
+        table = replace(table, columns=table.columns[:-1])
+    if not part.headed and len(table.columns) > 2:
+        table = _under_header(table)
+    if len(table.columns) == 3 and "value" in table:
+        table = replace(
+            table, columns=tuple(sorted(table.columns, key=lambda c: c is table["value"]))
+        )
+    return table
+
+
+def _under_header(table: Table) -> Table:
+    top = table.slice(0, min(20, len(table)))
     if len(table.columns) > 3:
         place = int(is_present(top.columns[-1].text()).argmax())
     else:
-        place = int(np.isfinite(try_numbers(top.columns[-1])[0]).argmax()) - 1
+        # A row with a faulty value is no header: it holds a number, or one id twice.
+        one, other = (column.text() for column in top.columns[:2])
+        of_data = np.any([np.isfinite(try_numbers(column)[0]) for column in top.columns], axis=0)
+        of_data |= flags(pc.equal(one, other)) & ~matches(one, "(?i)^(id|animal)$")
+        place = int(of_data.argmax() if of_data.any() else len(top)) - 1
     if place < 0:
         return table
     body = table.slice(place + 1, len(table) - place - 1)

@@ -101,7 +101,9 @@ def _years(column: Column) -> np.ndarray:
         except InputError:
             days = np.full(len(years), "NaT", "datetime64[D]")
         years = np.where(np.isnat(days), years, days.astype("datetime64[Y]").astype(float) + 1970)
-    return np.where(years > 0, years, np.nan)
+    for scale in 100, 10_000:  # 202403 and 20240331
+        years = np.where((years >= 1800 * scale) & (years < 2200 * scale), years // scale, years)
+    return np.where((years > 0) & (years < 10_000), years, np.nan)
 
 
 def _role(name: str | None) -> str | None:

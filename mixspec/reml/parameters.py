@@ -1,6 +1,7 @@
 """The parameter vector: the covariance matrices, each whitened by the phenotypic covariance."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,33 +17,47 @@ _NULL_LENGTH = 1e-12  # of Λ's columns in a null direction: no variance, but a 
 
 
 @functools.cache
-def symmetric_basis(size: int) -> np.ndarray:
-    """An orthonormal basis of the symmetric matrices, as (count, size, size)."""
+def _triangle(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns and weights of a symmetric matrix's coordinates; each element's coordinate."""
     rows, columns = np.tril_indices(size)
-    basis = np.zeros((len(rows), size, size))
-    entry = np.where(rows == columns, 1, np.sqrt(0.5))
-    basis[np.arange(len(rows)), rows, columns] = basis[np.arange(len(rows)), columns, rows] = entry
-    return basis
+    place = np.empty((size, size), int)
+    place[rows, columns] = place[columns, rows] = np.arange(len(rows))
+    return rows, columns, np.where(rows == columns, 1, np.sqrt(2)), place
 
 
-def to_vector(matrices: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.tensordot(symmetric_basis(len(m)), m) for m in matrices])
+def coordinates(matrices: np.ndarray) -> np.ndarray:
+    """Of a stack of symmetric matrices, in an orthonormal basis."""
+    rows, columns, weight, _ = _triangle(matrices.shape[-1])
+    return np.asarray((matrices[..., rows, columns] + matrices[..., columns, rows]) * (weight / 2))
+
+
+def from_coordinates(vectors: np.ndarray, size: int) -> np.ndarray:
+    _, _, weight, place = _triangle(size)
+    return np.asarray((vectors / weight)[..., place])
+
+
+@functools.cache
+def symmetric_basis(size: int) -> np.ndarray:
+    """That basis, as (count, size, size)."""
+    return np.ascontiguousarray(from_coordinates(np.eye(size * (size + 1) // 2), size))
+
+
+def to_vector(matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Each may be a stack."""
+    return np.concatenate([coordinates(matrix).ravel() for matrix in matrices])
 
 
 def to_matrices(vector: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
-    parts = np.split(vector, np.cumsum([size * (size + 1) // 2 for size in sizes[:-1]], dtype=int))
-    return [
-        np.tensordot(part, symmetric_basis(size), 1)
-        for part, size in zip(parts, sizes, strict=True)
-    ]
+    ends = itertools.accumulate((size * (size + 1) // 2 for size in sizes), initial=0)
+    parts = zip(itertools.pairwise(ends), sizes, strict=True)
+    return [from_coordinates(vector[start:end], size) for (start, end), size in parts]
 
 
-def congruence(root: np.ndarray) -> np.ndarray:
-    """The matrix of X → root X root', on vectors in the symmetric basis."""
-    i, j = np.tril_indices(len(root))
-    weight = np.where(i == j, np.sqrt(0.5), 1)
-    left, right = root[i] * weight[:, None], root[j]
-    return np.asarray((left[:, i] * right[:, j] + left[:, j] * right[:, i]) * weight)
+def congruence(roots: np.ndarray) -> np.ndarray:
+    """For a stack of roots, the matrices of X → root X root' on coordinates."""
+    i, j, weight, _ = _triangle(roots.shape[-1])
+    left, right = roots[:, i] * weight[:, None], roots[:, j]
+    return np.asarray((left[..., i] * right[..., j] + left[..., j] * right[..., i]) * (weight / 2))
 
 
 class Parameters:

@@ -19,6 +19,7 @@ from mixspec.reml.exact import ExactEngine
 from mixspec.reml.iteration import Optimum, maximise
 from mixspec.reml.journal import Journal, JournalledEngine, checksum, discard
 from mixspec.reml.parameters import Parameters
+from mixspec.reml.restarts import highest_maximum, may_be_local
 from mixspec.reml.sampling import sampling_errors, sampling_root, zero_variances
 
 log = logging.getLogger(__name__)
@@ -126,6 +127,12 @@ def _exact_reml(
         settings.max_iterations,
         report,
     )
+    if engine.cholesky.flops <= _COSTLY and may_be_local(found, constraints, design.observed.sum()):
+        log.info("  The records are few, so other starts are tried.")
+        found, more = highest_maximum(
+            engine, constraints, found, tolerance, settings.max_iterations
+        )
+        details |= more
     if pruned is not design:
         del engine  # its factor must go before the whole pedigree's is allocated
         engine = ExactEngine(design, settings.backend)

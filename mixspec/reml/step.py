@@ -5,9 +5,8 @@ import itertools
 import numpy as np
 from scipy.linalg import block_diag, lapack
 
-from mixspec.linalg.pattern import starts
 from mixspec.linalg.threads import threaded_blas
-from mixspec.reml.parameters import congruence, to_matrices, to_vector
+from mixspec.reml.parameters import congruence, from_coordinates, to_matrices, to_vector
 
 _GAP = 1e-13  # per eigenvalue, relative to the information's scale
 _ROUNDOFF, _FEASIBLE = 1e-14, 1e-11
@@ -61,7 +60,7 @@ def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def _transformed(information: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
     """J'HJ for a block-diagonal J."""
-    edges = starts(np.array([len(block) for block in blocks]))
+    edges = itertools.accumulate(map(len, blocks), initial=0)
     parts = [slice(*pair) for pair in itertools.pairwise(edges)]
     result = np.empty_like(information)
     for (i, rows), (j, columns) in itertools.combinations_with_replacement(enumerate(parts), 2):
@@ -82,40 +81,53 @@ def _interior_point(
     with rows·S = level.
 
     Each pair is held as W and σ, with S = W diag(σ) W' and W'ZW = diag(σ). Unlike first-order
-    methods this takes 15 to 30 rounds however badly the information is conditioned.
+    methods this takes 15 to 30 rounds however badly the information is conditioned. Neighbouring
+    matrices of one size form a stack.
     """
     size = max(1.0, float(np.abs(score).max()), float(np.abs(information @ room).max()))
-    scalings = [np.eye(n) * size**-0.25 for n in sizes]
-    sigmas = [np.full(n, np.sqrt(size)) for n in sizes]
+    units = [np.array([np.eye(n) for _ in run]) for n, run in itertools.groupby(sizes)]
+    scalings = [unit * size**-0.25 for unit in units]
+    sigmas = [np.full(unit.shape[:2], np.sqrt(size)) for unit in units]
+    edges = list(itertools.accumulate((len(to_vector([unit])) for unit in units), initial=0))
+
+    def stacks(vectors: np.ndarray) -> list[np.ndarray]:
+        lead = vectors.shape[:-1]
+        return [
+            from_coordinates(vectors[..., start:end].reshape(*lead, len(unit), -1), unit.shape[1])
+            for (start, end), unit in zip(itertools.pairwise(edges), units, strict=True)
+        ]
+
     target, shrink = _GAP * float(np.diag(information).min() + 1e-3), 0.3
     for _ in range(_MOST_ROUNDS):
-        point = to_vector([w * s @ w.T for w, s in zip(scalings, sigmas, strict=True)])
-        gap = float(np.mean(np.concatenate(sigmas) ** 2))
+        point = to_vector([w * s[:, None] @ w.mT for w, s in zip(scalings, sigmas, strict=True)])
+        gap = float(sum(np.vdot(s, s) for s in sigmas)) / sum(sizes)
         slope = score - information @ (point - room)
         gain = float((score + slope) @ (point - room)) / 2
         short = level - rows @ point
         near = gap < target or (gain > len(room) and gap * sum(sizes) < _FAR * gain)
         if (near and np.abs(short).max(initial=0) < _FEASIBLE) or gap < _ROUNDOFF * target:
             break
-        centre = to_vector([np.diag(shrink * gap / s) for s in sigmas])
-        turns = [congruence(w) for w in scalings]
+        diagonals = [unit * s[:, None] for unit, s in zip(units, sigmas, strict=True)]
+        centre = (
+            shrink * gap * to_vector([u / s[:, None] for u, s in zip(units, sigmas, strict=True)])
+        )
+        turns = [turn for w in scalings for turn in congruence(w)]
         curvature = _transformed(information, turns)
-        curvature[np.diag_indices_from(curvature)] += 1
-        slopes = zip(scalings, to_matrices(slope, sizes), strict=True)
-        right = centre + to_vector([w.T @ m @ w for w, m in slopes])
+        curvature.flat[:: len(room) + 1] += 1
+        right = centre + to_vector(
+            [w.mT @ m @ w for w, m in zip(scalings, stacks(slope), strict=True)]
+        )
         primal = _solve_within(
             curvature, right, rows @ block_diag(*turns) if len(rows) else rows, short
         )
-        dual = centre - to_vector([np.diag(s) for s in sigmas]) - primal
-        moves = [
-            np.array(pair)
-            for pair in zip(to_matrices(primal, sizes), to_matrices(dual, sizes), strict=True)
-        ]
-        relative = (move / np.sqrt(np.outer(s, s)) for move, s in zip(moves, sigmas, strict=True))
+        moves = stacks(np.array([primal, centre - to_vector(diagonals) - primal]))  # and the dual
+        relative = (
+            m / np.sqrt(s[:, None] * s[..., None]) for m, s in zip(moves, sigmas, strict=True)
+        )
         length = 0.95 / max(0.95, -min(np.linalg.eigvalsh(move).min() for move in relative))
         for k, move in enumerate(moves):
-            primal_root, dual_root = np.linalg.cholesky(np.diag(sigmas[k]) + length * move)
-            _, sigmas[k], turn = np.linalg.svd(dual_root.T @ primal_root)
-            scalings[k] = scalings[k] @ primal_root @ turn.T / np.sqrt(sigmas[k])
+            primal_root, dual_root = np.linalg.cholesky(diagonals[k] + length * move)
+            _, sigmas[k], turn = np.linalg.svd(dual_root.mT @ primal_root)
+            scalings[k] = scalings[k] @ primal_root @ turn.mT / np.sqrt(sigmas[k])[:, None]
         shrink = 0.03 if length > 0.9 else 0.3
     return point

@@ -17,7 +17,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; m
 h1 { margin-bottom: .3rem } h3 { margin-bottom: .3rem; color: #4a5866 }
 h2 { margin-top: 2.2rem; border-bottom: 2px solid #1b6ca8 }
 nav { display: flex; flex-wrap: wrap; gap: 0 1.1rem } a { color: #1b6ca8 }
-img { max-width: 100%; width: 45rem } .table { overflow-x: auto; margin: .6rem 0 }
+img { display: block; max-width: 100% } .table { overflow-x: auto; margin: .6rem 0 }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .7rem; text-align: left; border-bottom: 1px solid #dde3e9 }
 th { background: #eef3f8 } .number { text-align: right; white-space: nowrap }
@@ -35,7 +35,8 @@ def heading(text: str) -> str:
 
 def picture(figure: Figure, description: str) -> str:
     data = base64.b64encode(png(figure)).decode()
-    return f'<img alt="{escape(description)}" src="data:image/png;base64,{data}">'
+    shown = f'alt="{escape(description)}" width="{96 * figure.get_figwidth():.0f}"'
+    return f'<img {shown} src="data:image/png;base64,{data}">'
 
 
 def _text(value: object) -> str:
@@ -69,7 +70,7 @@ def table(rows: pd.DataFrame) -> str:
     more = paragraph(f"The files hold {len(rows) - _MOST_ROWS:,} more rows.") * (
         len(rows) > _MOST_ROWS
     )
-    head = f"<thead>{line('th', rows.columns)}</thead>"
+    head = f"<thead>{line('th', rows.columns).replace('_', '_<wbr>')}</thead>"
     return f"<div class=table><table>{head}<tbody>{body}</tbody></table></div>{more}"
 
 

@@ -54,10 +54,13 @@ class Report(Result):
 
 
 def make_report(title: str, results: Mapping[str, Result], steps: pd.DataFrame) -> Report:
-    sections: Parts = {name: [] for name in _SECTIONS}
-    for name, result in results.items():
-        for section, parts in _parts(result).items():
-            sections[section] += [heading(name), *parts] if parts else []
+    by_step = {name: _parts(result) for name, result in results.items()}
+    sections: Parts = {}
+    for section in _SECTIONS:
+        own = {name: parts[section] for name, parts in by_step.items() if parts.get(section)}
+        sections[section] = [
+            part for name, parts in own.items() for part in [heading(name)] * (len(own) > 1) + parts
+        ]
     sections[SOURCES] = _provenance(results)
     failed = [
         name for name, result in results.items() if result.info.get("status") == "not_converged"

@@ -1,5 +1,6 @@
 """Spectra from tables, in batches, apart from the columns that describe the samples."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from mixspec.errors import InputError, examples
 from mixspec.io.formats import MemoryPart, Part
 from mixspec.io.numbers import number_matrix
 from mixspec.io.origin import Positions
-from mixspec.io.table import Table, concatenate
+from mixspec.io.table import Table, concatenate, matches
 from mixspec.linalg.threads import read_ahead
 from mixspec.spectra.axis import (
     FOSS_PINS,
@@ -59,6 +60,9 @@ class SpectraSource:
             _transposed(part) if _has_samples_in_columns(part) else part for part in parts
         ]
         self._axes = [find_axis(part.names, part.origin.name, axis) for part in self._parts]
+        for part, own in zip(self._parts, self._axes, strict=True):
+            if not part.names[0] and 1 in own.columns:
+                _require_row_names(part)
         self.axis, self.name = self._axes[0], parts[0].origin.name
         self.varying: set[str] = set()
         self._interpolate = interpolate
@@ -114,6 +118,16 @@ class SpectraSource:
                     samples = Table(table.columns[: len(other)], table.positions)
                     yield Batch(samples, values if matrix is None else (matrix @ values.T).T)
         self._require_rows(count)
+
+
+def _require_row_names(part: Part) -> None:
+    """The unnamed column before the spectrum must not be its first point."""
+    for table in itertools.islice(part.batches([0]), 1):
+        if 2 * matches(table.columns[0].text(), r"^-?\d[.,]\d{3}").sum() > len(table):
+            raise InputError(
+                f"{part.origin.name}: column 1 has no header, but holds fractions like a spectral "
+                "point. Name it."
+            )
 
 
 def _absorbance(table: Table, transmittance: bool) -> np.ndarray:

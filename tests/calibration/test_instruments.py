@@ -16,6 +16,7 @@ from tests.spectra_data import POINTS, SPECTRAL, samples
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(formats, "_BATCH_BYTES", 5000)
+    monkeypatch.setattr("mixspec.io.delimited._BLOCK_BYTES", 1250)
 
 
 @pytest.fixture(scope="module")

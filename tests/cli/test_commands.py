@@ -76,19 +76,6 @@ def test_exit_status_and_no_partial_output(data, tmp_path):
     run("fit", *fit_arguments(data), "--max-iterations", 1, "--out", tmp_path / "out", status=3)
 
 
-def test_the_demo_prints_the_comparison(tmp_path):
-    result = run("demo", "--cows", 300, "--out", tmp_path)
-    assert "Step 3 of 3" in result.stderr and "accuracy" in result.stdout
-    for route in "dp", "dp/scores", "ip", "ip-dp-components":
-        assert (tmp_path / "evaluation" / route / "ebv.csv").exists()
-    assert list(pd.read_csv(tmp_path / "evaluation/comparison.csv")) == [
-        "route",
-        "statistic",
-        "estimate",
-        "se",
-    ]
-
-
 def test_a_model_with_all_its_options_then_lrt_and_pool(data, tmp_path):
     files = data / "records.csv", "--pedigree", data / "pedigree.csv"
     models = "--model", "milk ~ dim + animal(cow)", "--model", "fat ~ C(parity) + animal(cow)"

@@ -13,6 +13,8 @@ import mixspec
 from mixspec import InputError
 from mixspec.api.genetics import _read_model
 from mixspec.api.modelling import ModelOptions
+from mixspec.io.read import Reader
+from mixspec.relationship.given import load_matrix
 from mixspec.reml.exact import ExactEngine
 from mixspec.reml.parameters import symmetric_basis, to_vector
 from tests.dense import Gls, pedigree_table, random_herd, tabular_a
@@ -268,3 +270,22 @@ def test_bad_input(options, message):
     )
     with pytest.raises(InputError, match=message):
         mixspec.fit(records, pedigree, **{"model": "y ~ animal(id)"} | options)
+
+
+def test_the_first_row_of_a_matrix_is_a_header_only_if_it_reads_as_one(tmp_path):
+    def load(text):
+        (tmp_path / "g.csv").write_text(text)
+        return load_matrix(Reader().open(tmp_path / "g.csv", "matrix", False), False)
+
+    for text in "a,a,2,\nb,b,1,\n", "id,id,g\na,a,2\nb,b,1\n", "value,i,j\n2,a,a\n1,b,b\n":
+        assert_allclose(load(text).relationship.diagonal, [2, 1])
+    with pytest.raises(InputError, match="line 1"):
+        load("a,a,#DIV/0!\nb,b,1\nc,c,1\n")
+
+
+def test_poorly_known_groups_are_pointed_out():
+    study = mixspec.simulate(400)
+    fit = mixspec.fit(
+        study.records, study.pedigree, model="fat ~ animal(cow) + pe(cow)", groups="year"
+    )
+    assert "poorly known" in repr(fit)

@@ -275,7 +275,7 @@ def test_general_models_convert_from_scores_and_serve_a_monthly_run(study, rando
         "model": f"~ dim + {random}",
         "residual_classes": "cut(dim, [5, 30, 65])",
         "groups": "year",
-        "group_years": 50,
+        "group_years": 5000,  # so few records can estimate only one group a sex
     }
     single = evaluate(study, calibrate(study, 1), **options)
     assert_allclose(single.routes["dp"].ebv["ebv"], single.routes["ip"].ebv["ebv"], atol=1e-6)

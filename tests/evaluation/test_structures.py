@@ -5,12 +5,14 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import minimize
 
 import mixspec
 from mixspec import InputError
+from mixspec.evaluation.chi_square import chi_square_tail
 from mixspec.evaluation.pooling import sum_expanded_parts
 from tests.dense import Gls, matrices_of, random_covariance, random_herd
 from tests.dense_models import Dense, dummies
@@ -270,3 +272,11 @@ def test_pooled_bivariate_fits_serve_as_components(tmp_path):
     joint = mixspec.fit(herd.records, herd.pedigree, model=herd.model, start=tmp_path / "pooled")
     assert 0 < 2 * (joint.loglik - pooled.loglik) < joint.info["free_parameters"]
     assert all(np.linalg.eigvalsh(matrix)[0] > 0 for matrix in matrices_of(pooled).values())
+
+
+@pytest.mark.parametrize("df", [1, 2, 5, 40, 30_001])
+def test_the_tail_of_chi_square(df):
+    for statistic in 0, 1e-9, 0.9 * df, df, 1.02 * df, df + 300, np.nan:
+        assert_allclose(
+            chi_square_tail(df, statistic), scipy.stats.chi2.sf(statistic, df), rtol=1e-9
+        )

@@ -110,3 +110,30 @@ def test_header_conventions(shared):
     assert "a30" in found["x_prefixed_wavenumbers"][0].samples()
     assert found["foss_pins_transposed"][0].axis.is_full_foss
     assert found["descending_nm_percent"][1][0, -1] == 11.11378291
+
+
+def test_whole_dates_held_out_give_a_much_lower_accuracy(shared):
+    path = shared / "data/milk_ireland/spectra.csv.gz"
+    with pytest.raises(mixspec.InputError, match="Date_of_sampling"):
+        mixspec.calibrate(path, trait="pH")
+    random, dated = (
+        mixspec.calibrate(path, trait="pH", group=group, factors=12)
+        for group in ("none", "Date_of_sampling")
+    )
+    assert dated.validated_r2 < random.validated_r2 - 0.1
+    assert "27 groups of Date_of_sampling" in repr(dated) and "random folds" in repr(random)
+
+
+def test_exports_go_through_calibrate_and_predict_as_they_are(shared):
+    export = shared / "data/milk_foss_export/export.csv"
+    for path in export, *(shared / "data/spectra_excerpts").glob("*.csv"):
+        options = {"transmittance": "foss" in str(path)}
+        source, spectra = read_all(path, **options)
+        table = pd.DataFrame(spectra, columns=source.axis.points).assign(
+            y=spectra[:, 20] - spectra[:, 40]
+        )
+        calibration = mixspec.calibrate(pd.concat([table, 1.01 * table]), trait="y", factors=2)
+        found, expected = (
+            mixspec.predict(s, calibration, **o).table for s, o in ((path, options), (table, {}))
+        )
+        assert_allclose(found["y_predicted"], expected["y_predicted"])

@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import mixspec
+from mixspec import InputError
 from mixspec.relationship import inbreeding
 from mixspec.relationship.matrices import Additive
 from tests.dense import pedigree_table, random_parents, tabular_a
@@ -122,3 +124,16 @@ def test_repair_cuts_the_link_that_breaks_birth_order_and_warnings_leave_links(t
 
 def test_monoecious_parents(tmp_path):
     assert check(tmp_path, "id,sire,dam\nb,a,a\n", monoecious=True).info["max_inbreeding"] == 0.5
+
+
+@pytest.mark.parametrize("code", ["onbekend", "99999"])
+def test_a_code_for_unknown_does_not_become_a_sire(code):
+    table = pd.DataFrame({"id": range(1, 13), "sire": code, "dam": 0})
+    with pytest.raises(InputError, match=f"'{code}' has no row"):
+        mixspec.pedigree(table)
+    assert mixspec.pedigree(table[:2]).problems["kind"].tolist() == ["odd_parent"]
+
+
+def test_birth_dates_as_numbers_give_their_years():
+    table = pd.DataFrame({"id": [1, 2], "sire": [0, 1], "dam": 0, "born": [20200105, 201912]})
+    assert "(born 2019)" in mixspec.pedigree(table).problems["message"].item()

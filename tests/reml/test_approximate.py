@@ -184,6 +184,7 @@ def test_a_job_that_cannot_fit_is_refused_with_its_size(engine, monkeypatch):
     data, _ = case("plain")
     for module in "mixspec.linalg.memory", "mixspec.reml.choice":
         monkeypatch.setattr(f"{module}.free_bytes", lambda: 8e6)
+    monkeypatch.setattr("mixspec.linalg.memory._SLIGHT", 0)
     with pytest.raises(mixspec.TooLargeError, match=r"needs about [\d.]+ GB"):
         mixspec.fit(**data, engine=engine)
 

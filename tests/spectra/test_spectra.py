@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mixspec import InputError
-from mixspec.io import formats
 from mixspec.io.read import Reader
 from mixspec.spectra.axis import FOSS_PINS, align, find_axis, stretches
 from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, Wavelet, emsc
@@ -70,7 +69,7 @@ def test_headers_with_grouped_thousands(mark):
 
 @pytest.mark.parametrize("separator", [",", ";"])
 def test_a_repeated_header_or_a_padded_number_late_in_a_file(separator, tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "_BATCH_BYTES", 2000)
+    monkeypatch.setattr("mixspec.io.delimited._BLOCK_BYTES", 500)
     values = np.random.default_rng(0).random((90, 5)).round(4)
     table = pd.DataFrame(values, columns=[1.5, 2.5, 3.5, 4.5, 5.5])
     lines = table.to_csv(
@@ -121,3 +120,11 @@ def test_emsc_removes_gain_and_baseline():
     reference, x = np.sin(np.arange(200) / 7), np.linspace(900, 3000, 200)
     spectra = np.array([1.3 * reference + 0.2 - 1e-4 * x + 3e-8 * x**2, 0.6 * reference - 1])
     assert_allclose(emsc(spectra, reference, x, 2), [reference] * 2, atol=1e-12)
+
+
+def test_an_unnamed_first_column_is_row_names_but_not_a_point(tmp_path):
+    (path := tmp_path / "s.csv").write_text(",1004,1008,1012\n1,0.1,0.2,0.3\n")
+    assert len(SpectraSource(Reader().open(path, "spectra")).axis.points) == 3
+    path.write_text(",1004,1008,1012\n0.1234,0.1,0.2,0.3\n")
+    with pytest.raises(InputError, match="column 1 has no header"):
+        SpectraSource(Reader().open(path, "spectra"))

@@ -44,7 +44,12 @@ class Anchor:
         self.traces, self.logdets = np.empty_like(self.variances), np.empty(traits)
         self.pev = []
         for trait, variances in enumerate(self.variances.T):
-            log.info("  anchor: factoring trait %d of %d", trait + 1, traits)
+            log.log(
+                logging.INFO if traits > 1 else logging.DEBUG,
+                "  anchor: factoring trait %d of %d",
+                trait + 1,
+                traits,
+            )
             self.logdets[trait] = -2 * single.likelihood(list(np.sqrt(variances).reshape(-1, 1, 1)))
             self._factors.append(single.cholesky.packed())
             single.inverse(quick=True)

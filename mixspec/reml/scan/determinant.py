@@ -92,11 +92,8 @@ class Determinant:
             worst = int(doubt.argmax())
             missed = (self.traces(variances[[worst]])[0] - self._add(engine, variances[worst])) / 2
             errors.append(float(np.sqrt(max(missed @ covariances[worst] @ missed, 0))))
-            log.info(
-                "  anchor %d: the forecast was %.2g standard errors off",
-                len(self.anchors),
-                errors[-1],
-            )
+            if not len(self.anchors) % 10:
+                log.info("  %d exact determinants", len(self.anchors))
         self.error = max(errors[-_IN_A_ROW:])
         return np.zeros(len(variances), bool)
 
