@@ -37,7 +37,8 @@ def _write_inputs(folder, cows):
 
     pedigree = study.pedigree.assign(**{c: named(study.pedigree[c]) for c in ("id", "sire", "dam")})
     records = study.records.assign(
-        cow=named(study.records["cow"]), day=rng.integers(cows * 3 // 4, size=len(study.records))
+        cow=named(study.records["cow"]),
+        day=(study.records.sort_values(["herd", "date"]).index.argsort() // 2),
     )
     gaps = records.copy()
     gaps[_FIVE.split(" + ")] = gaps[_FIVE.split(" + ")].mask(rng.random((len(gaps), 5)) < 0.3)
@@ -83,22 +84,26 @@ def _jobs(folder, cows):
         "`simulate`": ("simulate", [], {"cows": cows}),
         "`pedigree`": ("pedigree", [at("pedigree.csv")], {}),
         "`pedigree`, 40 inbred generations": ("pedigree", [at("deep.csv")], {}),
-        "`fit`, 1 trait, Parquet": ("fit", [at("records.parquet")], genetic("milk")),
+        "`fit`, 1 trait, Parquet": (
+            "fit",
+            [at("records.parquet")],
+            genetic("milk") | {"out": at("one")},
+        ),
         "`fit`, 1 trait, a fixed level for 2 records": (
             "fit",
             records,
             genetic("milk", "C(day) + animal(cow) + pe(cow)"),
         ),
         "`fit`, 2 traits": ("fit", records, genetic("milk + fat") | {"out": at("fit")}),
-        "`fit`, 2 traits, diagonal": (
+        "`fit`, 1 trait, no pe": (
             "fit",
             records,
-            genetic("milk + fat") | {"structure": "animal=diagonal", "out": at("diagonal")},
+            genetic("milk", _RIGHT.replace(" + pe(cow)", "")) | {"out": at("no-pe")},
         ),
         "`fit`, 5 traits, 31 missing patterns": ("fit", [at("gaps.csv")], genetic(_FIVE)),
         "`blup`": ("blup", records, genetic("milk + fat") | known),
-        "`lrt`": ("lrt", [at("fit"), at("diagonal")], {}),
-        "`pool`": ("pool", [[at("fit"), at("diagonal")]], {}),
+        "`lrt`": ("lrt", [at("one"), at("no-pe")], {}),
+        "`pool`": ("pool", [[at("fit"), at("one")]], {}),
         "`publish`": ("publish", [at("fit")], {"pedigree": at("pedigree.csv")} | joined),
         "`validate`": ("validate", records, genetic("milk + fat") | known | {"from_": "parity=3"}),
         "`calibrate`": ("calibrate", spectra, training | {"factors": 3, "out": at("calibration")}),

@@ -73,26 +73,14 @@ def _invert_all(matrices: np.ndarray, size: int, work: np.ndarray) -> None:
 
 
 @kernel
-def multiply_by_block(
-    matrices: np.ndarray,
-    block: np.ndarray,
-    x: np.ndarray,
-    out: np.ndarray,
-    stride: tuple[int, int],
-    columns: int,
+def _multiply_columns(
+    matrices: np.ndarray, block: np.ndarray, x: np.ndarray, out: np.ndarray
 ) -> None:
-    """out_r = matrices[block[r]] · x_r for each record r.
-
-    The arrays are flat: the columns of record r and trait a start at r · stride[0] + a · stride[1].
-    """
     for record in range(len(block)):
         matrix = matrices[block[record]]
         for a in range(len(matrix)):
-            target = out[record * stride[0] + a * stride[1] :]
-            for c in range(columns):
-                target[c] = 0
             for b in range(len(matrix)):
-                add_scaled(columns, matrix[a, b], x[record * stride[0] + b * stride[1] :], target)
+                add_scaled(x.shape[2], matrix[a, b], x[record, b], out[record, a])
 
 
 @kernel
@@ -110,17 +98,15 @@ def _multiply_vectors(
 
 
 def by_block(matrices: np.ndarray, block: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """For x of records × traits, with or without an axis of columns."""
+    """matrices[block[r]] · x_r, for x of records × traits, with or without an axis of columns."""
     if x[0].size == x.shape[1] and x.size > _WORTH_UNROLLING:
         out = np.empty(x.shape)
         flat = (values.reshape(len(x), -1) for values in (np.ascontiguousarray(x), out))
         _multiply_vectors(tuple(range(x.shape[1])), np.ascontiguousarray(matrices), block, *flat)
         return out
-    out, columns = np.empty(x.shape), x[0].size // x.shape[1]
-    stride = x[0].size, columns
-    multiply_by_block(
-        np.ascontiguousarray(matrices), block, x.reshape(-1), out.reshape(-1), stride, columns
-    )
+    out = np.zeros(x.shape)
+    stacked = (values.reshape(*x.shape[:2], -1) for values in (np.ascontiguousarray(x), out))
+    _multiply_columns(np.ascontiguousarray(matrices), block, *stacked)
     return out
 
 

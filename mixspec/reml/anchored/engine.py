@@ -45,6 +45,7 @@ class AnchoredEngine:
         self._solutions: Arrays = {}  # by block, to start the next solve from
         self._probes: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by block: y* and Q₀*
         self._information: np.ndarray | None = None
+        self._informed_at = np.empty(0)
         self._accepted: tuple[float, np.ndarray, np.ndarray] | None = None
 
     @property
@@ -66,7 +67,8 @@ class AnchoredEngine:
 
     def likelihood(self, roots: list[np.ndarray]) -> float:
         """The gain since the restart, by the trapezoid rule on the score."""
-        matrices = self.anchor.to_basis(np.array([root @ root.T for root in roots]))
+        self._point = np.array([root @ root.T for root in roots])
+        matrices = self.anchor.to_basis(self._point)
         found = self._journal.recall(lambda: self._gradients(matrices), self._solutions)
         self.gradients = found["gradients"]  # probes × components × traits × traits
         gradient, gain = self.gradients.mean(axis=0), 0.0
@@ -129,9 +131,11 @@ class AnchoredEngine:
 
     def derivatives(self, directions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         self._accepted = self._latest
-        return self.scores(directions).mean(axis=0), self.information(
-            directions, self.solve_information
-        )
+        # A new stage starts where the last stopped, and solved information depends on no anchor.
+        if not (self.solve_information and np.array_equal(self._point, self._informed_at)):
+            self.information(directions, self.solve_information)
+        assert self._information is not None
+        return self.scores(directions).mean(axis=0), self._information
 
     def information(self, directions: list[np.ndarray], solve: bool) -> np.ndarray:
         """At the latest likelihood, by CG or else by the Galerkin bound."""
@@ -148,6 +152,7 @@ class AnchoredEngine:
             }
 
         self._information = self._journal.recall(compute)["information"]
+        self._informed_at = self._point
         return self._information
 
     def information_along(

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from mixspec.linalg.cg import Progress, column_dots, conjugate_gradients
-from mixspec.linalg.lanes import LANES
-from mixspec.linalg.stacks import multiply_by_block
+from mixspec.linalg.jit import kernel
+from mixspec.linalg.lanes import LANES, fused, load, store
 from mixspec.linalg.threads import in_parallel
 from mixspec.model.design import Design
 from mixspec.reml.anchored.anchor import Anchor
@@ -53,10 +53,7 @@ class System:
         return block
 
     def _by_pattern(self, matrices: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-        stride = LANES, x[0].size
-        multiply_by_block(
-            matrices, self.design.patterns[0], x.reshape(-1), out.reshape(-1), stride, LANES
-        )
+        _mix_by_pattern(matrices, self.design.patterns[0], x.reshape(-1), out.reshape(-1))
 
     def solve(
         self,
@@ -88,6 +85,20 @@ class System:
         if not progress.converged:
             raise np.linalg.LinAlgError("Conjugate gradients did not converge.")
         return x, progress
+
+
+@kernel
+def _mix_by_pattern(
+    matrices: np.ndarray, pattern: np.ndarray, x: np.ndarray, out: np.ndarray
+) -> None:
+    stride = len(pattern) * LANES  # between traits
+    for record in range(len(pattern)):
+        own, at = pattern[record], record * LANES
+        for a in range(matrices.shape[1]):
+            total = fused(matrices[own, a, 0], load(x, at), 0.0)
+            for b in range(1, matrices.shape[1]):
+                total = fused(matrices[own, a, b], load(x, b * stride + at), total)
+            store(out, a * stride + at, total)
 
 
 def _regressions(design: Design, anchor: Anchor) -> np.ndarray:
