@@ -78,3 +78,28 @@ def test_a_version_1_evaluation_and_its_fits_open_and_serve_a_monthly_run():
     files = VERSION_1 / "samples.csv", VERSION_1 / "calibration", VERSION_1 / "pedigree.csv"
     now = mixspec.evaluate(*files, model=MODEL, components=VERSION_1 / "evaluation", route="dp")
     assert now.changes["change"].abs().max() < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (mixspec.CheckedPedigree, "pedigree"),
+        (mixspec.Scan, "scan"),
+        (mixspec.Publication, "publish"),
+        (mixspec.Validation, "validate"),
+        (mixspec.Study, "study"),
+        (mixspec.Report, ""),
+    ],
+)
+def test_the_version_1_results_of_a_study_file_open_whole(kind, name, tmp_path):
+    folder = VERSION_1 / "steps" / name
+    result = kind.load(folder)
+    assert repr(result)
+    result.save(tmp_path)
+    files = [path for path in folder.iterdir() if path.is_file()]
+    assert {path.name for path in files} == {path.name for path in tmp_path.iterdir()}
+    for path in files:
+        if path.suffix == ".csv":
+            pd.testing.assert_frame_equal(pd.read_csv(tmp_path / path.name), pd.read_csv(path))
+        elif path.suffix in (".png", ".xlsx", ".html"):
+            assert (tmp_path / path.name).read_bytes() == path.read_bytes()
