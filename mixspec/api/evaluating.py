@@ -3,29 +3,27 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from mixspec.api.applying import Application, Applied, open_calibration
+from mixspec.api.applying import Application, open_calibration
+from mixspec.api.earlier import earlier_components, earlier_run, matrices_of
 from mixspec.api.modelling import ModelOptions
 from mixspec.api.options import provenance, saved
 from mixspec.api.samples import Samples, SpectraOptions
+from mixspec.api.yardsticks import fitted_scale, true_values, unseen_reference
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
 from mixspec.evaluation import comparison
 from mixspec.evaluation.comparison import Evaluation, Row
 from mixspec.evaluation.fit import Fit
-from mixspec.evaluation.given import check_same_calibration, given_matrices
 from mixspec.evaluation.joint import JOINT, joint_rows, run_joint
 from mixspec.evaluation.reporting import approximations, make_fit
 from mixspec.evaluation.routes import (
     DP,
     IP,
-    Matrices,
     Routes,
     describe_prediction,
     one_trait,
@@ -34,11 +32,9 @@ from mixspec.evaluation.routes import (
     run_routes,
     trait_names,
 )
-from mixspec.io.labels import identifiers, index_of
 from mixspec.io.numbers import numbers
 from mixspec.io.read import PathLike, Reader, Source
-from mixspec.io.table import Table
-from mixspec.model.build import Frame, Model, build_frame
+from mixspec.model.build import Frame, build_frame
 from mixspec.model.edits import Edits
 from mixspec.model.effects import RandomEffects
 from mixspec.model.specification import Specification
@@ -98,7 +94,7 @@ def evaluate(
         )
     wanted: Sequence[str] = possible_routes(calibration, route)
     spec = _specification(model, calibration, settings)
-    earlier, inputs = _earlier_run(components, out)
+    earlier, inputs = earlier_run(components, out)
     tables_given = earlier_components(earlier, wanted, calibration, reader) if earlier else {}
     Evaluation.check_destination(out)
 
@@ -111,13 +107,11 @@ def evaluate(
     assert frame.genetic is not None
     animals = frame.random[frame.genetic]
     given = {
-        name: _matrices(table, route_model(frame, calibration, name))
+        name: matrices_of(table, route_model(frame, calibration, name))
         for name, table in tables_given.items()
     }
     true = (
-        None
-        if true_bv is None
-        else _true_values(reader, true_bv, calibration.trait, animals.levels)
+        None if true_bv is None else true_values(reader, true_bv, calibration.trait, animals.levels)
     )
     if validation is not None:
         held_out = _specification(validation_model or model, calibration, settings)
@@ -125,9 +119,9 @@ def evaluate(
             reader, validation, held_out, frame.pedigree, related[1], calibration, settings
         )
     else:
-        reference = _unseen_reference(application, applied)[frame.rows]
+        reference = unseen_reference(application, applied)[frame.rows]
 
-    measured = _unseen_reference(application, applied)[frame.rows] if joint else None
+    measured = unseen_reference(application, applied)[frame.rows] if joint else None
     together = None if measured is None else run_joint(frame, calibration, measured, solver)
     routes = compared = run_routes(frame, calibration, solver, wanted, given or None)
     notes = describe_prediction(calibration)
@@ -223,49 +217,6 @@ def _frame(
     return build_frame(spec, samples.table, pedigree, given, edits, settings.missing_codes())
 
 
-def _earlier_run(
-    components: Evaluation | PathLike | None, out: PathLike | None
-) -> tuple[Evaluation | None, tuple[Path, ...]]:
-    """The evaluation, and the file that marks it as an input."""
-    if components is None or isinstance(components, Evaluation):
-        return components, ()
-    if out is not None and Path(out).resolve() == Path(components).resolve():
-        raise InputError(
-            f"{out} holds the earlier run, which would be replaced. Choose another --out folder."
-        )
-    return Evaluation.load(components), (Path(components, "evaluation.json").resolve(),)
-
-
-def earlier_components(
-    earlier: Evaluation, wanted: Sequence[str], calibration: Calibration, reader: Reader
-) -> dict[str, Table]:
-    given = {}
-    for route in (name for name in (DP, IP) if name in wanted):
-        if route not in earlier.routes:
-            raise InputError(
-                f"The earlier run has no {route} route. Choose the one it has with --route."
-            )
-        fit = earlier.routes[route].scores if route == DP else earlier.routes[route]
-        if fit.status == "not_converged":
-            raise InputError(
-                f"The earlier {route} route did not converge. Estimate its components again."
-            )
-        table = reader.read(fit.components, f"earlier {route} components")
-        check_same_calibration(table, calibration.fingerprint)
-        given[route] = table
-    return given
-
-
-def _matrices(table: Table, model: Model) -> Matrices:
-    return dict(
-        zip(
-            model.blocks,
-            given_matrices(table, list(model.blocks.values()), model.traits),
-            strict=True,
-        )
-    )
-
-
 def _validation_set(
     reader: Reader,
     spectra: Source,
@@ -284,7 +235,7 @@ def _validation_set(
     applied = application.whole()
     samples, reference = (
         applied.samples,
-        _fitted_scale(calibration, application.held_out_values(applied)),
+        fitted_scale(calibration, application.held_out_values(applied)),
     )
     edits = Edits(require_pedigree=settings.require_pedigree, add_founders=settings.add_founders)
     frame = _frame(
@@ -296,32 +247,6 @@ def _validation_set(
         settings,
     )
     return frame, reference[frame.rows]
-
-
-def _unseen_reference(application: Application, applied: Applied) -> np.ndarray:
-    """Each sample's reference value, or NaN if it has none or the calibration was trained on it."""
-    if application.calibration.trait not in applied.samples.table:
-        return np.full(len(applied.outputs), np.nan)
-    values, trained = application.reference_values(applied)
-    return np.where(trained, np.nan, _fitted_scale(application.calibration, values))
-
-
-def _fitted_scale(calibration: Calibration, values: np.ndarray) -> np.ndarray:
-    response = calibration.response
-    return response.targets(values)[:, response.traits.index(calibration.trait)]
-
-
-def _true_values(reader: Reader, source: Source, trait: str, ids: pa.Array) -> np.ndarray:
-    """By animal, from the columns `id` and the trait's."""
-    table = reader.read(source, "true breeding values")
-    values = numbers(table.columns[1] if len(table.columns) == 2 else table[trait])
-    rows = index_of(ids, identifiers(table["id"] if "id" in table else table.columns[0]))
-    if (rows < 0).all():
-        raise InputError(
-            f"No animal of {table.positions.name} is in the pedigree. Its first column must hold "
-            "ids."
-        )
-    return np.asarray(np.append(values, np.nan)[rows])
 
 
 def _fits(routes: Routes, notes: list[str], source: dict[str, Any]) -> dict[str, Fit]:

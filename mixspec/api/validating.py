@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mixspec.api.applying import Application, open_calibration
-from mixspec.api.evaluating import EvaluateOptions, earlier_components
+from mixspec.api.earlier import earlier_components
+from mixspec.api.evaluating import EvaluateOptions
 from mixspec.api.genetics import read_components
 from mixspec.api.options import provenance, saved
 from mixspec.api.samples import Samples

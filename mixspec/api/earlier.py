@@ -1,0 +1,56 @@
+"""An earlier evaluation as the source of variance components."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mixspec.calibration.calibration import Calibration
+from mixspec.errors import InputError
+from mixspec.evaluation.comparison import Evaluation
+from mixspec.evaluation.given import check_same_calibration, given_matrices
+from mixspec.evaluation.routes import DP, IP, Matrices
+from mixspec.io.read import PathLike, Reader
+from mixspec.io.table import Table
+from mixspec.model.build import Model
+
+
+def earlier_run(
+    components: Evaluation | PathLike | None, out: PathLike | None
+) -> tuple[Evaluation | None, tuple[Path, ...]]:
+    """The evaluation, and the file that marks it as an input."""
+    if components is None or isinstance(components, Evaluation):
+        return components, ()
+    if out is not None and Path(out).resolve() == Path(components).resolve():
+        raise InputError(
+            f"{out} holds the earlier run, which would be replaced. Choose another --out folder."
+        )
+    return Evaluation.load(components), (Path(components, "evaluation.json").resolve(),)
+
+
+def earlier_components(
+    earlier: Evaluation, wanted: Sequence[str], calibration: Calibration, reader: Reader
+) -> dict[str, Table]:
+    given = {}
+    for route in (name for name in (DP, IP) if name in wanted):
+        if route not in earlier.routes:
+            raise InputError(
+                f"The earlier run has no {route} route. Choose the one it has with --route."
+            )
+        fit = earlier.routes[route].scores if route == DP else earlier.routes[route]
+        if fit.status == "not_converged":
+            raise InputError(
+                f"The earlier {route} route did not converge. Estimate its components again."
+            )
+        table = reader.read(fit.components, f"earlier {route} components")
+        check_same_calibration(table, calibration.fingerprint)
+        given[route] = table
+    return given
+
+
+def matrices_of(table: Table, model: Model) -> Matrices:
+    return dict(
+        zip(
+            model.blocks,
+            given_matrices(table, list(model.blocks.values()), model.traits),
+            strict=True,
+        )
+    )
