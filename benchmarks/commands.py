@@ -53,8 +53,8 @@ def _write_inputs(folder, cows):
     study.spectra.to_parquet(folder / "spectra.parquet")
     write_table(study.spectra, folder / "spectra.csv")
     shared = study.spectra[: cows // 100 + 20]
-    other = shared.assign(**{c: shared[c] * 1.02 for c in shared.columns[1:]})
-    pd.concat([shared.assign(machine="A"), other.assign(machine="B")]).to_parquet(
+    shared = shared.set_index("sample")
+    pd.concat({"A": shared, "B": shared * 1.02}, names=["machine"]).to_parquet(
         folder / "ring.parquet"
     )
     deep_pedigree(folder / "deep.csv", 25 * cows, 40, 10 + cows // 400)
