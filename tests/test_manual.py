@@ -96,6 +96,9 @@ def test_the_commands_run(page, folder, monkeypatch):
             else:
                 assert program == "mixspec" and run(*arguments).stdout
                 assert Path(arguments[arguments.index("--out") + 1]).exists()
+        for process in background:
+            for member in [process, *process.children(recursive=True)]:
+                assert {c.laddr.ip for c in member.net_connections()} <= {"127.0.0.1"}
     finally:
         for process in background:
             for member in [process, *process.children(recursive=True)]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import errno
 import json
 import os
 import platform
@@ -33,6 +34,14 @@ def workspace(parent: Path) -> Iterator[Path]:
     own = Path(tempfile.mkdtemp(prefix=f"{_HERE}{os.getpid()}-", dir=parent))
     try:
         yield own
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(
+            error.errno,
+            f"{os.strerror(error.errno)} in {parent}. Any earlier result is unchanged. Free some "
+            "space, or choose another --out.",
+        ) from None
     finally:
         if not (own / _JOURNAL).exists():  # or it still holds earlier files
             shutil.rmtree(own, ignore_errors=True)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import scipy.linalg
 import scipy.sparse as sp
 
-from mixspec.errors import InputError
+from mixspec.errors import InputError, examples
 from mixspec.io.formats import Part
 from mixspec.io.labels import encode, identifiers, index_of, is_present
 from mixspec.io.numbers import number_matrix, numbers, try_numbers
@@ -161,9 +161,12 @@ def _square(table: Table) -> tuple[pa.Array, sp.csr_array]:
     )
     order = index_of(ids, identifiers(header))
     if sorted(order) != list(range(len(table.columns) - 1)):
+        unpaired = sorted(set(ids.to_pylist()) ^ set(table.names[1:]))
+        which = f" (not so {examples(unpaired)})" if unpaired else ""
         raise InputError(
             f"{name} has over three columns, so it must be square, with each id once in its first "
-            "column and once in its header. Otherwise give only the columns id, id and value."
+            f"column and once in its header{which}. Otherwise give only the columns id, id and "
+            "value."
         )
     matrix, gaps = number_matrix([table.columns[1 + k] for k in order])
     if gaps:  # one triangle

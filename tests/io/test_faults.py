@@ -76,7 +76,7 @@ def test_a_full_disk_leaves_the_earlier_result(tmp_path):
     before, limits = sorted(tmp_path.rglob("*")), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (8000, limits[1]))
     try:
-        with pytest.raises(OSError, match="too large"):
+        with pytest.raises(OSError, match=r"too large in .* Free some space"):
             mixspec.fit(herd.records[:100], herd.pedigree, model=herd.model, out=tmp_path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
