@@ -65,7 +65,8 @@ text = pyarrow.csv.ReadOptions(block_size=1 << 22, use_threads=False)
 if path.endswith("csv"):
     batches = pyarrow.csv.open_csv(path, text)
 else:
-    batches = pyarrow.parquet.ParquetFile(path, pre_buffer=False).iter_batches(8192)
+    file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 14)
+    batches = file.iter_batches(8192)
 for batch in batches:
     pass
 """
@@ -179,9 +180,22 @@ def streaming(bench):
                 preserve_index=False,
             )
 
-    for path in work / "million.parquet", work / "million.csv":
+    def in_blocks(path):
+        write_batches(blocks(), next(blocks()).schema, path)
+
+    def as_pandas_does(path):
+        """One row group. Spectra that differ fill the dictionaries as real ones do."""
+        gains = np.random.default_rng(7).normal(1, 1e-3, 1_000_000).astype("float32")
+        columns = {name: np.resize(block[name], len(gains)) * gains for name in block}
+        pyarrow.parquet.write_table(pa.table({"sample": np.arange(len(gains))} | columns), path)
+
+    for form, path, write in (
+        ("Parquet", work / "million.parquet", in_blocks),
+        ("one Parquet row group", work / "million-whole.parquet", as_pandas_does),
+        ("CSV", work / "million.csv", in_blocks),
+    ):
         if not path.exists():
-            write_batches(blocks(), next(blocks()).schema, path)
+            write(path)
         reading = min(
             run_command([sys.executable, "-c", _READ, path], one_core=True).seconds
             for _ in range(2)
@@ -199,6 +213,6 @@ def streaming(bench):
             )
             run = command("predict", *arguments, repeats=2, one_core=True)
             missed = " (missed)" * (run.seconds > 1.5 * reading or run.gigabytes > 1)
-            job = f"`predict`, a million spectra in {path.suffix}, {steps}"
+            job = f"`predict`, a million spectra in {form}, {steps}"
             result = f"{run.seconds / reading:.2f} × reading it with pyarrow ({reading:.1f} s)"
             yield job, f"{run.seconds:.1f}", f"{run.gigabytes:.1f}", result, "1.5 ×, 1 GB" + missed

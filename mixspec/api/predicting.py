@@ -16,9 +16,9 @@ from mixspec.api.samples import SpectraOptions
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
 from mixspec.io.files import write_batches, write_table
-from mixspec.io.formats import ParquetPart
 from mixspec.io.origin import Origin, Positions
 from mixspec.io.output import output_file
+from mixspec.io.parquet import ParquetPart
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.result import show
 from mixspec.io.spool import Spool

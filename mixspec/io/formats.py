@@ -19,7 +19,7 @@ from mixspec.io.origin import Origin, Positions, Spelling
 from mixspec.io.table import Table, concatenate, flags, make_table
 from mixspec.linalg.memory import require_memory
 
-_BATCH_BYTES = 1 << 25
+BATCH_BYTES = 1 << 25
 PREVIEW_LINES = 200
 MOST_ROWS, MOST_COLUMNS = 1_000_000_000, 100_000
 _SMALLER = "Use fewer rows or columns, or a machine with more memory."
@@ -52,9 +52,7 @@ class Part(ABC):
             for count, (arrays, lines) in enumerate(self._arrays(chosen, numeric)):
                 self._check_limits(int(lines.max(initial=0)))
                 if count > 3:
-                    require_memory(
-                        8 * _BATCH_BYTES, f"Reading more of {self.origin.name}", _SMALLER
-                    )
+                    require_memory(8 * BATCH_BYTES, f"Reading more of {self.origin.name}", _SMALLER)
                 table = make_table(names, arrays, Positions.within(self.origin, lines))
                 yield _without_fillers(table, self.headed)
 
@@ -115,29 +113,6 @@ def _without_fillers(table: Table, headed: bool) -> Table:
     return table.take(np.flatnonzero(~(empty | repeated)))
 
 
-class ParquetPart(Part):
-    def __init__(self, path: Path, spelling: Spelling) -> None:
-        import pyarrow.parquet
-
-        self.path, self.origin = path, Origin(str(path), "row", spelling)
-        with readable(str(path)):
-            self._file = pyarrow.parquet.ParquetFile(path, pre_buffer=False)
-        self._fields = [
-            n for n in self._file.schema_arrow.names if not n.startswith("__index_level")
-        ]
-        self.names = [name.strip() for name in self._fields]
-        self._check_limits(rows := self._file.metadata.num_rows)
-        self.least_bytes = rows * (12 + 4 * len(self.names))
-
-    def _arrays(
-        self, columns: list[int], numeric: int
-    ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
-        done, size = 0, max(1024, _BATCH_BYTES // (4 * max(1, len(columns))))
-        for batch in self._file.iter_batches(size, columns=[self._fields[k] for k in columns]):
-            yield batch.columns, np.arange(done, done + len(batch)) + 1
-            done += len(batch)
-
-
 class MemoryPart(Part):
     """Columns that are already arrays."""
 
@@ -148,7 +123,7 @@ class MemoryPart(Part):
         self, columns: list[int], numeric: int
     ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
         rows = len(self._held[0]) if self._held else 0
-        size = max(1024, _BATCH_BYTES // max(1, len(columns)))
+        size = max(1024, BATCH_BYTES // max(1, len(columns)))
         for done in range(0, rows, size):
             lines = np.arange(done, min(rows, done + size)) + self._first_line
             yield [self._held[k][done : done + size] for k in columns], lines

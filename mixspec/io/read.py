@@ -10,8 +10,9 @@ import pandas as pd
 
 from mixspec.errors import InputError
 from mixspec.io.delimited import DelimitedPart
-from mixspec.io.formats import ParquetPart, Part, frame_part
+from mixspec.io.formats import Part, frame_part
 from mixspec.io.origin import Spelling
+from mixspec.io.parquet import ParquetPart
 from mixspec.io.table import Table, concatenate
 from mixspec.io.workbook import WorkbookPart
 

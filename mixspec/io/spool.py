@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from mixspec.errors import InputError
+
 _IN_MEMORY = 1 << 24
 
 
@@ -24,8 +26,14 @@ class Spool:
             old if old.type == new.type else old.with_type(pa.large_string()) for old, new in pairs
         )
         self._file.seek(self._ends[-1])
-        with pa.ipc.new_stream(self._file, table.schema) as writer:
-            writer.write(table)
+        try:
+            with pa.ipc.new_stream(self._file, table.schema) as writer:
+                writer.write(table)
+        except OSError as error:
+            raise InputError(
+                f"A temporary file in {tempfile.gettempdir()} cannot be written: {error}. "
+                "Make room there, or name another folder in TMPDIR."
+            ) from None
         self._ends.append(self._file.tell())
 
     def __iter__(self) -> Iterator[pa.Table]:

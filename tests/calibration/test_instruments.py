@@ -15,7 +15,7 @@ from tests.spectra_data import POINTS, SPECTRAL, samples
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(formats, "_BATCH_BYTES", 5000)
+    monkeypatch.setattr(formats, "BATCH_BYTES", 5000)
     monkeypatch.setattr("mixspec.io.delimited._BLOCK_BYTES", 1250)
 
 
@@ -86,6 +86,32 @@ def test_streamed_files_of_different_types_make_one_table(calibration, tmp_path,
     assert repr(result) == repr(whole) and f"{whole.table['fat_predicted'].std():.5g}" in repr(
         whole
     )
+
+
+@pytest.mark.parametrize("group", [1100, 2400])
+def test_large_row_groups_are_read_some_columns_at_a_time(
+    calibration, tmp_path, small_batches, monkeypatch, group
+):
+    table = samples(1, 2400).assign(herd=pd.Categorical(["a", "b", None] * 800))
+    table.loc[1500, SPECTRAL] = np.nan
+    table.to_parquet(path := tmp_path / "s.parquet", row_group_size=group)
+    whole = mixspec.predict(path, calibration).table
+    monkeypatch.setattr("mixspec.io.parquet._DECODER_BYTES", 200_000)
+    monkeypatch.setattr("mixspec.io.spool._IN_MEMORY", 1)
+    pd.testing.assert_frame_equal(mixspec.predict(path, calibration).table, whole)
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("tempfile.SpooledTemporaryFile.write", full)
+    with pytest.raises(InputError, match=r"No space left.*TMPDIR"):
+        mixspec.predict(path, calibration)
+    monkeypatch.undo()
+    table.loc[2300, SPECTRAL[3]] = np.nan
+    table.to_parquet(path, row_group_size=group)
+    monkeypatch.setattr("mixspec.io.parquet._DECODER_BYTES", 200_000)
+    with pytest.raises(InputError, match="row 2301"):
+        mixspec.predict(path, calibration)
 
 
 def test_standardisation_is_pls_on_windows():
