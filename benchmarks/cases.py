@@ -1,8 +1,10 @@
 """The jobs that are timed, each with its target as a ratio to U or to a peer in the same run."""
 
+import re
 import sys
 import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 from benchmarks import calibration, commands, rivals, scans
 from benchmarks.bench import row
@@ -64,6 +66,18 @@ def spectra(bench):
     yield bench.in_units("`evaluate`, large, 5 factors, all routes", run, 80)
 
 
+def report(bench):
+    """The example study, at the large size."""
+    text = (Path(__file__).parents[1] / "examples/study.toml").read_text()
+    for key, value in ("cows", COWS["large"]), ("reference-samples", 1000), ("factors", 5):
+        text = re.sub(rf"(?m)^{key} = .*", f"{key} = {value}", text)
+    (folder := bench.workloads.work / "large-report").mkdir(exist_ok=True)
+    (folder / "study.toml").write_text(text)
+    mixspec("run", folder / "study.toml", "--out", folder / "out")
+    size = (folder / "out/report.html").stat().st_size / 1e6
+    yield "The report of a large study", "", "", f"{size:.1f} MB", "5 MB" + " (missed)" * (size > 5)
+
+
 def files(bench):
     """The share of a large fit that goes to reading, checking and writing."""
     for traits in 1, 5:
@@ -123,6 +137,6 @@ def python_api(bench):
 
 _ALL = start, exact, anchored, cg, files, spectra, python_api, commands.commands
 _ALL += rivals.holstein, rivals.medium_peers, rivals.maternal, rivals.random_regression
-_ALL += rivals.pedigrees, scans.scan_medium, scans.scan_large
+_ALL += rivals.pedigrees, scans.scan_medium, scans.scan_large, report
 _ALL += calibration.pls, calibration.local, calibration.samplers, calibration.streaming
 CASES = {case.__name__: case for case in _ALL}
