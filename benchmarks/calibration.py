@@ -65,7 +65,7 @@ text = pyarrow.csv.ReadOptions(block_size=1 << 22, use_threads=False)
 if path.endswith("csv"):
     batches = pyarrow.csv.open_csv(path, text)
 else:
-    file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 14)
+    file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=int(sys.argv[2]))
     batches = file.iter_batches(8192)
 for batch in batches:
     pass
@@ -197,8 +197,8 @@ def streaming(bench):
         if not path.exists():
             write(path)
         reading = min(
-            run_command([sys.executable, "-c", _READ, path], one_core=True).seconds
-            for _ in range(2)
+            run_command([sys.executable, "-c", _READ, path, buffer], one_core=True).seconds
+            for buffer in (0, 1 << 14) * (1 if form == "CSV" else 2)
         )
         for calibration, steps in (
             ("usual", "535 points"),
