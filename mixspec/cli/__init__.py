@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from mixspec.cli import calibrating, options
+from mixspec.cli import calibrating, modelling, options, reading, spectra
 from mixspec.cli.options import choice, count, flag, number, table_option, tables, text
 from mixspec.cli.running import run
 from mixspec.version import __version__
@@ -43,15 +43,14 @@ _command(
     "pedigree",
     "Check a pedigree, and compute inbreeding and the inverse of A.",
     tables("pedigree"),
-    options.pedigree_checks,
-    options.dates,
+    reading.pedigree_alone,
     options.out_folder,
 )
 _command(
     "fit",
     "Estimate variance components by REML, with breeding values.",
     tables("records"),
-    options.model(),
+    modelling.model(),
     click.option(
         "--structure",
         multiple=True,
@@ -60,21 +59,21 @@ _command(
     ),
     text("--hold", "CSV", "Elements to hold at given values, as in components.csv."),
     text("--start", "CSV", "Starting values: a components.csv, or a fit's folder."),
-    options.curves_and_tests,
-    options.iterations,
-    options.reading,
+    modelling.curves_and_tests,
+    modelling.iterations,
+    reading.tables,
     options.out_folder,
 )
 _command(
     "blup",
     "Predict breeding values from given variance components.",
     tables("records"),
-    options.model(),
+    modelling.model(),
     click.option(
         "--components", required=True, metavar="CSV", help="A components.csv, or a fit's folder."
     ),
-    options.curves_and_tests,
-    options.reading,
+    modelling.curves_and_tests,
+    reading.tables,
     options.out_folder,
 )
 _command(
@@ -89,13 +88,13 @@ _command(
     "Pool fits of some traits each into whole covariance matrices.",
     tables("parts"),
     text("--weights", "W,W", "The weight of each part (default equal)."),
-    options.decimal,
+    reading.decimal,
     options.out_folder,
 )
 _command(
     "calibrate",
     "Calibrate spectra to a trait or a class, and validate it.",
-    options.spectra,
+    spectra.samples,
     click.option(
         "--trait",
         required=True,
@@ -108,15 +107,15 @@ _command(
     calibrating.validation,
     table_option("--test", "A separate test set."),
     flag("--plots", "Also draw pictures, in plots/."),
-    options.instruments,
+    spectra.instruments,
     options.scheduler,
-    options.reading,
+    reading.tables,
     options.out_folder,
 )
 _command(
     "compare",
     "Compare calibration methods on the same splits.",
-    options.spectra,
+    spectra.samples,
     click.option("--trait", required=True, metavar="COL", help="The reference trait."),
     click.option(
         "--method",
@@ -129,15 +128,15 @@ _command(
     ),
     calibrating.recipe,
     calibrating.validation,
-    options.instruments,
+    spectra.instruments,
     options.scheduler,
-    options.reading,
+    reading.tables,
     options.out_folder,
 )
 _command(
     "standardise",
     "Learn to transfer other instruments' spectra to a master instrument.",
-    options.spectra,
+    spectra.samples,
     click.option("--instrument", required=True, metavar="COL", help="The column of instruments."),
     click.option("--master", required=True, metavar="NAME", help="The instrument to transfer to."),
     click.option(
@@ -151,27 +150,27 @@ _command(
     count("--window", "Points on either side (default 5).", 0),
     count("--factors", "PLS factors in each window (default 2)."),
     calibrating.region,
-    options.reading,
+    reading.tables,
     options.out_folder,
 )
 _command(
     "predict",
     "Predict a trait and its factor scores from spectra.",
-    options.spectra,
+    spectra.samples,
     options.calibration,
-    options.instruments,
+    spectra.instruments,
     options.scheduler,
-    options.reading,
+    reading.tables,
     click.option("--out", required=True, metavar="FILE", help="A CSV or Parquet file."),
 )
 _command(
     "evaluate",
     "Breeding values from spectra, by direct and indirect prediction.",
-    options.spectra,
+    spectra.samples,
     options.calibration,
-    options.instruments,
-    options.model(),
-    options.iterations,
+    spectra.instruments,
+    modelling.model(),
+    modelling.iterations,
     text("--trait", "NAME", "Which trait of a calibration of several."),
     table_option("--validation", "Separate spectra with reference values."),
     click.option("--validation-model", metavar="FORMULA", help="Its model (default: --model)."),
@@ -180,19 +179,19 @@ _command(
     flag("--joint", "Also fit the measured trait together with the scores."),
     table_option("--true-bv", "True breeding values, for the accuracy."),
     count("--top", "Length of the top lists compared (default 100)."),
-    options.reading,
+    reading.tables,
     options.out_folder,
 )
 _command(
     "scan",
     "Estimate variance ratios at every point of the spectrum.",
-    options.spectra,
-    options.model(),
+    spectra.samples,
+    modelling.model(),
     calibrating.region,
     calibrating.savgol,
-    options.instruments,
+    spectra.instruments,
     options.scheduler,
-    options.reading,
+    reading.tables,
     options.out_folder,
 )
 _command(
@@ -210,15 +209,14 @@ _command(
     number("--min-reliability", "Of the index or, without one, the first trait."),
     count("--min-daughters", "Fewest offspring with records.", 0),
     count("--min-herds", "Fewest herds with such offspring.", 0),
-    options.pedigree_checks,
-    options.dates,
+    reading.pedigree_alone,
     options.out_folder,
 )
 _command(
     "validate",
     "Check EBVs from earlier records against all records.",
     tables("records"),
-    options.model(),
+    modelling.model(),
     click.option(
         "--components", required=True, metavar="CSV", help="Or a fit's or an evaluation's folder."
     ),
@@ -231,7 +229,7 @@ _command(
     text("--trait", "NAME", "Which trait of a calibration of several."),
     table_option("--join", "Further columns, as --records gives them to spectra."),
     text("--on", "COL[,COL]", "Key of that join (default: the shared columns)."),
-    options.reading,
+    reading.tables,
     options.out_folder,
 )
 _command(

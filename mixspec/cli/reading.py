@@ -1,0 +1,26 @@
+"""The options for reading tables and pedigrees."""
+
+import click
+
+from mixspec.cli.options import choice, count, flag, group, text
+
+dates = choice("--dates", "dmy mdy", "Order of day and month, where a file leaves it open.")
+decimal = choice("--decimal", ". ,", "The decimal mark, where a file leaves it open.")
+tables = group(
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="[COL=]CODE",
+        help="A code for missing values, or `none` if a spike of 0 or -99 is data. Repeatable.",
+    ),
+    decimal,
+    dates,
+)
+pedigree_checks = group(
+    flag("--repair", "Cut each loop of the pedigree at the link that breaks birth order."),
+    flag("--monoecious", "Allow one id as both sire and dam."),
+    text("--groups", "RULE", "Unknown parent groups: negative, a pattern such as 'UPG*', or year."),
+    count("--group-years", "Birth years in a group by year (default 5)."),
+    count("--group-size", "Fewest missing parents in such a group (default 20)."),
+)
+pedigree_alone = group(pedigree_checks, dates)
