@@ -1,6 +1,6 @@
 """A mixed model as arrays alone: y = Xb + Σ Z u + e, with var(u) = K ⊗ G for each term."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -99,6 +99,8 @@ class Design:
     residual_class: np.ndarray  # by record; each class has its own residual matrix
     weight: np.ndarray  # by record, whose residual matrix it divides
     tested: np.ndarray  # fixed columns whose joint covariance is wanted
+    # Those of them whose estimates are also wanted as weights on the records
+    probed: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     @property
     def traits(self) -> int:

@@ -24,12 +24,17 @@ class FixedProjection:
             )
             self.logdet, self._cholesky = -2 * engine.likelihood(roots), engine.cholesky
 
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        """(X'R⁻¹X)⁻¹·right, for fixed columns × traits, with or without an axis of columns."""
+        if not self._cholesky:
+            return right
+        kept = self._design.kept.reshape(-1, 1)
+        return self._cholesky.solve(right.reshape(len(kept), -1) * kept).reshape(right.shape)
+
     def coefficients(self, values: np.ndarray) -> np.ndarray:
-        x, kept = self._design.x, self._design.kept
+        x = self._design.x
         right = x.T @ self.noise.solve(values).reshape(len(values), -1)
-        if self._cholesky:
-            right = self._cholesky.solve(right.reshape(kept.size, -1) * kept.reshape(-1, 1))
-        return np.asarray(right).reshape(x.shape[1], *values.shape[1:])
+        return self.solve(right.reshape(x.shape[1], *values.shape[1:]))
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         flat = self.coefficients(values).reshape(-1, values[0].size)
