@@ -8,6 +8,7 @@ from mixspec.linalg.memory import free_bytes, require_memory
 from mixspec.linalg.ordering import minimum_degree_tree
 from mixspec.linalg.pattern import BlockPattern
 from mixspec.linalg.tree import EliminationTree, elimination_tree
+from mixspec.linalg.wide import WIDEST
 
 Backend = Literal["auto", "cholmod", "numba"]
 
@@ -33,7 +34,8 @@ def plan(
         if backend == "cholmod" and pattern.equations > _MANY_EQUATIONS:
             ours = tree or minimum_degree_tree(pattern)
             sparse = ours.flops < _DENSE_FLOPS_EACH * pattern.equations
-            if sparse or factor_bytes(pattern, ours, "cholmod") > free_bytes():
+            one_thread = ours.below.max() > WIDEST
+            if sparse or one_thread or factor_bytes(pattern, ours, "cholmod") > free_bytes():
                 backend = "numba"
     if backend == "cholmod":
         tree = tree or elimination_tree(pattern, cholmod.node_order(pattern))

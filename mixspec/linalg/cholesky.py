@@ -15,6 +15,7 @@ from mixspec.linalg.supernodal import STRIP, eliminate, invert, substitute
 from mixspec.linalg.threads import threaded_blas
 from mixspec.linalg.transfer import clear_panels, map_entries
 from mixspec.linalg.tree import EliminationTree
+from mixspec.linalg.wide import blas_for
 
 _WORTH_THREADS = 1e9  # flops of a factorisation
 
@@ -50,7 +51,8 @@ class Cholesky:
         """Factor the matrix with these values on the pattern, and return log|C|."""
         clear_panels(self._layout, self._values)
         if self._cholmod:
-            with self._threads():
+            # CHOLMOD's supernodes are not cut, and none is wider than the longest column.
+            with self._threads(), blas_for(int((self.tree.width + self.tree.below).max())):
                 self._cholmod.factorise(entries, self._values)
         else:
             self._values[self._entry_index] = entries

@@ -7,6 +7,7 @@ import numpy as np
 from mixspec.linalg.jit import as_int, helper, kernel
 from mixspec.linalg.pattern import BlockPattern, search, starts
 from mixspec.linalg.tree import EliminationTree, index_arrays, permuted_lower
+from mixspec.linalg.wide import WIDEST
 
 
 class Layout(NamedTuple):
@@ -49,9 +50,36 @@ def supernodal_layout(pattern: BlockPattern, tree: EliminationTree) -> tuple[Lay
     )
     node_column = np.empty(nodes, np.int64)
     node_column[order] = column[:-1]
-    owner = np.repeat(group, width).astype(np.int32)
-    value_start = starts(columns * (columns + below))
-    return Layout(starts(columns), row_start, rows, value_start, owner), node_column
+    layout = _layout(columns, below, rows)
+    while np.diff(layout.first).max() > max(WIDEST, width.max()):
+        layout = _cut_widest(layout, column)
+    return layout, node_column
+
+
+def _layout(widths: np.ndarray, below: np.ndarray, rows: np.ndarray) -> Layout:
+    owner = np.repeat(np.arange(len(widths), dtype=np.int32), widths)
+    value_start = starts(widths * (widths + below))
+    return Layout(starts(widths), starts(below), rows, value_start, owner)
+
+
+def _cut_widest(layout: Layout, node_starts: np.ndarray) -> Layout:
+    """Make the last columns of the widest supernode one of their own, which LAPACK can take."""
+    widths = np.diff(layout.first)
+    below = np.diff(layout.row_start)
+    widest = int(widths.argmax())
+    end = layout.first[widest + 1]
+    last_node = np.searchsorted(node_starts, end) - 1
+    cut = node_starts[min(np.searchsorted(node_starts, end - WIDEST), last_node)]
+    moved = end - cut
+
+    # The earlier part has the moved columns as rows, and then all rows of the later part.
+    first_row = layout.row_start[widest]
+    rows_of_both = layout.rows[first_row : first_row + below[widest]]
+    rows = np.insert(layout.rows, first_row, np.append(np.arange(cut, end), rows_of_both))
+    below = np.insert(below, widest, moved + below[widest])
+    widths = np.insert(widths, widest, widths[widest] - moved)
+    widths[widest + 1] = moved
+    return _layout(widths, below, rows)
 
 
 @helper

@@ -16,6 +16,7 @@ from mixspec.io.table import Column, Table, concatenate, flags, matches
 from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.memory import require_memory
 from mixspec.linalg.pattern import block_pattern
+from mixspec.linalg.wide import blas_for
 
 _ROUNDING = 1e-6  # between the two triangles, relative to the diagonal
 _SINGULAR = 1e-8  # the share of a level's variance that the others must leave
@@ -74,7 +75,8 @@ def load_matrix(parts: list[Part], is_inverse: bool) -> LabelledMatrix:
             require_memory(
                 90.0 * len(ids) ** 2, f"Inverting {name}", "Give its sparse inverse with --inverse."
             )
-            factor = scipy.linalg.cho_factor(matrix.toarray(), overwrite_a=True)
+            with blas_for(len(ids)):
+                factor = scipy.linalg.cho_factor(matrix.toarray(), overwrite_a=True)
             inverse = scipy.linalg.cho_solve(factor, np.eye(len(ids)), overwrite_b=True)
             matrix = sp.csr_array((inverse + inverse.T) / 2)
         return LabelledMatrix(name, ids, Given(matrix))

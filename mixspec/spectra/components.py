@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mixspec.linalg.wide import cross_products
+
 _NEGLIGIBLE = 1e-13  # of the first component's variance
 
 
@@ -39,7 +41,7 @@ def principal_components(x: np.ndarray, count: int, scale: bool = False) -> Spac
     mean, spread = x.mean(axis=0), spreads(x) if scale else np.ones(x.shape[1])
     z = (x - mean) / spread
     wide = z.shape[1] > len(z)
-    gram = z @ z.T if wide else z.T @ z
+    gram = cross_products(z.T if wide else z)
     wanted = max(0, len(gram) - count), len(gram) - 1
     values, vectors = scipy.linalg.eigh(gram, subset_by_index=wanted, overwrite_a=True)
     kept = np.flatnonzero(values > _NEGLIGIBLE * max(values[-1], 0))[::-1]

@@ -28,6 +28,7 @@ from mixspec.calibration.bayes.problem import (
 )
 from mixspec.calibration.bayes.ridge import likeliest_ratio
 from mixspec.linalg.jit import helper, kernel
+from mixspec.linalg.wide import cross_products
 
 _VISITED = 4  # one in this many effects is offered a new prior variance in each iteration
 _NOISE_COMPONENTS = 20
@@ -191,7 +192,8 @@ def mixture_sampler(
     ridge = levels * ((plain.roots * plain.z / (plain.roots**2 + 1 / ratio)) @ plain.vectors)
     variance = (plain.rest + s_e + (plain.z**2 / (1 + ratio * plain.roots**2)).sum()) / len(y)
     x = x / levels
-    data, gram = rotate(x, y), x.T @ x
+    data = rotate(x, y)
+    gram = cross_products(x)
     rank = _rank(plain, data.roots, levels, ratio)
     loadings = np.ascontiguousarray(data.vectors[:rank].T * data.roots[:rank])
     level = float(data.roots[rank] ** 2) if rank < columns else 0.0

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mixspec.linalg.wide import cross_products
+
 DF = 5.0  # of both scaled inverse χ² priors
 R2 = 0.5
 SCALE_SHAPE = 1.1  # the scale of Bayes A and B has a gamma prior, with its mode at S₀
@@ -25,7 +27,7 @@ class Rotated:
 
 
 def rotate(x: np.ndarray, y: np.ndarray) -> Rotated:
-    values, vectors = np.linalg.eigh(x.T @ x)
+    values, vectors = np.linalg.eigh(cross_products(x))
     values, vectors = values[::-1], np.ascontiguousarray(vectors.T[::-1])
     held = values > 1e-13 * values[0]
     roots = np.sqrt(np.where(held, values, 0))

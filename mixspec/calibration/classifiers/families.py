@@ -17,6 +17,7 @@ from mixspec.calibration.pls import FactorMethod
 from mixspec.calibration.recipe import Recipe
 from mixspec.errors import InputError
 from mixspec.linalg.threads import WORKERS
+from mixspec.linalg.wide import cross_products
 from mixspec.spectra.components import principal_components
 
 Family = Callable[[np.ndarray, np.ndarray, Recipe], list[Model]]
@@ -82,7 +83,8 @@ def sparse(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
     collinear columns where coordinate descent crawls. The elastic net adds a ridge to X'X."""
     mean, penalties = x.mean(axis=0), 0.5 * np.logspace(0, -3.5, 22)
     x = x - mean
-    gram = x.T @ x + len(x) * (1e-9 if recipe.method == "lasso" else 1e-3) * np.eye(x.shape[1])
+    ridge_share = 1e-9 if recipe.method == "lasso" else 1e-3
+    gram = cross_products(x) + len(x) * ridge_share * np.eye(x.shape[1])
     weights = np.zeros((len(penalties), x.shape[1], y.shape[1]))
     for k, column in enumerate(y.T):
         knots, _, path = lars_path_gram(
