@@ -8,6 +8,7 @@ from typing import Literal
 from mixspec.api.pedigrees import PedigreeOptions
 from mixspec.errors import InputError
 from mixspec.evaluation.solver import check_engine
+from mixspec.io.extremes import ExtremeValues
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.linalg.backends import Backend
 from mixspec.model.edits import Edits
@@ -30,6 +31,8 @@ class ModelOptions(PedigreeOptions):
     min_records: str | Sequence[str] | Mapping[str, int] | None = None
     require_pedigree: bool = False
     add_founders: bool = False
+    extreme_values: ExtremeValues = "stop"
+    keep_duplicates: bool = False
     engine: Literal["auto", "exact", "anchored", "cg"] = "auto"
     backend: Backend = "auto"
     max_iterations: int = 200
@@ -38,7 +41,12 @@ class ModelOptions(PedigreeOptions):
 
     def edits(self) -> Edits:
         return Edits(
-            listed(self.keep), listed(self.min_records), self.require_pedigree, self.add_founders
+            listed(self.keep),
+            listed(self.min_records),
+            self.require_pedigree,
+            self.add_founders,
+            extreme_values=self.extreme_values,
+            keep_duplicates=self.keep_duplicates,
         )
 
     def solver(self, out: PathLike | None, estimating: bool) -> Settings:

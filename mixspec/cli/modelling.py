@@ -2,7 +2,18 @@
 
 import click
 
-from mixspec.cli.options import Decorator, choice, count, flag, group, seed, table_option, text
+from mixspec.cli.options import (
+    Decorator,
+    choice,
+    count,
+    extreme_values,
+    flag,
+    group,
+    keep_duplicates,
+    seed,
+    table_option,
+    text,
+)
 from mixspec.cli.reading import pedigree_checks
 
 
@@ -43,6 +54,8 @@ def model() -> Decorator:
         ),
         flag("--require-pedigree", "Drop records of animals that are not in the pedigree."),
         flag("--add-founders", "Keep such animals as unrelated founders, however many."),
+        extreme_values,
+        keep_duplicates,
         pedigree_checks,
         choice(
             "--engine", "auto exact anchored cg", "How to solve (default auto); cg is for BLUP."

@@ -49,6 +49,10 @@ def count(name: str, text: str, least: int = 1) -> Decorator:
 scheduler = text("--scheduler", "ADDRESS", "Spread the work over this Dask cluster.")
 out_folder = click.option("--out", required=True, metavar="DIR", help="Folder for the results.")
 seed = count("--seed", "Seed of the random numbers (default 1).", 0)
+extreme_values = choice(
+    "--extreme-values", "stop keep drop", "For a few values far beyond the rest (default stop)."
+)
+keep_duplicates = flag("--keep-duplicates", "Use rows that look like copies of earlier ones.")
 cows = count("--cows", "Recorded cows (default 3000).")
 calibration = click.option(
     "--calibration", required=True, metavar="DIR", help="A saved calibration."

@@ -1,5 +1,6 @@
 """A fit's numbers in the user's units, with whole blocks, so that traits can be combined."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -96,7 +97,7 @@ def label_outcome(model: Model, outcome: Outcome) -> Estimates:
     for masks, elements in (uninformed, outcome.uninformed), (held, outcome.structure.held):
         for k, i, j in elements:
             masks[names[k]][[i, j], [j, i]] = True
-    effects = dict(zip(names, solution.effects, strict=False))
+    effects = _without_stand_ins(model, solution.effects)
     for name, values in effects.items():
         values[:, np.diag(matrices[name]) == 0] = 0
         if (name, 0) in model.frame.groups:
@@ -114,10 +115,16 @@ def label_outcome(model: Model, outcome: Outcome) -> Estimates:
         fixed,
         covariance,
         effects,
-        dict(zip(names, solution.pev, strict=False)),
+        _without_stand_ins(model, solution.pev),
         model.y,
         solution.residuals,
     )
+
+
+def _without_stand_ins(model: Model, by_term: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """By term, the rows of its own levels. Those for unknown parents come before them."""
+    terms = zip(model.frame.random.items(), by_term, strict=False)
+    return {name: values[len(effects.stand_ins) :] for (name, effects), values in terms}
 
 
 def _from_groups(model: Model, term: str, fixed: np.ndarray) -> np.ndarray:

@@ -7,15 +7,19 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse as sp
 
 from mixspec.errors import InputError, examples
-from mixspec.io.labels import Labels, identifiers, index_of
-from mixspec.io.table import Column, Table
+from mixspec.io.labels import Labels
+from mixspec.io.table import Table
+from mixspec.model.codes import check_slopes
 from mixspec.model.design import Design, make_design
 from mixspec.model.edits import Edits, Selection, select_records
 from mixspec.model.effects import Path, RandomEffects, random_effects
-from mixspec.model.fixed import FixedEffects, fixed_effects
+from mixspec.model.fixed import FixedEffects, fixed_effects, incidence
 from mixspec.model.missing import MissingCodes
+from mixspec.model.parents import DAM, UnknownParents, with_parents
+from mixspec.model.parents import borrowed_columns as borrowed_columns
 from mixspec.model.specification import RESIDUAL, Specification
 from mixspec.model.variables import Variables
 from mixspec.relationship.given import LabelledMatrix
@@ -25,7 +29,6 @@ from mixspec.relationship.pedigree import Pedigree
 log = logging.getLogger(__name__)
 
 MOST_TRAITS, MOST_CLASSES, MOST_EFFECTS = 60, 100, 60
-PARENT_COLUMNS = ("sire", "dam")
 _MOST_TESTED = 600  # fixed equations whose joint covariance comes with the fit
 
 
@@ -98,25 +101,35 @@ def build_frame(
     _check(spec, pedigree, given)
     terms = [term for formula in spec.formulas for term in formula.random]
     ids = {term.variables[0].name.casefold() for term in terms if term.kind != "independent"}
-    variables = Variables(_with_parents(table, spec, pedigree), missing, ids)
+    table, sides = with_parents(table, spec, pedigree)
+    variables = Variables(table, missing, ids)
     selection, pedigree = select_records(variables, spec, pedigree, given, edits)
 
-    fixed, random, groups = fixed_effects(spec.formulas, variables, selection.rows), {}, {}
+    first_trait = variables.covariate(spec.traits[0], selection.rows, is_trait=True)
+    hints = check_slopes(variables, spec, selection.rows, first_trait)
+    unknown_parents = UnknownParents(spec, variables, selection.rows, pedigree, sides)
+    notes = [*selection.notes, *unknown_parents.notes(), *hints]
+    fixed = fixed_effects(spec.formulas, variables, selection.rows, notes)
+    random, groups = {}, {}
     for name, members in spec.random.items():
         related: tuple[pa.Array, Relationship] | None = None
         if name in given:
             related = given[name].ids, given[name].relationship
         elif pedigree and members[0][1].is_genetic:
             related = pedigree.ids, pedigree.additive
-        own = random[name] = random_effects(members, related, variables, selection.rows)
+        own = random[name] = random_effects(
+            members, related, variables, selection.rows, unknown_parents
+        )
         if pedigree and pedigree.groups and own.relationship is pedigree.additive:
             for k, path in enumerate(own.paths):
-                groups[name, k] = f"groups({' '.join(filter(None, (name, path.label)))})"
-                shares = pedigree.groups.shares(pedigree.additive, own.incidences[k])
+                effect = " ".join(filter(None, (name, path.label)))
+                groups[name, k] = f"groups({effect})"
                 formulas = np.isin(np.arange(len(spec.formulas)), own.formulas[k])
-                fixed = fixed.with_columns(
-                    groups[name, k], pedigree.groups.names.to_pylist(), shares, formulas
-                )
+                shares, ungrouped = _group_shares(pedigree, own, k)
+                names = pedigree.groups.names.to_pylist()
+                fixed = fixed.with_columns(groups[name, k], names, shares, formulas)
+                if ungrouped.nnz:
+                    fixed = fixed.with_columns(f"unknown({effect})", [""], ungrouped, formulas)
     for hint in fixed.hints:
         log.warning(hint)
     classes = (
@@ -128,6 +141,25 @@ def build_frame(
             "allowed. Join them, as in cut(dim, [5, 50, 150, 305])."
         )
     return Frame(spec, variables, selection, pedigree, fixed, random, groups, classes)
+
+
+def _group_shares(
+    pedigree: Pedigree, effects: RandomEffects, path: int
+) -> tuple[sp.csr_array, sp.csr_array]:
+    """Z·Q of a path; and one column for its unknown parents whose group the pedigree cannot tell.
+
+    A stand-in for an animal's dam is wholly of the group that the pedigree gives that dam.
+    """
+    assert pedigree.groups
+    shares = pedigree.groups.shares(pedigree.additive, effects.incidences[path])
+    z, offspring = effects.stand_in_incidences[path], effects.stand_ins.offspring
+    if z.nnz:
+        group = np.where(offspring < 0, -1, pedigree.groups.of_parents[offspring, DAM])
+        dams = (z @ incidence(group, shares.shape[1])).tocoo()
+        known = shares.tocoo()  # a sum of matrices would lose its stored zeros
+        places = np.hstack([known.coords, dams.coords])
+        shares = sp.csr_array((np.append(known.data, dams.data), tuple(places)), shares.shape)
+    return shares, z @ incidence(np.where(offspring < 0, 0, -1), 1)
 
 
 def _check(
@@ -157,33 +189,6 @@ def _check(
         raise InputError(f"A pedigree was given, but the formula does not use it. {remedy}")
 
 
-def borrowed_columns(spec: Specification, table: Table) -> list[str]:
-    """`sire` and `dam` come from the pedigree, where the records lack them."""
-    if "animal" not in spec.random or all(
-        term.kind != "animal" for _, term in spec.random["animal"]
-    ):
-        return []
-    wanted = {v.name for v in spec.groupings() if not v.arguments}
-    return [name for name in PARENT_COLUMNS if name in wanted and name not in table]
-
-
-def _with_parents(table: Table, spec: Specification, pedigree: Pedigree | None) -> Table:
-    if not (pedigree and (names := borrowed_columns(spec, table))):
-        return table
-    own = next(term for _, term in spec.random["animal"] if term.kind == "animal")
-    animals = index_of(identifiers(table[own.variables[0].name]), pedigree.ids)
-    parents = dict(
-        zip(
-            PARENT_COLUMNS,
-            np.where(animals < 0, -1, pedigree.additive.parents[animals].T),
-            strict=True,
-        )
-    )
-    return table.with_columns(
-        Column(name, Labels(parents[name], pedigree.ids).text(), table.positions) for name in names
-    )
-
-
 def build_model(frame: Frame) -> Model:
     variables, spec, traits = frame.variables, frame.spec, {}
     for trait in spec.traits:
@@ -192,7 +197,7 @@ def build_model(frame: Frame) -> Model:
             raise InputError(f"The trait {name!r} appears twice in the formula. Remove one.")
         traits[name] = variables.covariate(trait, frame.rows, is_trait=True)
     y = np.column_stack(list(traits.values()))
-    if len(spec.formulas) > 1:
+    if len(spec.formulas) > 1 or not spec.has_computed_traits:
         y[~frame.selection.observed] = np.nan
     if empty := [name for name, values in zip(traits, y.T, strict=True) if np.isnan(values).all()]:
         raise InputError(f"{examples(empty)} has no value in the records used. Remove it.")

@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from mixspec.errors import InputError, examples
+from mixspec.io.extremes import ExtremeValues, describe_gross_errors, values_to_drop
 from mixspec.io.labels import index_of, near_misses
 from mixspec.model.conditions import satisfied
-from mixspec.model.formula import Interaction, label, parse_interaction
+from mixspec.model.copies import check_no_copies
+from mixspec.model.formula import Interaction, Variable, label, parse_interaction
 from mixspec.model.specification import Specification
 from mixspec.model.variables import Variables
 from mixspec.relationship.given import LabelledMatrix
@@ -25,6 +27,8 @@ class Edits:
     require_pedigree: bool = False
     add_founders: bool = False
     unmatched: np.ndarray | None = None  # rows that a join left without a record
+    extreme_values: ExtremeValues = "stop"
+    keep_duplicates: bool = False
 
     def __post_init__(self) -> None:
         if self.require_pedigree and self.add_founders:
@@ -40,6 +44,7 @@ class Selection:
         self.observed = np.ones((len(self.rows), traits), bool)
         self.removed: dict[str, int] = {}
         self.values_removed: dict[str, int] = {}  # from records that other traits still use
+        self.notes: list[str] = []
 
     def remove_values(self, reason: str, unwanted: np.ndarray, traits: np.ndarray) -> None:
         if not traits.all():
@@ -78,6 +83,8 @@ def select_records(
     selection.observed = ~np.isnan(traits).T
     selection.remove("no trait value", selection.observed.sum(axis=1) == 0)
     for variable in spec.predictors():
+        if spec.may_be_unknown(variable):
+            continue
         missing = variables.is_missing(variable, selection.rows, variable in spec.groupings())
         needing = np.array([variable in spec.needs(formula) for formula in spec.formulas])
         selection.remove_values(f"missing {variable}", missing, needing[spec.formula_of])
@@ -88,6 +95,9 @@ def select_records(
                 selection.rows[weights.argmin()], "is a negative weight. Correct it."
             )
         selection.remove("a weight of 0", weights == 0)
+    if not edits.keep_duplicates:
+        check_no_copies(variables, spec, selection.rows)
+    _screen_extremes(selection, spec, edits.extreme_values)
 
     related = [
         (name, term.variables, known)
@@ -110,6 +120,40 @@ def select_records(
         elif pedigree:
             pedigree = _with_recorded(selection, ids, pedigree, edits.add_founders)
     return selection, pedigree
+
+
+def _screen_extremes(selection: Selection, spec: Specification, choice: ExtremeValues) -> None:
+    """Gross errors in the traits, and in the covariates and weights that give records their say."""
+    variables = selection.variables
+    for variable, traits in _measured_variables(variables, spec):
+        values = variables.covariate(variable, selection.rows, variable in spec.traits)
+        values = np.where(selection.observed[:, traits].any(axis=1), values, np.nan)
+        if variable == spec.weight:
+            values = np.maximum(values, np.nanmedian(values))  # a tiny weight does no harm
+        column = variables.table[variable.columns()[0]]
+        unwanted = values_to_drop(column, selection.rows, values, choice)
+        if unwanted.any():
+            listing = describe_gross_errors(column, selection.rows[unwanted])
+            selection.notes.append(f"{listing} They are left out.")
+            selection.remove_values(f"extreme {variable}", unwanted, traits)
+
+
+def _measured_variables(
+    variables: Variables, spec: Specification
+) -> list[tuple[Variable, np.ndarray]]:
+    """The traits, covariates and weight, each with a mask of the traits that depend on it."""
+    measured = []
+    if not spec.has_computed_traits:
+        measured += zip(spec.traits, np.eye(len(spec.traits), dtype=bool), strict=True)
+    for variable in spec.predictors():
+        is_count = variable.name == "count" and variable.arguments
+        if variable in spec.groupings() or variables.is_class(variable) or is_count:
+            continue
+        needing = np.array([variable in spec.needs(formula) for formula in spec.formulas])
+        is_curve = variable.name == "legendre" and variable.arguments
+        covariate = variable.arguments[0] if is_curve else variable
+        measured.append((covariate, needing[spec.formula_of]))
+    return measured
 
 
 def _absent(
@@ -182,5 +226,7 @@ def _require_records(
             codes = selection.variables.levels(term, selection.rows).codes
             # A record may still lack a level that only other traits need.
             lacking = not set(term) <= set(spec.predictors())
+            if least > 1 and any(map(spec.may_be_unknown, term)):
+                lacking = True  # an unknown parent has no other offspring
             short = np.where(codes < 0, lacking, np.bincount(codes + 1)[codes + 1] < least)
             selection.remove(f"under {least} records in {label(term)}", short)

@@ -1,6 +1,7 @@
 """The random terms on the records: their levels, and the ways in which they reach a record."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from mixspec.io.labels import index_of
 from mixspec.model.design import Effect, Term
 from mixspec.model.fixed import incidence
 from mixspec.model.formula import RandomTerm, Variable
+from mixspec.model.parents import StandIns, UnknownParents
 from mixspec.model.variables import Variables, legendre
 from mixspec.relationship.matrices import Independent, Relationship
 
@@ -56,6 +58,8 @@ class RandomEffects:
     formulas: list[list[int]]
     codes: list[np.ndarray]  # each record's level, or -1
     incidences: list[sp.csr_array]
+    stand_ins: StandIns  # for unknown parents; they are not among the levels
+    stand_in_incidences: list[sp.csr_array]
 
     @property
     def kind(self) -> str:
@@ -73,7 +77,15 @@ class RandomEffects:
             for trait, formula in enumerate(formula_of)
             if formula in formulas
         )
-        return Term(self.relationship, tuple(self.incidences), tuple(effects), is_genetic)
+        incidences = self.incidences
+        if len(self.stand_ins):
+            halves = zip(self.stand_in_incidences, self.incidences, strict=True)
+            incidences = [sp.csr_array(sp.hstack(pair, format="csr")) for pair in halves]
+        return Term(self._with_stand_ins, tuple(incidences), tuple(effects), is_genetic)
+
+    @cached_property
+    def _with_stand_ins(self) -> Relationship:
+        return self.stand_ins.added_to(self.relationship)
 
 
 def random_effects(
@@ -81,6 +93,7 @@ def random_effects(
     related: tuple[pa.Array, Relationship] | None,
     variables: Variables,
     rows: np.ndarray,
+    unknown_parents: UnknownParents,
 ) -> RandomEffects:
     """`related` holds the levels and their relationship, unless they are independent."""
     formulas: dict[Path, list[int]] = {}
@@ -108,7 +121,8 @@ def random_effects(
     else:
         ((ids, own),) = labels.items()
         levels, relationship, codes = own.levels, Independent(len(own.levels)), {ids: own.codes}
-    incidences = []
+    stand_ins = unknown_parents.stand_ins([path.term for path in formulas], relationship)
+    incidences, stand_in_incidences = [], []
     for path in formulas:
         curved = path.polynomial
         values = (
@@ -117,7 +131,16 @@ def random_effects(
             else None
         )
         incidences.append(incidence(codes[path.term.variables], len(levels), values))
+        stand_in_codes = stand_ins.codes[path.term.variables]
+        stand_in_incidences.append(incidence(stand_in_codes, len(stand_ins), values))
     by_path = [codes[path.term.variables] for path in formulas]
     return RandomEffects(
-        levels, relationship, list(formulas), list(formulas.values()), by_path, incidences
+        levels,
+        relationship,
+        list(formulas),
+        list(formulas.values()),
+        by_path,
+        incidences,
+        stand_ins,
+        stand_in_incidences,
     )

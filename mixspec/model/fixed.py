@@ -1,7 +1,6 @@
 """The fixed effects' design matrix: 0/1 dummies and covariates, sparse, with labelled columns."""
 
 import itertools
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +16,6 @@ from mixspec.model.variables import Variables
 
 INTERCEPT = "(Intercept)"
 _LONE = pa.array([""], pa.large_string())
-_LIKELY_CLASS = re.compile("herd|farm|parity|lact|sex|breed|season|month|hys|htd|group|block", re.I)
 _LARGEST_OFFSET = 1e4  # mean over standard deviation, for a covariate that cannot be centred
 
 
@@ -28,7 +26,7 @@ class FixedEffects:
     is_slope: np.ndarray  # the column is a covariate, which gives way where it is aliased
     labels: pd.DataFrame  # term, level, and column: -1 for a reference level
     summary: dict[str, str]  # for each term, whether it is a slope or how many levels it has
-    hints: list[str]
+    hints: list[str]  # what the user should know about the terms and their records
     has_constant: bool  # in every formula
     allowed: np.ndarray  # columns × formulas
     terms: list[dict[str, frozenset[Variable]]]  # by formula: each term's variables, by its name
@@ -78,7 +76,7 @@ def _coding(formula: Formula, variables: Variables) -> dict[Interaction, list[se
 
 
 def fixed_effects(
-    formulas: Sequence[Formula], variables: Variables, rows: np.ndarray
+    formulas: Sequence[Formula], variables: Variables, rows: np.ndarray, notes: list[str]
 ) -> FixedEffects:
     """The formulas share the columns of the terms that they have in common. A missing value, which
     only traits that do not need it have left in, counts as 0."""
@@ -88,7 +86,7 @@ def fixed_effects(
     allowed = [np.empty((0, len(formulas)), bool)]
     centres: list[float] = []
     slopes: list[bool] = []
-    summary, hints = {}, []
+    summary = {}
     for term in dict.fromkeys(itertools.chain(*codings)):
         name, numeric = label(term) or INTERCEPT, [v for v in term if not variables.is_class(v)]
         factors = {v: variables.levels((v,), rows) for v in term if v not in numeric}
@@ -117,14 +115,13 @@ def fixed_effects(
             summary[name] = (
                 "slope" if count == 1 and numeric else f"{count:,} {noun}{'s' * (count > 1)}"
             )
-        hints += [hint for v in numeric if (hint := _slip(v, variables, rows))]
     return FixedEffects(
         sp.csr_array(sp.hstack(blocks, format="csr")),
         np.array(centres),
         np.array(slopes, bool),
         pd.concat(tables, ignore_index=True),
         summary,
-        list(dict.fromkeys(hints)),
+        notes,
         all(constant),
         np.vstack(allowed),
         [{label(term) or INTERCEPT: _parts(term) for term in coding} for coding in codings],
@@ -179,17 +176,3 @@ def _centre(values: np.ndarray, name: str, allowed: bool) -> float:
             "in this term. Subtract a constant from its column."
         )
     return centre if allowed else 0.0
-
-
-def _slip(variable: Variable, variables: Variables, rows: np.ndarray) -> str:
-    if variable.arguments:
-        return ""
-    values = variables.covariate(variable, rows)
-    distinct = np.unique(values[~np.isnan(values)])
-    likely = len(distinct) <= 12 or _LIKELY_CLASS.search(variable.name)
-    if len(distinct) <= 2 or not likely or (distinct != distinct.round()).any():
-        return ""
-    return (
-        f"{variable} is fitted as a slope, but holds {len(distinct):,} whole numbers. "
-        f"If they are classes, write C({variable})."
-    )

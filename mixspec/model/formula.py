@@ -10,7 +10,7 @@ from mixspec.model.syntax import Tokens
 
 # For each function, the counts of numbers that may follow its first argument.
 _FUNCTIONS: dict[str, Container[int]] = {
-    **dict.fromkeys(("C", "log", "sqrt", "month", "year", "count"), (0,)),
+    **dict.fromkeys(("C", "slope", "log", "sqrt", "month", "year", "count"), (0,)),
     "legendre": (1, 3),
     "cut": range(1, 1000),
 }

@@ -16,6 +16,7 @@ from mixspec.model.formula import (
 )
 
 RESIDUAL = "residual"
+PARENT_COLUMNS = ("sire", "dam")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Specification:
     formulas: tuple[Formula, ...]
     weight: Variable | None = None
     residual_classes: Interaction = ()
+    has_computed_traits: bool = False  # they come from spectra, which have checks of their own
 
     def __post_init__(self) -> None:
         used = [*self.traits, *self.predictors()]
@@ -52,14 +54,48 @@ class Specification:
         terms = (term.variables for formula in self.formulas for term in formula.random)
         return set(self.residual_classes).union(*terms)
 
+    def parents(self) -> dict[Variable, int]:
+        """The columns of sires (0) and dams (1), which a record may leave unknown."""
+        sides = {}
+        for term in self._random_terms:
+            column = term.variables[0]
+            is_dams_environment = term.kind == "pe" and column.name.casefold() in ("dam", "mother")
+            if term.kind == "sire":
+                sides[column] = 0
+            elif term.kind == "maternal" or is_dams_environment:
+                sides[column] = 1
+        sides.pop(self.animal_id or Variable(""), None)
+        return sides
+
+    def may_be_unknown(self, variable: Variable) -> bool:
+        """A parent may, unless a fixed effect or the residual classes need it."""
+        fixed = (v for formula in self.formulas for term in formula.fixed for v in term)
+        needed = {name for v in (*fixed, *self.residual_classes) for name in v.columns()}
+        return variable in self.parents() and variable.name not in needed
+
+    @property
+    def animal_id(self) -> Variable | None:
+        """The column of the first animal()."""
+        return next((t.variables[0] for t in self._random_terms if t.kind == "animal"), None)
+
+    @property
+    def record_owner(self) -> Variable | None:
+        """The column that says whose record it is: that of animal(), or else of pe()."""
+        columns = (term.variables[0] for term in self._random_terms if term.kind == "pe")
+        return self.animal_id or next((v for v in columns if v not in self.parents()), None)
+
+    @property
+    def _random_terms(self) -> list[RandomTerm]:
+        return [term for formula in self.formulas for term in formula.random]
+
     def with_traits(self, names: Sequence[str]) -> "Specification":
-        """In place of the formulas' own, or as those of a lone formula."""
+        """Computed ones in place of the formulas' own, or as those of a lone formula."""
         rest, formulas = list(map(Variable, names)), []
         for formula in self.formulas:
             count = len(formula.traits) if len(self.formulas) > 1 else len(names)
             formulas.append(replace(formula, traits=tuple(rest[:count])))
             del rest[:count]
-        return replace(self, formulas=tuple(formulas))
+        return replace(self, formulas=tuple(formulas), has_computed_traits=True)
 
     @cached_property
     def random(self) -> dict[str, list[tuple[int, RandomTerm]]]:

@@ -92,6 +92,8 @@ class Variables:
             return np.where(
                 np.isnat(days), np.nan, month + 1 if variable.name == "month" else year + 1970
             )
+        if variable.name == "slope":
+            return self.covariate(inner, rows, is_trait)
         if variable.name not in ("log", "sqrt"):
             raise InputError(f"In the formula, {variable} is not one number a record.")
         values = self.covariate(inner, rows, is_trait)

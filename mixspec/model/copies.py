@@ -1,0 +1,57 @@
+"""The check that no records were given twice."""
+
+import numpy as np
+
+from mixspec.io.duplicates import refuse_copies, repeats, row_hashes, wholesale_copies
+from mixspec.io.numbers import try_numbers
+from mixspec.io.table import Column, Table
+from mixspec.model.formula import Variable
+from mixspec.model.specification import Specification
+from mixspec.model.variables import Variables
+
+
+def check_no_copies(variables: Variables, spec: Specification, rows: np.ndarray) -> None:
+    """Stop if these rows hold wholesale copies: rows that are equal in every column."""
+    traits = (variables.covariate(trait, rows, is_trait=True) for trait in spec.traits)
+    measured = row_hashes(traits, len(rows))
+    effects = (_values(variables, spec, variable, rows) for variable in spec.predictors())
+    design = row_hashes(effects, len(rows))
+    in_model = row_hashes([measured, design], len(rows))
+    whole_rows = _with_all_columns(in_model, variables.table, rows)
+    copies = wholesale_copies(whole_rows, measured, design)
+    refuse_copies(copies, variables.table.positions.take(rows))
+
+
+def _values(
+    variables: Variables, spec: Specification, variable: Variable, rows: np.ndarray
+) -> np.ndarray:
+    if variable in spec.groupings() or variables.is_class(variable):
+        return variables.levels((variable,), rows).codes
+    is_curve = variable.name == "legendre" and variable.arguments
+    return variables.covariate(variable.arguments[0] if is_curve else variable, rows)
+
+
+def _with_all_columns(hashes: np.ndarray, table: Table, rows: np.ndarray) -> np.ndarray:
+    """Each further column is read only on the rows that are still equal to another."""
+    hashes = hashes.copy()
+    tied = np.arange(len(rows))
+    for column in table.columns:
+        is_tied = np.zeros(len(tied), bool)
+        is_tied[np.concatenate(repeats(hashes[tied]))] = True
+        tied = tied[is_tied]
+        if len(tied) == 0:
+            break
+        if not _numbers_the_rows(column):
+            cells = column.values.take(rows[tied]).dictionary_encode(null_encoding="encode")
+            hashes[tied] = row_hashes([hashes[tied], cells.indices.to_numpy()], len(tied))
+    return hashes
+
+
+def _numbers_the_rows(column: Column) -> bool:
+    """As R and pandas do when they save a table. A copy then has a number of its own."""
+    if not column.name:
+        return True
+    start = Column(column.name, column.values[:100], column.positions)
+    if not (np.diff(try_numbers(start)[0]) == 1).all():
+        return False
+    return bool((np.diff(try_numbers(column)[0]) == 1).all())
