@@ -1,5 +1,7 @@
 """Fill-reducing orderings of the graph of nodes, from SuiteSparse's AMD in cvxopt's wheel."""
 
+import threading
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -9,6 +11,7 @@ from mixspec.linalg.tree import EliminationTree, elimination_tree
 # AMD spends most of its time on hubs, such as sires with many daughters. It sets aside, and
 # orders last, nodes whose degree exceeds this factor times √nodes.
 _EAGER_HUBS, _USUAL_HUBS = 0.1, 10.0
+_OPTIONS_LOCK = threading.Lock()  # cvxopt keeps its options in its module, for all threads
 
 
 def node_graph(pattern: BlockPattern) -> sp.csc_array:
@@ -40,9 +43,10 @@ def _amd(pattern: BlockPattern, hub_factor: float) -> np.ndarray:
     # cvxopt inserts entries one by one: short columns in ascending order keep that linear.
     rows, columns = matrix(pattern.indices.astype(np.int64)), matrix(pattern.columns())
     graph = spmatrix(1.0, rows, columns)
-    users_options = getattr(amd, "options", {})
-    amd.options = {"AMD_DENSE": hub_factor}
-    try:
-        return np.array(amd.order(graph, uplo="L")).ravel()
-    finally:
-        amd.options = users_options
+    with _OPTIONS_LOCK:
+        users_options = getattr(amd, "options", {})
+        amd.options = {"AMD_DENSE": hub_factor}
+        try:
+            return np.array(amd.order(graph, uplo="L")).ravel()
+        finally:
+            amd.options = users_options

@@ -4,24 +4,61 @@ Each term is written u = Λv with G = ΛΛ', so that C = W'R⁻¹W + K⁻¹ ⊗ 
 a singular G is no special case. Nodes are the levels of each term in turn, then the fixed columns.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 import scipy.sparse as sp
 
 from mixspec.linalg.pattern import block_pattern, starts
 from mixspec.model.design import Design
 from mixspec.reml.assembly import Touches, add_right_sides, exchange_products
+from mixspec.reml.residuals import Residuals
+
+
+class Group(NamedTuple):
+    """The levels of one random term, or the fixed columns."""
+
+    incidences: tuple[sp.csr_array, ...]  # records × levels
+    width: int  # equations a level
+    prior: sp.csr_array  # K⁻¹; zero for the fixed columns
+
+
+def fixed_group(x: sp.csr_array, traits: int) -> Group:
+    return Group((x,), traits, sp.csr_array((x.shape[1], x.shape[1])))
+
+
+def whitened_loadings(design: Design, roots: list[np.ndarray], noise: Residuals) -> np.ndarray:
+    """By residual block: its whitening times the loadings of all slots, side by side."""
+    terms = zip(design.terms, roots, strict=False)
+    slots = [loading @ root for term, root in terms for loading in term.loadings(design.traits)]
+    return np.asarray(noise.whitening @ np.hstack([*slots, np.eye(design.traits)]))
 
 
 class Equations:
-    def __init__(self, design: Design) -> None:
-        self.design = design
-        levels = [*(term.relationship.size for term in design.terms), design.x.shape[1]]
-        self.widths = [*(len(term.effects) for term in design.terms), design.traits]
+    @classmethod
+    def of(cls, design: Design) -> Self:
+        groups = [
+            Group(term.incidences, len(term.effects), term.relationship.inverse)
+            for term in design.terms
+        ]
+        groups.append(fixed_group(design.x, design.traits))
+        return cls(groups, design.weight, design.patterns[0], design.kept, design.tested)
+
+    def __init__(
+        self,
+        groups: list[Group],
+        weight: np.ndarray,
+        residual_block: np.ndarray,
+        kept: np.ndarray,
+        tested: np.ndarray,
+    ) -> None:
+        """The last group is the fixed columns. The other arguments are those of a `Design`."""
+        levels = [group.prior.shape[0] for group in groups]
+        self.widths = [group.width for group in groups]
         self.first_node = starts(np.array(levels))
         nodes = int(self.first_node[-1])
 
-        groups = [*(term.incidences for term in design.terms), (design.x,)]
-        slots = [(k, z) for k, incidences in enumerate(groups) for z in incidences]
+        slots = [(k, z) for k, group in enumerate(groups) for z in group.incidences]
         self.slot_start = starts(np.array([self.widths[k] for k, _ in slots]))
         side_by_side = sp.hstack([z for _, z in slots], format="csr")
         node_of = np.concatenate([self.first_node[k] + np.arange(levels[k]) for k, _ in slots])
@@ -31,17 +68,13 @@ class Equations:
             indptr,
             node.astype(np.int32),
             slot_of[side_by_side.indices].astype(np.int32),
-            side_by_side.data * np.repeat(np.sqrt(design.weight), np.diff(indptr)),
-            design.patterns[0],
+            side_by_side.data * np.repeat(np.sqrt(weight), np.diff(indptr)),
+            residual_block,
         )
 
-        touched = sp.csr_array((np.ones(len(node)), node, indptr), shape=(len(design.y), nodes))
-        priors = [
-            *(term.relationship.inverse for term in design.terms),
-            sp.csr_array((levels[-1],) * 2),
-        ]
-        prior = sp.tril(sp.block_diag(priors, format="coo"))
-        tested = self.first_node[-2] + design.tested  # as if one more record touched all of these
+        touched = sp.csr_array((np.ones(len(node)), node, indptr), shape=(len(weight), nodes))
+        prior = sp.tril(sp.block_diag([group.prior for group in groups], format="coo"))
+        tested = self.first_node[-2] + tested  # as if one more record touched all of these
         linked = sp.vstack(
             [touched, sp.csr_array((np.ones(len(tested)), tested, [0, len(tested)]), (1, nodes))],
             "csr",
@@ -50,7 +83,7 @@ class Equations:
 
         self._right: dict[int, np.ndarray] = {}
         self.alive = np.ones(self.pattern.equations)
-        self.split(self.alive)[-1][:] = design.kept
+        self.split(self.alive)[-1][:] = kept
         self._constant = np.zeros(self.pattern.offset[-1])
         corners, width = (
             self.pattern.block_offsets(*prior.coords),
@@ -58,9 +91,9 @@ class Equations:
         )
         for i in range(max(self.widths)):
             self._constant[(corners + i * (width + 1))[width > i]] = prior.data[width > i]
-        column, trait = np.nonzero(~design.kept)  # an absent fixed equation reads 1·b = 0
+        column, trait = np.nonzero(~kept)  # an absent fixed equation reads 1·b = 0
         corners = self.pattern.offset[self.pattern.indptr[self.first_node[-2] + column]]
-        self._constant[corners + trait * (design.traits + 1)] = 1
+        self._constant[corners + trait * (self.widths[-1] + 1)] = 1
 
     def split(self, vector: np.ndarray) -> list[np.ndarray]:
         """Views of levels × effects for each term, and then for the fixed columns."""
@@ -75,7 +108,7 @@ class Equations:
 
     def touched_sums(self, entries: np.ndarray) -> np.ndarray:
         """For each residual block, the sum over its records of the entries that they touch."""
-        sums = np.zeros((len(self.design.patterns[1]), self.slot_start[-1], self.slot_start[-1]))
+        sums = np.zeros((self.touches.block.max() + 1, self.slot_start[-1], self.slot_start[-1]))
         exchange_products(self.pattern, self.touches, self.alive, entries, sums, True)
         return np.asarray((sums + sums.mT) / 2)
 

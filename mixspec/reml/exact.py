@@ -9,7 +9,7 @@ from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.stacks import sandwich
 from mixspec.model.design import Design
 from mixspec.reml.engine import Solution
-from mixspec.reml.equations import Equations
+from mixspec.reml.equations import Equations, whitened_loadings
 from mixspec.reml.residuals import Residuals
 
 
@@ -25,7 +25,7 @@ class _Point:
 
 class ExactEngine:
     def __init__(self, design: Design, backend: Backend) -> None:
-        self.design, self.equations = design, Equations(design)
+        self.design, self.equations = design, Equations.of(design)
         self.cholesky = Cholesky(self.equations.pattern, backend)
         self._point: _Point | None = None
 
@@ -41,8 +41,7 @@ class ExactEngine:
         design, traits, self._point = self.design, self.design.traits, None
         noise = Residuals(design, roots[len(design.terms) :])
         terms = list(zip(design.terms, roots, strict=False))
-        slots = [loading @ root for term, root in terms for loading in term.loadings(traits)]
-        loadings = noise.whitening @ np.hstack([*slots, np.eye(traits)])
+        loadings = whitened_loadings(design, roots, noise)
         logdet = noise.logdet + self.cholesky.factorise(self.equations.coefficients(loadings))
 
         in_order = np.arange(self.equations.pattern.equations)
