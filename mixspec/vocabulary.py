@@ -11,7 +11,8 @@ CLASSIFIERS = (
     "polynomial-lda",
 )  # fmt: skip
 METHODS = (*REGRESSIONS, *CLASSIFIERS)
-FACTOR_RULES = ("first-minimum", "minimum", "one-se")
+DEFAULT_FACTOR_RULE = "paired-se"
+FACTOR_RULES = (DEFAULT_FACTOR_RULE, "first-minimum", "minimum", "one-se")
 SELECTIONS = ("filter", "rfe-vip", "rfe-coefficient", "fisher", "genetic")
 SCHEMES = ("kfold", "stratified", "loo", "repeated", "date")
 FINGERPRINT_COLUMN = "calibration_fingerprint"

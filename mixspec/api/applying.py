@@ -14,7 +14,7 @@ from mixspec.calibration.prediction import Predicted, predict_batches
 from mixspec.errors import InputError
 from mixspec.io.join import UNMATCHED_COLUMNS
 from mixspec.io.read import PathLike, Reader, Source
-from mixspec.io.table import concatenate
+from mixspec.io.table import Table, concatenate
 
 
 def open_calibration(calibration: Calibration | PathLike) -> Calibration:
@@ -33,6 +33,7 @@ class Application:
     """The other columns are read first only where the prediction itself depends on them.
 
     With `needed`, as for a test set, files are joined only while one of these columns is lacking.
+    With `reference_optional`, the reference values may all belong to such a set.
     """
 
     def __init__(
@@ -43,11 +44,14 @@ class Application:
         calibration: Calibration,
         role: str = "spectra",
         needed: Sequence[str] | None = None,
+        reference_optional: bool = False,
     ) -> None:
         if "grid" in calibration.info.get("options", {}):
             settings = replace(settings, interpolate=True)
         self.settings, self.calibration, self._reader = settings, calibration, reader
-        self.source = settings.open_spectra(reader, spectra, role)
+        self._reference_optional = reference_optional
+        prefix = calibration.info["spectral_columns"]
+        self.source = settings.open_spectra(reader, spectra, role, prefix)
         if (column := calibration.info["instrument_column"]) and settings.standardisation is None:
             raise InputError(
                 f"The calibration was made from spectra standardised by {column}. Give "
@@ -58,7 +62,7 @@ class Application:
         if settings.transfers and (dated := settings.transfers.info["date_column"]):
             side.append(settings.date or dated)
         self._needed = needed and [*needed, *side]
-        self._known = settings.join(reader, self.source.samples(), self._needed) if side else None
+        self._known = self._join(self.source.samples()) if side else None
         self._drift: Drift | None = None
         self.unmatched = (
             self._known.unmatched if self._known else pd.DataFrame(columns=UNMATCHED_COLUMNS)
@@ -102,10 +106,11 @@ class Application:
             yield replace(part, samples=table.slice(done, len(part.outputs)))
             done += len(part.outputs)
 
+    def _join(self, table: Table) -> Samples:
+        return self.settings.join(self._reader, table, self._needed, self._reference_optional)
+
     def _joined(self, parts: Iterator[Predicted] | list[Predicted]) -> Samples:
-        samples = self._known or self.settings.join(
-            self._reader, concatenate([p.samples for p in parts]), self._needed
-        )
+        samples = self._known or self._join(concatenate([part.samples for part in parts]))
         self.unmatched = samples.unmatched
         return samples
 

@@ -15,6 +15,7 @@ from mixspec.api.tasks import prepare
 from mixspec.calibration.calibration import Calibration
 from mixspec.calibration.measures import confusion
 from mixspec.calibration.recipe import Recipe
+from mixspec.calibration.screening import Screening
 from mixspec.calibration.splits import Scheme
 from mixspec.calibration.training import stacked, train
 from mixspec.io.labels import index_of, keys
@@ -43,12 +44,13 @@ def calibrate(
     and `group`, which names the column whose groups validation keeps whole, or is "none".
     """
     recipe, scheme = taken(Recipe, options), taken(Scheme, options)
+    screening = taken(Screening, options)
     settings = SpectraOptions(**options)
     if recipe.grid:
         settings = replace(settings, interpolate=True)
     Calibration.check_destination(out)
     reader = settings.reader()
-    prepared = prepare(settings, reader, spectra, trait, [recipe], scheme)
+    prepared = prepare(settings, reader, spectra, trait, [recipe], scheme, screening)
     task, table = prepared.tasks[0], prepared.table
     response, sizes = task.response, (f"{size:,}" for size in task.data.absorbance.shape)
     log.info(
@@ -58,6 +60,7 @@ def calibrate(
         trained = train(task, prepared.splits, bool(settings.transmittance))
     document: dict[str, Any] = trained.document | {
         "region": recipe.region or default_region(prepared.axis),
+        "spectral_columns": prepared.axis.prefix,
         "instrument_column": settings.instrument_column if settings.transfers else None,
     }
 
@@ -86,6 +89,7 @@ def calibrate(
                 f"{shared:,} test samples share a {group} with the training set, which flatters "
                 "the test."
             )
+    document["notes"] += prepared.notes
     if not kept.all():
         document["notes"].append(
             f"Edits left {(~kept).sum():,} of {len(kept):,} samples out of training; validation "

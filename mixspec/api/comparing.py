@@ -1,6 +1,7 @@
 """`compare`."""
 
 import contextlib
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +11,14 @@ from mixspec.api.samples import SpectraOptions
 from mixspec.api.tasks import prepare
 from mixspec.calibration.comparison import Comparison, compare_methods
 from mixspec.calibration.recipe import Recipe
+from mixspec.calibration.screening import Screening
 from mixspec.calibration.splits import Scheme
 from mixspec.errors import InputError, examples
 from mixspec.io.read import PathLike, Source
 from mixspec.linalg.cluster import cluster
 from mixspec.vocabulary import CLASSIFIERS, listed
+
+log = logging.getLogger(__name__)
 
 _USUAL = ("pls", "mpls", "pcr", "bayes-rr")
 _OPTIONS = Recipe.__dataclass_fields__.keys() - {"method", "seed"}
@@ -36,6 +40,7 @@ def compare(
     maps labels to options. Other options of `calibrate` apply to each method that takes them.
     """
     scheme = taken(Scheme, options)
+    screening = taken(Screening, options)
     common = {name: options.pop(name) for name in (_OPTIONS | {"seed"}) & options.keys()}
     if isinstance(method, Mapping):
         variants = {label: dict(own) for label, own in method.items()}
@@ -62,7 +67,9 @@ def compare(
         settings = replace(settings, interpolate=True)
     Comparison.check_destination(out)
     reader = settings.reader()
-    prepared = prepare(settings, reader, spectra, trait, recipes, scheme)
+    prepared = prepare(settings, reader, spectra, trait, recipes, scheme, screening)
+    for note in prepared.notes:
+        log.warning("%s", note)
     traits = prepared.tasks[0].response.traits
     if len(traits) > 1:
         raise InputError("Compare methods on one trait at a time.")

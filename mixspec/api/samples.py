@@ -10,7 +10,8 @@ import pandas as pd
 from mixspec.api.options import ReadOptions
 from mixspec.calibration.standardisation import Standardisation, Standardised
 from mixspec.errors import InputError, examples
-from mixspec.io.join import UNMATCHED_COLUMNS, left_join
+from mixspec.io.join import UNMATCHED_COLUMNS, left_join, shared_columns
+from mixspec.io.labels import index_of, row_keys
 from mixspec.io.origin import Positions
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.table import Table
@@ -36,6 +37,7 @@ class SpectraOptions(ReadOptions):
     on: str | Sequence[str] | None = None
     transmittance: bool | None = None
     axis: AxisKind = "auto"
+    spectral_columns: str | None = None
     interpolate: bool = False
     replicates: str | Sequence[str] | None = None
     standardisation: Standardisation | PathLike | None = None
@@ -61,17 +63,20 @@ class SpectraOptions(ReadOptions):
         standardised_by = self.transfers.info["date_column"] if self.transfers else None
         return self.date or standardised_by or ("date" if "date" in table else None)
 
-    def open_spectra(self, reader: Reader, spectra: Source, role: str = "spectra") -> Spectra:
-        source = SpectraSource(reader.open(spectra, role), self.axis, self.interpolate)
+    def open_spectra(
+        self, reader: Reader, spectra: Source, role: str = "spectra", prefix: str | None = None
+    ) -> Spectra:
+        """`prefix` is that of a calibration's spectral columns."""
+        parts = reader.open(spectra, role)
+        source = SpectraSource(parts, self.axis, self.interpolate, self.spectral_columns, prefix)
         return Averaged(source, listed(self.replicates, split=True)) if self.replicates else source
 
     def axis_of(self, source: Spectra) -> Axis:
         """The master instrument's, where spectra are standardised."""
-        return (
-            replace(self.transfers.axis, is_full_foss=source.axis.is_full_foss)
-            if self.transfers
-            else source.axis
-        )
+        if self.transfers is None:
+            return source.axis
+        master = self.transfers.axis
+        return replace(source.axis, points=master.points, columns=master.columns)
 
     def batches(
         self,
@@ -108,13 +113,26 @@ class SpectraOptions(ReadOptions):
                 )
         return absorbance
 
-    def join(self, reader: Reader, table: Table, needed: Sequence[str] | None = None) -> Samples:
-        """With `needed`, as for a test set: only while the table lacks one of these columns."""
+    def join(
+        self,
+        reader: Reader,
+        table: Table,
+        needed: Sequence[str] | None = None,
+        reference_optional: bool = False,
+    ) -> Samples:
+        """With `needed`, as for a test set: only while the table lacks one of these columns.
+
+        With `reference_optional`, the reference values may all belong to another set.
+        """
+        on = listed(self.on, split=True)
         has_record, unmatched = np.ones(len(table), bool), [pd.DataFrame(columns=UNMATCHED_COLUMNS)]
         for role, source in ("records", self.records), ("reference", self.reference):
             if source is None or (needed is not None and all(name in table for name in needed)):
                 continue
-            joined = left_join(table, reader.read(source, role), listed(self.on, split=True))
+            right = reader.read(source, role)
+            if role == "reference" and reference_optional and not _share_keys(table, right, on):
+                continue
+            joined = left_join(table, right, on)
             table = joined.table
             unmatched.append(joined.unmatched_right)
             if role == "records":  # most spectra have no laboratory value, and that is no fault
@@ -134,3 +152,10 @@ class SpectraOptions(ReadOptions):
             [rows for rows in unmatched if len(rows)] or unmatched[:1], ignore_index=True
         )
         return Samples(table, has_record, listing)
+
+
+def _share_keys(left: Table, right: Table, on: list[str]) -> bool:
+    names = on or shared_columns(left, right)
+    if not names or not all(name in left for name in names):
+        return False
+    return bool((index_of(row_keys(right, names).drop_null(), row_keys(left, names)) >= 0).any())

@@ -1,6 +1,6 @@
 """The samples that `calibrate` and `compare` learn from, read once for all recipes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +8,17 @@ import pandas as pd
 
 from mixspec.api.samples import SpectraOptions
 from mixspec.calibration.covariates import covariate_matrix, parse_covariate
+from mixspec.calibration.grouping import describe_leaks
 from mixspec.calibration.pipeline import TrainingSet, learn_features
 from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.response import Response
+from mixspec.calibration.screening import EXTREME, RUINED, Screening
 from mixspec.calibration.splits import Scheme, Splits
 from mixspec.calibration.training import Task
 from mixspec.errors import InputError, examples
 from mixspec.io.labels import classes
 from mixspec.io.read import Reader, Source
-from mixspec.io.table import Table
+from mixspec.io.table import Column, Table
 from mixspec.spectra.axis import Axis
 from mixspec.vocabulary import CLASSIFIERS, listed
 
@@ -32,6 +34,18 @@ class Prepared:
     left_out: pd.DataFrame
     unmatched: pd.DataFrame
 
+    @property
+    def notes(self) -> list[str]:
+        """On gross errors that were left out, and on groups that the splits do not keep whole."""
+        reasons = self.left_out["reason"]
+        gross = reasons[[reason.startswith((RUINED, EXTREME)) for reason in reasons]]
+        notes = [
+            f"Left out of training and validation, and listed in left_out.csv: {reason}, "
+            f"{count:,} sample(s)."
+            for reason, count in gross.value_counts().items()
+        ]
+        return notes + describe_leaks(self.table, self.splits.training, self.splits.test)
+
 
 def prepare(
     settings: SpectraOptions,
@@ -40,6 +54,7 @@ def prepare(
     trait: str | Sequence[str],
     recipes: Sequence[Recipe],
     scheme: Scheme,
+    screening: Screening,
 ) -> Prepared:
     """A sample is used only if it has all that any recipe needs."""
     source, missing = settings.open_spectra(reader, spectra), settings.missing_codes()
@@ -60,7 +75,7 @@ def prepare(
     for name, column in zip(traits[::-1], values.T[::-1], strict=True):
         reasons[np.isnan(column)] = f"no {name}"
     rows = np.flatnonzero(reasons == "")
-    for text in dict.fromkeys(t for r in recipes for t in listed(r.covariates, split=True)):
+    for text in _covariate_texts(recipes):
         covariate = parse_covariate(text, table := everyone.take(rows), missing)
         if covariate.column in traits:
             raise InputError(f"{covariate.column} is the trait, and so cannot be a covariate.")
@@ -72,8 +87,14 @@ def prepare(
         )
     points = np.unique(np.concatenate([steps.points for steps in chains]))
     absorbance = settings.absorbance(source, everyone, points, rows)
-    empty = np.isnan(absorbance[:, 0])
-    reasons[rows[empty]], rows, absorbance = "no spectrum", rows[~empty], absorbance[~empty]
+    reasons[rows[np.isnan(absorbance[:, 0])]] = "no spectrum"
+    rows, absorbance = _remaining(reasons, rows, absorbance)
+    if len(rows):
+        reasons[rows[screening.ruined(absorbance, everyone.positions.take(rows))]] = RUINED
+        rows, absorbance = _remaining(reasons, rows, absorbance)
+    for column, numbers in _measurements(recipes, traits, everyone.take(rows), settings):
+        reasons[rows[screening.extreme(column, numbers)]] = f"{EXTREME} of {column.name}"
+    rows, absorbance = _remaining(reasons, rows, absorbance)
     table = everyone.take(rows)
     for name, column in zip(traits, values[rows].T, strict=True):
         if len(np.unique(column)) < 2:
@@ -81,7 +102,11 @@ def prepare(
                 f"{name} does not vary in the {len(rows)} samples that have it and a spectrum."
             )
 
-    splits = scheme.split(table, values[rows, 0], settings.date, recipes[0].seed)
+    if not np.ptp(absorbance, axis=0).any():
+        raise InputError(f"All spectra of {table.positions.name} are the same.")
+
+    twins = screening.twins(absorbance, values[rows], table.positions)
+    splits = scheme.split(table, values[rows, 0], settings.date, recipes[0].seed, twins)
     tasks = []
     for recipe, steps in zip(recipes, chains, strict=True):
         response = _response(recipe, traits, table, settings)
@@ -103,6 +128,35 @@ def prepare(
         tasks.append(Task(recipe, response, covariates, measured, data))
     left_out = pd.DataFrame(everyone.positions.columns() | {"reason": reasons})[reasons != ""]
     return Prepared(tasks, splits, axis, table, left_out.reset_index(drop=True), samples.unmatched)
+
+
+def _remaining(
+    reasons: np.ndarray, rows: np.ndarray, absorbance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have no reason to be left out, and their spectra."""
+    stays = reasons[rows] == ""
+    return (rows, absorbance) if stays.all() else (rows[stays], absorbance[stays])
+
+
+def _measurements(
+    recipes: Sequence[Recipe], traits: tuple[str, ...], table: Table, settings: SpectraOptions
+) -> Iterator[tuple[Column, np.ndarray]]:
+    """The measured traits, on the scale that is fitted, and the covariates that are no classes."""
+    missing = settings.missing_codes()
+    if recipes[0].method not in CLASSIFIERS:
+        response = Response(traits, all(recipe.log for recipe in recipes))
+        fitted = response.targets(response.values(table, missing))
+        for name, values in zip(traits, fitted.T, strict=True):
+            yield table[name], values
+    for text in _covariate_texts(recipes):
+        covariate = parse_covariate(text, table, missing)
+        if covariate.levels is None:
+            yield table[covariate.column], covariate.values(table, missing)[:, 0]
+
+
+def _covariate_texts(recipes: Sequence[Recipe]) -> list[str]:
+    texts = (text for recipe in recipes for text in listed(recipe.covariates, split=True))
+    return list(dict.fromkeys(texts))
 
 
 def _check_traits(traits: tuple[str, ...], recipes: Sequence[Recipe]) -> None:
@@ -143,8 +197,6 @@ def _apart(recipe: Recipe, response: Response) -> int | None:
 
 
 def _check_spectra(data: TrainingSet, table: Table) -> None:
-    if not np.ptp(data.absorbance, axis=0).any():
-        raise InputError(f"All spectra of {table.positions.name} are the same.")
     if data.steps.snv or data.steps.emsc_degree is not None:
         flat = np.isnan(learn_features(data, False)[1][:, 0]) | (
             np.ptp(data.absorbance, axis=1) == 0

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mixspec.calibration import storage
-from mixspec.calibration.migration import from_version_1
+from mixspec.calibration.migration import from_version_1, from_version_2
 from mixspec.calibration.pls import Pls
 from mixspec.calibration.predictor import Predictor
 from mixspec.calibration.recognition import TrainingSummary
@@ -32,7 +32,7 @@ class Calibration(Result):
     """Tables: validation, predictions, left_out and unmatched, and those of its method."""
 
     kind = "calibration"
-    format_version = 2
+    format_version = 3
     usual_files = ("validation.csv", "coefficients.csv", "predictions.csv")
 
     @property
@@ -94,8 +94,10 @@ class Calibration(Result):
 
     @classmethod
     def _migrate(cls, version: int, saved: Self) -> Self:
-        document, tables, arrays = from_version_1(saved._document, saved._tables, saved._arrays)
-        return cls(sealed(document, arrays), tables, arrays)
+        if version == 1:
+            document, tables, arrays = from_version_1(saved._document, saved._tables, saved._arrays)
+            saved = cls(sealed(document, arrays), tables, arrays)
+        return replace(saved, _document=from_version_2(saved._document))
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:

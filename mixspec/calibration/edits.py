@@ -5,7 +5,7 @@ from scipy.special import chdtri
 
 from mixspec.calibration.pls import FactorMethod
 from mixspec.calibration.recipe import Recipe
-from mixspec.calibration.tuning import Inner, choose_factors
+from mixspec.calibration.tuning import Inner
 from mixspec.errors import InputError
 from mixspec.spectra.components import Space, principal_components, spreads
 
@@ -55,9 +55,10 @@ def reasons_to_drop(
     for turn in range(recipe.residual_passes if recipe.residual_sd else 0):
         rows = reasons == ""
         method, left = FactorMethod("pls", recipe.scale), y[rows]
-        paths = inner.take(rows).paths(method, x[rows], left, recipe.max_factors)
-        errors = (paths - left[:, None]) / spreads(left)
-        errors = errors[:, choose_factors(errors, "minimum") - 1]
+        folds = inner.take(rows)
+        factors = folds.factor_count(method, x[rows], left, recipe.factor_rule, recipe.max_factors)
+        predicted = folds.paths(method, x[rows], left, factors)[:, -1]
+        errors = (predicted - left) / spreads(left)
         sizes = np.abs(errors / np.maximum(np.sqrt((errors**2).mean(axis=0)), 1e-10)).max(axis=1)
         drop(sizes > recipe.residual_sd, f"residual outlier in pass {turn + 1}: {{:.1f}} SD", sizes)
         if (reasons[rows] == "").all():

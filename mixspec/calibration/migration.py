@@ -46,3 +46,8 @@ def from_version_1(
     by_trait = "validation.csv", "predictions.csv"
     named = {name: t.assign(trait=trait) if name in by_trait else t for name, t in tables.items()}
     return document | added, named, arrays
+
+
+def from_version_2(document: dict[str, Any]) -> dict[str, Any]:
+    """The prefix of the spectral columns was not kept."""
+    return document | {"spectral_columns": None}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mixspec.calibration.factor_count import PCR_LIMIT, USUAL_LIMIT
 from mixspec.errors import InputError
 from mixspec.spectra.axis import Axis, stretches
 from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, Wavelet
@@ -15,6 +16,7 @@ from mixspec.spectra.regions import default_region, region_mask
 from mixspec.vocabulary import (
     BAYESIAN,
     CLASSIFIERS,
+    DEFAULT_FACTOR_RULE,
     FACTOR_METHODS,
     FACTOR_RULES,
     LOCAL,
@@ -77,8 +79,8 @@ class Recipe:
     select_count: int | None = _option(None, (int, 1, 100_000))
     # Factors
     factors: int | None = _option(None, (int, 1, 1000), (*_WITH_FACTORS, *CLASSIFIERS))
-    max_factors: int = _option(20, (int, 1, 1000), _WITH_FACTORS)
-    factor_rule: str = _option("first-minimum", FACTOR_RULES, FACTOR_METHODS)
+    max_factors: int | None = _option(None, (int, 1, 1000), _WITH_FACTORS)
+    factor_rule: str = _option(DEFAULT_FACTOR_RULE, FACTOR_RULES, FACTOR_METHODS)
     pc_scores: int | None = _option(None, (int, 1, 100), REGRESSIONS)
     # Samplers
     iterations: int = _option(2500, (int, 20, 10_000_000), BAYESIAN)
@@ -121,11 +123,13 @@ class Recipe:
                 "--iterations must exceed --burn-in by 10.",
             ),
             (
-                self.method == "local" and not self.factors and self.min_factors > self.max_factors,
+                self.method == "local"
+                and not self.factors
+                and self.min_factors > self.most_factors,
                 "--min-factors (default 3) must not exceed --max-factors.",
             ),
             (
-                self.method == "local" and (self.factors or self.max_factors) >= self.neighbours,
+                self.method == "local" and self.most_factors >= self.neighbours,
                 "--neighbours must exceed --factors, or --max-factors (default 20).",
             ),
         ):
@@ -135,6 +139,16 @@ class Recipe:
     @classmethod
     def takes(cls, method: str, name: str) -> bool:
         return method in cls.__dataclass_fields__[name].metadata.get("methods", METHODS)
+
+    @property
+    def factor_limit(self) -> int | None:
+        """Of the search for a count; None where the errors decide how far it goes."""
+        return self.max_factors or (PCR_LIMIT if self.method == "pcr" else None)
+
+    @property
+    def most_factors(self) -> int:
+        """For the local methods, which do not widen their search."""
+        return self.factors or self.max_factors or USUAL_LIMIT
 
     @property
     def dropped_draws(self) -> int:

@@ -8,15 +8,14 @@ from mixspec.calibration.bayes.posterior import Posterior, sample_posterior
 from mixspec.calibration.local import DISTANCE_COMPONENTS, Local, LocalChangepoint
 from mixspec.calibration.pls import FactorMethod, Pls
 from mixspec.calibration.recipe import Recipe
-from mixspec.calibration.tuning import Inner, choose_factors
+from mixspec.calibration.tuning import Inner
 from mixspec.spectra.components import principal_components, spreads
 
 
 def fit_factors(recipe: Recipe, x: np.ndarray, y: np.ndarray, inner: Inner) -> Pls:
     method, factors = FactorMethod(recipe.method, recipe.scale), recipe.factors
     if factors is None:
-        errors = inner.paths(method, x, y, recipe.max_factors) - y[:, None]
-        factors = choose_factors(errors / spreads(y), recipe.factor_rule)
+        factors = inner.factor_count(method, x, y, recipe.factor_rule, recipe.factor_limit)
     return method.fit(x, y, factors)
 
 
@@ -31,7 +30,7 @@ def fit_local(
     recipe: Recipe, x: np.ndarray, y: np.ndarray, spectral: int
 ) -> Local | LocalChangepoint:
     spread = spreads(x) if recipe.scale else np.ones(x.shape[1])
-    most = int(recipe.factors or recipe.max_factors)
+    most = int(recipe.most_factors)
     if recipe.method == "local":
         fewest = int(recipe.factors or recipe.min_factors)
         return Local(

@@ -1,10 +1,10 @@
 """How samples are split for validation."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from mixspec.calibration.grouping import require_grouping_choice
 from mixspec.calibration.recipe import check_option
 from mixspec.calibration.tuning import (
     INNER_FOLDS,
@@ -12,17 +12,12 @@ from mixspec.calibration.tuning import (
     random_training_sets,
     training_masks,
 )
-from mixspec.errors import InputError, examples
+from mixspec.errors import InputError
 from mixspec.io.dates import dates
-from mixspec.io.labels import classes, cross, keys
+from mixspec.io.labels import classes, cross
 from mixspec.io.table import Table
 from mixspec.linalg.memory import require_memory
 from mixspec.vocabulary import SCHEMES
-
-_CLUSTER = re.compile(
-    r"(?<![a-z])(cow|animal|herd|farm|flock|htd|test ?day|test ?date|date)(id|no|nr)?(?![a-z])"
-)
-_NOT_CLUSTER = re.compile(r"size|class|birth|calving|count|age")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +65,15 @@ class Scheme:
                         f"--{name.replace('_', '-')} needs --scheme {' or '.join(schemes)}."
                     )
 
-    def split(self, table: Table, strata: np.ndarray, date: str | None, seed: int) -> Splits:
-        """`strata` holds the classes, or the trait."""
+    def split(
+        self, table: Table, strata: np.ndarray, date: str | None, seed: int, twins: np.ndarray
+    ) -> Splits:
+        """`strata` holds the classes, or the trait. `twins` numbers the samples, alike where one
+        copies another; they stay together in a random split."""
         if self.group is None and self.scheme != "date":
             require_grouping_choice(table)
         grouped = self.group is not None and self.group.lower() != "none"
-        groups = _groups(table, self.group) if self.group and grouped else np.arange(len(table))
+        groups = _groups(table, self.group) if self.group and grouped else twins
         count = int(groups.max()) + 1
         whole = f" that keep each of {count:,} groups of {self.group} whole" * grouped
         random = "" if grouped else "random "
@@ -129,22 +127,6 @@ class Scheme:
                 f"Under 3 samples are left to train on, with {text}. Change --group or --scheme."
             )
         return Splits(training, test, day if groups is None else groups, text)
-
-
-def require_grouping_choice(samples: Table) -> None:
-    """Samples of one cow, herd or day on both sides of a split flatter a calibration."""
-    repeating = []
-    for column in samples.columns:
-        words = re.sub(r"[^a-z]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
-        if _CLUSTER.search(words) and not _NOT_CLUSTER.search(words):
-            known = keys(column).drop_null()
-            repeating += [column.name] * (1 < len(known.unique()) < len(known))
-    if repeating:
-        raise InputError(
-            f"{samples.positions.name}: samples share values of {examples(repeating)}, so a random "
-            f"split would overstate the accuracy. Keep such groups whole with --group "
-            f"{repeating[-1]}, or ask for a random split with --group none."
-        )
 
 
 def _groups(table: Table, group: str) -> np.ndarray:

@@ -11,6 +11,7 @@ from mixspec.calibration.bayes.posterior import Posterior, diagnose
 from mixspec.calibration.calibration import sealed
 from mixspec.calibration.covariates import Covariate
 from mixspec.calibration.edits import main_space
+from mixspec.calibration.factor_count import WIDE_LIMIT
 from mixspec.calibration.local import DISTANCE_COMPONENTS, at_edge
 from mixspec.calibration.pipeline import Learnt, TrainingSet, learn, learn_features
 from mixspec.calibration.pls import FactorMethod, Pls
@@ -176,7 +177,9 @@ def _describe_factors(
     task: Task, pls: Pls, held: HeldOut, document: dict[str, Any], tables: dict[str, pd.DataFrame]
 ) -> None:
     recipe = task.recipe
-    most = recipe.max_factors if held.by_count is None else held.by_count.shape[1]
+    most = recipe.factor_limit or WIDE_LIMIT
+    if held.by_count is not None:
+        most = held.by_count.shape[1]
     document["factors"] = len(pls.y_loadings)
     document["factors_chosen_by"] = (
         "given" if recipe.factors else f"{recipe.factor_rule} of 1 to {most}"
@@ -192,7 +195,9 @@ def _describe_factors(
                 "--factor-rule minimum."
             )
     if not recipe.factors and document["factors"] == most > 1:
-        document["notes"].append("The error still falls at the largest factor count tried.")
+        document["notes"].append(
+            "The error still falls at the largest count tried. Raise --max-factors."
+        )
 
 
 def _describe_chains(

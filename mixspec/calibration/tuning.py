@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from mixspec.calibration.factor_count import search_factors
 from mixspec.calibration.pls import FactorMethod
+from mixspec.spectra.components import spreads
 
 INNER_FOLDS = 10
 
@@ -39,20 +41,6 @@ def random_training_sets(
     return kept[:, groups]
 
 
-def choose_factors(errors: np.ndarray, rule: str) -> int:
-    """From held-out errors of samples × factor counts, perhaps × traits on one scale."""
-    squares = (np.atleast_3d(errors) ** 2).mean(axis=2)
-    mean = squares.mean(axis=0)
-    best = int(mean.argmin())
-    if rule == "minimum":
-        return best + 1
-    if rule == "one-se":
-        return (
-            int((mean <= mean[best] + squares[:, best].std() / np.sqrt(len(errors))).argmax()) + 1
-        )
-    return int(np.append(np.diff(mean) >= 0, True).argmax()) + 1
-
-
 @dataclass(frozen=True, eq=False)
 class Inner:
     """Splits of one training set that keep its groups whole."""
@@ -81,3 +69,13 @@ class Inner:
         paths = np.empty((len(x), most, y.shape[1]))
         paths[np.nonzero(~masks)[1]] = np.concatenate(method.held_out(x, y, masks, most))
         return paths
+
+    def factor_count(
+        self, method: FactorMethod, x: np.ndarray, y: np.ndarray, rule: str, limit: int | None
+    ) -> int:
+        """The count that the rule picks from these splits' errors."""
+
+        def errors_up_to(most: int) -> np.ndarray:
+            return np.asarray((self.paths(method, x, y, most) - y[:, None]) / spreads(y))
+
+        return search_factors(errors_up_to, rule, limit).factors

@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
+from mixspec.calibration.factor_count import USUAL_LIMIT, WIDE_LIMIT, search_factors
 from mixspec.calibration.pipeline import TrainingSet, learn, learn_features
 from mixspec.calibration.pls import FactorMethod, Pls
 from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.splits import Splits
-from mixspec.calibration.tuning import INNER_FOLDS, choose_factors
+from mixspec.calibration.tuning import INNER_FOLDS
 from mixspec.errors import InputError
 from mixspec.linalg.cluster import spread
 from mixspec.linalg.threads import in_parallel
@@ -73,20 +75,38 @@ def _by_factor_count(
             "Give more, group by another column, or fix the count with --factors."
         )
     smallest = min(masks.sum(axis=1).min() for masks in [splits.training, *(t for t, _ in inner)])
-    paths = _path_maker(recipe, data, _most_factors(recipe, data, int(smallest)))
+    supported = _supported_factors(recipe, data, int(smallest))
     units = spreads(data.y)
 
-    def errors(training: np.ndarray, test: np.ndarray) -> np.ndarray:
-        return np.asarray((paths(training, test) - data.y[np.nonzero(test)[1], None]) / units)
+    @cache
+    def outer_paths(most: int) -> np.ndarray:
+        return _path_maker(recipe, data, min(most, supported))(splits.training, splits.test)
 
-    by_count = paths(splits.training, splits.test)
     if recipe.factors:
+        by_count = outer_paths(max(recipe.factors, recipe.max_factors or USUAL_LIMIT))
         return HeldOut(split, sample, by_count[:, recipe.factors - 1], by_count, recipe.factors)
-    missed = errors(*(np.vstack(masks) for masks in zip(*inner, strict=True)))
-    parts = np.split(missed, np.cumsum([test.sum() for _, test in inner])[:-1])
-    counts = np.array([choose_factors(part, recipe.factor_rule) for part in parts])[split % tuned]
-    factors = choose_factors((by_count - data.y[sample, None]) / units, recipe.factor_rule)
-    return HeldOut(split, sample, by_count[np.arange(len(split)), counts - 1], by_count, factors)
+
+    def outer_errors(most: int) -> np.ndarray:
+        return np.asarray((outer_paths(most) - data.y[sample, None]) / units)
+
+    @cache
+    def inner_errors(most: int) -> list[np.ndarray]:
+        """For each split. They are made together, since splits share training sets."""
+        training, test = (np.vstack(masks) for masks in zip(*inner, strict=True))
+        paths = _path_maker(recipe, data, min(most, supported))(training, test)
+        errors = (paths - data.y[np.nonzero(test)[1], None]) / units
+        return np.split(errors, np.cumsum([tested.sum() for _, tested in inner])[:-1])
+
+    def count_for(k: int) -> int:
+        rule, limit = recipe.factor_rule, recipe.factor_limit
+        return search_factors(lambda most: inner_errors(most)[k], rule, limit).factors
+
+    counts = np.array([count_for(k) for k in range(tuned)])[split % tuned]
+    final = search_factors(outer_errors, recipe.factor_rule, recipe.factor_limit)
+    is_widened = max(final.tried, counts.max()) > USUAL_LIMIT
+    by_count = outer_paths(recipe.factor_limit or (WIDE_LIMIT if is_widened else USUAL_LIMIT))
+    predicted = by_count[np.arange(len(split)), counts - 1]
+    return HeldOut(split, sample, predicted, by_count[:, : final.tried], final.factors)
 
 
 def _path_maker(
@@ -118,7 +138,7 @@ def _path_maker(
     return paths
 
 
-def _most_factors(recipe: Recipe, data: TrainingSet, smallest: int) -> int:
+def _supported_factors(recipe: Recipe, data: TrainingSet, smallest: int) -> int:
     """The largest count that every training set can support."""
     columns = len(data.steps.places) + data.covariates.shape[1]
     limit = min(columns, smallest - 1)
@@ -127,4 +147,4 @@ def _most_factors(recipe: Recipe, data: TrainingSet, smallest: int) -> int:
             f"{len(data.y)} samples and {columns} points support at most {max(limit, 0)} factor(s) "
             "in cross-validation. Lower --factors, or add samples."
         )
-    return min(limit, max(recipe.max_factors, recipe.factors or 1))
+    return limit

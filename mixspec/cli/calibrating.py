@@ -1,6 +1,16 @@
 """The options of `calibrate` and `compare`."""
 
-from mixspec.cli.options import choice, count, flag, group, number, seed, text
+from mixspec.cli.options import (
+    choice,
+    count,
+    extreme_values,
+    flag,
+    group,
+    keep_duplicates,
+    number,
+    seed,
+    text,
+)
 from mixspec.vocabulary import FACTOR_RULES, SCHEMES, SELECTIONS
 
 region = text(
@@ -11,8 +21,8 @@ region = text(
 savgol = text("--savgol", "W,D,M", "Savitzky-Golay window, degree and derivative, as in 9,2,1.")
 recipe = group(
     count("--factors", "Factors (default: chosen by cross-validation)."),
-    count("--max-factors", "Most factors to try (default 20)."),
-    choice("--factor-rule", " ".join(FACTOR_RULES), "How to choose (default first-minimum)."),
+    count("--max-factors", "Most factors to try (default 20, or 40 if the error still falls)."),
+    choice("--factor-rule", " ".join(FACTOR_RULES), "How to choose (default paired-se)."),
     flag("--scale", "Divide each point by its standard deviation."),
     region,
     text("--grid", "START,STOP,STEP", "Interpolate all spectra to this grid."),
@@ -26,6 +36,9 @@ recipe = group(
     ),
     text("--covariates", "COL[,COL]", "Non-spectral predictors, as in 'dim,C(parity)'."),
     flag("--log", "Calibrate the natural logarithm of the trait."),
+    extreme_values,
+    keep_duplicates,
+    flag("--keep-ruined", "Use spectra that lie far beyond all the others."),
     number("--max-h", "Drop training spectra above this global H, such as 3."),
     number("--mahalanobis", "Drop those beyond this χ² tail probability, such as 0.001."),
     number("--trait-sd", "Drop training samples this many SD from the trait's mean."),

@@ -13,6 +13,7 @@ samples = group(
     ),
     click.option("--transmittance/--absorbance", default=None, help="What the spectra hold."),
     choice("--axis", "auto pins as-given", "How to read the spectral headers (default auto)."),
+    text("--spectral-columns", "PREFIX", "One of several blocks of points, such as Milk_."),
     flag("--interpolate", "Accept spectra on another grid, by cubic interpolation."),
     text("--replicates", "COL[,COL]", "Average the spectra that share these."),
 )

@@ -21,7 +21,7 @@ class SpectralClassifier(ClassifierMixin, Estimator):
         method: str = "lda",
         *,
         factors: int | None = None,
-        max_factors: int = 20,
+        max_factors: int | None = None,
         scale: bool = False,
         two_step: Any = None,
         augment: int = 0,

@@ -11,6 +11,7 @@ from mixspec.calibration.models import Linear, Model
 from mixspec.calibration.predictor import as_linear
 from mixspec.calibration.regression import fit_bayesian, fit_factors, fit_local
 from mixspec.estimators.base import Estimator, inner_splits
+from mixspec.vocabulary import DEFAULT_FACTOR_RULE
 
 
 class _Regressor(RegressorMixin, Estimator):
@@ -50,8 +51,8 @@ class PLS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Regressor):
         self,
         factors: int | None = None,
         *,
-        max_factors: int = 20,
-        factor_rule: str = "first-minimum",
+        max_factors: int | None = None,
+        factor_rule: str = DEFAULT_FACTOR_RULE,
         scale: bool = False,
         random_state: Any = 1,
     ) -> None:
@@ -75,27 +76,9 @@ class ModifiedPLS(PLS):
 
 
 class PCR(PLS):
-    """Regression on principal components. A useless component often comes before a useful one,
-    so the count is by default that of the least error."""
+    """Regression on principal components."""
 
     _method = "pcr"
-
-    def __init__(
-        self,
-        factors: int | None = None,
-        *,
-        max_factors: int = 20,
-        factor_rule: str = "minimum",
-        scale: bool = False,
-        random_state: Any = 1,
-    ) -> None:
-        super().__init__(
-            factors,
-            max_factors=max_factors,
-            factor_rule=factor_rule,
-            scale=scale,
-            random_state=random_state,
-        )
 
 
 class BayesRR(_Regressor):

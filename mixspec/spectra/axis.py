@@ -7,20 +7,13 @@ from typing import Literal
 import numpy as np
 
 from mixspec.errors import InputError
+from mixspec.spectra.headers import choose_block
 
 AxisKind = Literal["auto", "pins", "as-given"]
 
 FOSS_PINS = np.arange(240, 1300)
 FOSS_STEPS = (3.856934, 3.858)  # cm⁻¹ a pin; both are in use for the one grid
-_HEADER = re.compile(
-    r"(?P<prefix>[a-z_. ]*?)(?P<value>\d+(?:[.,]\d+)?(?:e\+\d\d)?)"
-    r"[ _]*(?:cm-1|cm\^-1|cm⁻¹|1/cm|nm)?",
-    re.I,
-)
-_HUNDREDS = re.compile(r"\d{3}([.,]\d+)?")
-_THOUSANDS = re.compile(r"[1-9]\d?([.,\s'])(\d{3})([.,]\d+)?")
 _GARBLED = re.compile(r"(?i)|[+-]?inf(inity)?|n/?an?|null|#.*")
-_FEWEST_BARE, _FEWEST_PREFIXED = 3, 8
 _SAME_POINT = 0.15  # of a step: the rounding of 941.09 to 941 is 0.13
 
 
@@ -29,33 +22,20 @@ class Axis:
     points: np.ndarray  # ascending
     columns: np.ndarray  # the header's place of each point
     is_full_foss: bool
+    prefix: str | None = None  # of the headers
 
 
-def spectral_values(headers: list[str]) -> dict[int, float]:
-    """By place, the numbers of the largest family of headers such as 941, X941 or VAR_240."""
-    families: dict[str, dict[int, float]] = {}
-    # 1,004 beside 996 is a thousand and four; alone, it could be micrometres.
-    hundreds = any(_HUNDREDS.fullmatch(header) for header in headers)
-    for place, header in enumerate(headers):
-        if (grouped := _THOUSANDS.fullmatch(header)) and (
-            hundreds or grouped[3] or grouped[1] not in ".,"
-        ):
-            header = header.replace(grouped[1], "", 1)
-        if found := _HEADER.fullmatch(header):
-            family = families.setdefault(found["prefix"].lower(), {})
-            family[place] = float(found["value"].replace(",", "."))
-    large = [
-        f
-        for prefix, f in families.items()
-        if len(f) >= (_FEWEST_PREFIXED if prefix else _FEWEST_BARE)
-    ]
-    return max(large, key=len, default={})
-
-
-def find_axis(headers: list[str], source: str, kind: AxisKind = "auto") -> Axis:
+def find_axis(
+    headers: list[str],
+    source: str,
+    kind: AxisKind = "auto",
+    asked: str | None = None,
+    expected: str | None = None,
+) -> Axis:
+    """`asked` and `expected` are prefixes, as for `choose_block`."""
     if kind not in ("auto", "pins", "as-given"):
         raise InputError(f"--axis takes auto, pins or as-given, not {kind!r}.")
-    values = spectral_values(headers)
+    prefix, values = choose_block(headers, source, asked, expected)
     columns = np.array(sorted(values, key=values.__getitem__))
     points = np.array([values[place] for place in columns])
     gaps = np.diff(points)
@@ -64,18 +44,26 @@ def find_axis(headers: list[str], source: str, kind: AxisKind = "auto") -> Axis:
             f"{source} has two columns for the point {points[gaps.argmin()]:g}. Remove one."
         )
     for end, neighbour, gap in (0, 1, gaps[0]), (-1, -2, gaps[-1]):
-        if gap > 10 * np.median(gaps) and abs(columns[end] - columns[neighbour]) > 1:
+        is_beside = abs(columns[end] - columns[neighbour]) == 1
+        is_index = points[end] in (0, 1)  # R's X1, or the 0 of pandas
+        if gap > 10 * np.median(gaps) and (is_index or not is_beside):
             raise InputError(
                 f"{source}: the column {headers[columns[end]]!r} is named like a spectral point "
                 "but "
                 "stands apart from the others. Rename it if it is not one."
             )
+    if len(gaps) > 2 and np.isclose(gaps[::2], 0.1).all() and gaps[1::2].min() > 0.2:
+        raise InputError(
+            f"{source} has each point twice, as in {headers[columns[0]]!r} and "
+            f"{headers[columns[1]]!r}. Give each block a prefix, and name one with "
+            "--spectral-columns."
+        )
     _refuse_garbled(headers, values, source)
     whole_export = len(points) == len(FOSS_PINS) and kind != "as-given"
     numbered = (gaps == 1).all() and points[0] in (0, 1, FOSS_PINS[0])
     if whole_export and (numbered or np.array_equal(foss_pins(points), FOSS_PINS)):
-        return Axis(FOSS_PINS * FOSS_STEPS[0], columns, True)
-    return Axis(points * FOSS_STEPS[0] if kind == "pins" else points, columns, False)
+        return Axis(FOSS_PINS * FOSS_STEPS[0], columns, True, prefix)
+    return Axis(points * FOSS_STEPS[0] if kind == "pins" else points, columns, False, prefix)
 
 
 def _refuse_garbled(headers: list[str], values: dict[int, float], source: str) -> None:

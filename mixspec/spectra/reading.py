@@ -1,7 +1,6 @@
 """Spectra from tables, in batches, apart from the columns that describe the samples."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -9,24 +8,15 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from mixspec.errors import InputError, examples
-from mixspec.io.formats import MemoryPart, Part
+from mixspec.errors import InputError
+from mixspec.io.formats import Part
 from mixspec.io.numbers import number_matrix
 from mixspec.io.origin import Positions
-from mixspec.io.table import Table, concatenate, matches
+from mixspec.io.table import Column, Table, concatenate, matches
 from mixspec.linalg.threads import read_ahead
-from mixspec.spectra.axis import (
-    FOSS_PINS,
-    Axis,
-    AxisKind,
-    align,
-    find_axis,
-    foss_pins,
-    spectral_values,
-)
+from mixspec.spectra.axis import Axis, AxisKind, align, find_axis
 from mixspec.spectra.interpolation import covered, interpolation, used_columns
-
-_AXIS_NAME = re.compile(r"(?i)pins?( number)?|point|wave[ _]?(number|length).*|cm-1|nm")
+from mixspec.spectra.layouts import FILE_COLUMN, arrange
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +41,30 @@ class Spectra(Protocol):
 
 class SpectraSource:
     """With `interpolate`, files may be on any grid, and the axis is what they all cover of the
-    first one's."""
+    first one's. `asked` and `expected` are prefixes of the headers, as for `choose_block`."""
 
     def __init__(
-        self, parts: list[Part], axis: AxisKind = "auto", interpolate: bool = False
+        self,
+        parts: list[Part],
+        axis: AxisKind = "auto",
+        interpolate: bool = False,
+        asked: str | None = None,
+        expected: str | None = None,
     ) -> None:
-        self._parts = [
-            _transposed(part) if _has_samples_in_columns(part) else part for part in parts
-        ]
-        self._axes = [find_axis(part.names, part.origin.name, axis) for part in self._parts]
+        arranged = [arrange(part) for part in parts]
+        self._parts = [one.part for one in arranged]
+        self._declared = [one.transmittance for one in arranged]
+        self._axes: list[Axis] = []
+        for part in self._parts:
+            self._axes.append(find_axis(part.names, part.origin.name, axis, asked, expected))
+            expected = expected or self._axes[0].prefix
         for part, own in zip(self._parts, self._axes, strict=True):
             if not part.names[0] and 1 in own.columns:
                 _require_row_names(part)
         self.axis, self.name = self._axes[0], parts[0].origin.name
         self.varying: set[str] = set()
         self._interpolate = interpolate
+        self._filled = self._columns_to_fill()
         if interpolate:
             common = np.all([covered(a.points, self.axis.points) >= 0 for a in self._axes], axis=0)
             if common.sum() < 3:
@@ -78,13 +77,32 @@ class SpectraSource:
         spectral = set(self._axes[k].columns.tolist())
         return [place for place in range(len(self._parts[k].names)) if place not in spectral]
 
+    def _columns_to_fill(self) -> list[str]:
+        """A file of one spectrum has no place for the columns of the tables beside it."""
+        described = [
+            [part.names[place] for place in self._descriptive(k)]
+            for k, part in enumerate(self._parts)
+        ]
+        if ["sample", FILE_COLUMN] not in described:
+            return []
+        return list(dict.fromkeys(itertools.chain(*described)))
+
+    def _described(self, table: Table, count: int) -> Table:
+        """The first `count` columns, which describe the samples."""
+        samples = Table(table.columns[:count], table.positions)
+        lacking = [name for name in self._filled if name not in samples]
+        return samples.with_columns(
+            Column(name, pa.nulls(len(table), pa.large_string()), table.positions)
+            for name in lacking
+        )
+
     def samples(self) -> Table:
         if not self._descriptive(0):
             raise InputError(
                 f"{self.name} has only spectral columns. Add the samples' ids or trait."
             )
         tables = [
-            Table(table.columns[:-1], table.positions)
+            self._described(table, len(table.columns) - 1)
             for k, part in enumerate(self._parts)
             # With one spectral column, a sample that has nothing but its spectrum is no empty row.
             for table in part.batches([*self._descriptive(k), self._axes[k].columns[0]])
@@ -102,6 +120,7 @@ class SpectraSource:
         count = 0
         for k, (part, axis) in enumerate(zip(self._parts, self._axes, strict=True)):
             other, matrix = self._descriptive(k), None
+            declared = self._declared[k]
             if self._interpolate:
                 used, matrix = used_columns(interpolation(axis.points, points, part.origin.name))
             spectral = (
@@ -112,10 +131,9 @@ class SpectraSource:
                     table = table.take(np.flatnonzero(only.hold(table.positions)))
                 if len(table):
                     count += len(table)
-                    values = _absorbance(
-                        Table(table.columns[len(other) :], table.positions), transmittance
-                    )
-                    samples = Table(table.columns[: len(other)], table.positions)
+                    measured = Table(table.columns[len(other) :], table.positions)
+                    values = _absorbance(measured, transmittance if declared is None else declared)
+                    samples = self._described(table, len(other))
                     yield Batch(samples, values if matrix is None else (matrix @ values.T).T)
         self._require_rows(count)
 
@@ -154,44 +172,3 @@ def _refuse(table: Table, bad: np.ndarray, problem: str) -> None:
     if bad.any():
         row = int(bad.any(axis=0).argmax())
         raise table.columns[bad[:, row].argmax()].error(row, problem)
-
-
-def _has_samples_in_columns(part: Part) -> bool:
-    """Samples may be numbered like points, so the first column must show that it is the axis."""
-    if not spectral_values(part.names):
-        return True
-    first = next(part.batches([0]), None)
-    if first is None or 0 in spectral_values(part.names):
-        return False
-    labels = [label or "" for label in first.columns[0].text()[: 2 * len(FOSS_PINS)].to_pylist()]
-    values = np.array(list(spectral_values(labels).values()))
-    named = any(map(_AXIS_NAME.fullmatch, [part.names[0], *labels[:20]]))
-    points = np.sort(values[: len(FOSS_PINS)])
-    whole_export = len(points) == len(FOSS_PINS) > len(part.names) and any(
-        np.array_equal(pins, FOSS_PINS) for pins in (points, foss_pins(points))
-    )
-    return whole_export or (named and len(values) > 0)
-
-
-def _transposed(part: Part) -> Part:
-    """For samples in columns: the first column names the rows. A trailer is dropped."""
-    table = part.read()
-    labels = [label or "" for label in table.columns[0].text().to_pylist()]
-    places = np.array(list(spectral_values(labels)), int)
-    if len(places):
-        places = max(np.split(places, np.flatnonzero(np.diff(places) > 1) + 1), key=len)
-    values = list(spectral_values([labels[k] for k in places]).values())
-    row_numbers = len(places) != len(FOSS_PINS) and len(places) and labels[places[0]] in ("0", "1")
-    if len(places) < 8 or row_numbers or len(set(np.sign(np.diff(values)))) > 1:
-        raise InputError(
-            f"{part.origin.name} has no spectral columns: its headers are "
-            f"{examples(part.names, 8)}. "
-            "Head them with wavenumbers or pins, as in 941, X941 or VAR_240."
-        )
-    samples = [column for column in table.columns[1:] if column.values.null_count < len(table)]
-    rows = [k for k in range(places[-1] + 1) if labels[k]]
-    cells = pa.concat_arrays([column.values.cast(pa.large_string()) for column in samples])
-    arrays = [cells.take(np.arange(len(samples)) * len(table) + k) for k in rows]
-    header = pa.array([column.name for column in samples], pa.large_string())
-    names = [part.names[0] or "sample", *(labels[k] for k in rows)]
-    return MemoryPart(replace(part.origin, unit="sample"), names, [header, *arrays])

@@ -6,8 +6,8 @@ from sklearn.cross_decomposition import PLSRegression
 
 import mixspec
 from mixspec import InputError
+from mixspec.calibration.factor_count import choose_factors
 from mixspec.calibration.pls import FactorMethod
-from mixspec.calibration.tuning import choose_factors
 from mixspec.spectra.axis import FOSS_PINS
 from mixspec.spectra.filters import SavitzkyGolay, emsc
 from tests.spectra_data import POINTS, SPECTRAL, samples
@@ -48,7 +48,7 @@ def test_preprocessing_and_the_factor_count_are_learnt_inside_each_fold():
             for k in range(8)
             if k != outer
         ]
-        count = choose_factors(np.vstack(inner), "first-minimum")
+        count = choose_factors(np.vstack(inner), "paired-se")
         expected[lot == outer] = predict(lot != outer, lot == outer)[:, count - 1]
     assert_allclose(calibration.predictions["predicted"], expected, atol=1e-9)
     assert_allclose(calibration.validated_r2, np.corrcoef(y, expected)[0, 1] ** 2)

@@ -56,7 +56,7 @@ def test_modified_pls_and_vip(ireland, trait):
 
 def test_leave_one_out(ireland):
     found = mixspec.calibrate(
-        ireland.table, trait="pH", scheme="loo", group="none", factor_rule="minimum"
+        ireland.table, trait="pH", scheme="loo", group="none", factor_rule="minimum", max_factors=20
     )
     expected = ireland.reference["pls"]["leave_one_out_all_rows"]["pH"]
     assert_allclose(found.factor_errors["rmse"], expected["cv_rmsep"], rtol=1e-8)

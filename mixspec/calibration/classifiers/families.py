@@ -12,6 +12,7 @@ from sklearn.linear_model import Ridge, lars_path_gram
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
+from mixspec.calibration.factor_count import WIDE_LIMIT
 from mixspec.calibration.models import Chained, Forest, Linear, Model, RadialKernel, Rectifier
 from mixspec.calibration.pls import FactorMethod
 from mixspec.calibration.recipe import Recipe
@@ -71,7 +72,7 @@ def ridge(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
 
 
 def pls_da(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
-    most = recipe.factors or recipe.max_factors
+    most = recipe.factors or recipe.max_factors or WIDE_LIMIT
     pls = FactorMethod("pls", recipe.scale, equal_traits=False).fit(x, y, most)
     counts = [most] if recipe.factors else range(1, most + 1)
     slopes = (pls.rotation[:, :count] @ pls.y_loadings[:count] for count in counts)

@@ -1,0 +1,224 @@
+"""Tables of spectra in any layout, arranged with a row for each sample."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mixspec.errors import InputError, examples
+from mixspec.io.formats import MemoryPart, Part
+from mixspec.io.numbers import is_number, numbers, try_numbers
+from mixspec.io.table import Column, Table
+from mixspec.spectra.axis import FOSS_PINS, foss_pins
+from mixspec.spectra.headers import AXIS_NAME, spectral_values
+from mixspec.spectra.second_axis import probe_columns, without_second_axis
+
+log = logging.getLogger(__name__)
+
+FILE_COLUMN = "file"
+
+_MELTED_NAME = re.compile(r"(?i)variable|name|key|x")  # as pandas and R name the former headers
+_ABSORBANCE = re.compile(r"(?i)(a|abs|absorbance)([ _]?[(\[].*)?")
+_TRANSMITTANCE = re.compile(r"(?i)%? ?(t|trans|transmittance|transmission)([ _]?[%(\[].*)?")
+_OTHER_VALUE = re.compile(r"(?i)y|values?|intensity|signal|%? ?(r|reflectance)")
+_UNNAMED = re.compile(r"V?\d|")  # a column of a table with no header
+_FEWEST_POINTS = 8
+_HIGHEST_FRACTION = 2  # a median transmittance above this is a percentage
+
+
+@dataclass(frozen=True, eq=False)
+class Arranged:
+    part: Part
+    transmittance: bool | None = None  # where the file itself says which it holds
+
+
+def arrange(part: Part) -> Arranged:
+    """From samples in rows or in columns, a row for each point, or a single spectrum."""
+    block = spectral_values(part.names)
+    if block:
+        first_rows = next(part.batches(list(dict.fromkeys([0, *probe_columns(block)]))), None)
+        if first_rows is None:
+            return Arranged(part)
+        if 0 in block or not _has_axis_down_the_side(part.names, first_rows.columns[0]):
+            return Arranged(without_second_axis(part, block, first_rows))
+
+    table = _without_row_numbers(_with_first_point(part.read()))
+    axis = _axis_column(table)
+    others = [c for c in table.columns if c is not axis and not AXIS_NAME.fullmatch(c.name)]
+    value = _value_column(table, axis, others)
+    if value is not None:
+        return _pivoted(part, axis, value, [column for column in others if column is not value])
+    return Arranged(_transposed(part, axis, others))
+
+
+def _has_axis_down_the_side(names: list[str], first: Column) -> bool:
+    """Samples may be numbered like points, so the first columns must show that they are not."""
+    if AXIS_NAME.fullmatch(names[1]) and _is_row_numbers(first):
+        return True
+    labels = _labels(first, 2 * len(FOSS_PINS))
+    values = np.array(list(spectral_values(labels).values()))
+    points = np.sort(values[: len(FOSS_PINS)])
+    if len(points) == len(FOSS_PINS) > len(names) and any(
+        np.array_equal(pins, FOSS_PINS) for pins in (points, foss_pins(points))
+    ):
+        return True
+    is_named = AXIS_NAME.fullmatch(names[0]) or any(map(AXIS_NAME.fullmatch, labels[:20]))
+    return bool(is_named) and len(values) > 0
+
+
+def _labels(column: Column, rows: int | None = None) -> list[str]:
+    head = replace(column, values=column.values[:rows])
+    return [label or "" for label in head.text().to_pylist()]
+
+
+def _is_row_numbers(column: Column) -> bool:
+    values, _ = try_numbers(column)
+    return len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _with_first_point(table: Table) -> Table:
+    """Two columns of numbers with no header lost their first row to it."""
+    if len(table.columns) != 2 or not all(is_number(n.replace(",", ".")) for n in table.names):
+        return table
+    longer = table.take(np.arange(-1, len(table)).clip(0))
+    columns = []
+    for column in longer.columns:
+        first = pa.array([column.name], pa.large_string())
+        values = pa.concat_arrays([first, column.values[1:].cast(pa.large_string())])
+        columns.append(replace(column, name="", values=values))
+    return Table(tuple(columns), longer.positions)
+
+
+def _without_row_numbers(table: Table) -> Table:
+    """The index that pandas and R write before the other columns."""
+    first, *rest = table.columns
+    if len(rest) < 2 or not _is_row_numbers(first):
+        return table
+    has_axis = any(AXIS_NAME.fullmatch(c.name) or _MELTED_NAME.fullmatch(c.name) for c in rest)
+    return Table(tuple(rest), table.positions) if has_axis else table
+
+
+def _axis_column(table: Table) -> Column:
+    """Wavenumbers go before any other axis."""
+    for pattern in re.compile(r"(?i)wave.?number.*"), AXIS_NAME, _MELTED_NAME:
+        for column in table.columns:
+            if pattern.fullmatch(column.name) and spectral_values(_labels(column, 100)):
+                return column
+    return table.columns[0]
+
+
+def _value_column(table: Table, axis: Column, others: list[Column]) -> Column | None:
+    """The one column that holds all the values, if the table has a row for each of them."""
+    labels = axis.text()
+    distinct = labels.drop_null().unique().to_pylist()
+    if not others or len(spectral_values(distinct)) < max(_FEWEST_POINTS, len(distinct)):
+        return None
+    named = [column for column in others if _is_value_name(column.name)]
+    if len(distinct) > 0.75 * len(labels):
+        return _lone_spectrum(others)
+    if len(named) == 1:
+        return named[0]
+    if not named and table.columns[-2] is axis:
+        return table.columns[-1]
+    raise InputError(
+        f"{table.positions.name} repeats the points in {axis.name!r}, so it has a row for each "
+        "sample and point. Head one column of values absorbance, transmittance or value."
+    )
+
+
+def _lone_spectrum(columns: list[Column]) -> Column | None:
+    """The values, if these columns are one spectrum and its description, and not named samples."""
+    *described_by, value = sorted(columns, key=lambda column: _is_value_name(column.name))
+    if described_by:
+        is_described = all(len(column.values.unique()) == 1 for column in described_by)
+        return value if is_described and _is_value_name(value.name) else None
+    return value if _is_value_name(value.name) or _UNNAMED.fullmatch(value.name) else None
+
+
+def _is_value_name(name: str) -> bool:
+    return any(pattern.fullmatch(name) for pattern in (_ABSORBANCE, _TRANSMITTANCE, _OTHER_VALUE))
+
+
+def _pivoted(part: Part, axis: Column, value: Column, described_by: list[Column]) -> Arranged:
+    """Rows that agree in all the describing columns are one sample."""
+    point, headers = pd.factorize(np.array(_labels(axis), object))
+    sample = np.zeros(len(point), int)
+    for column in described_by:
+        codes, levels = pd.factorize(np.array(_labels(column), object))
+        sample = pd.factorize(sample * len(levels) + codes)[0]
+    first_rows = np.unique(sample, return_index=True)[1]
+    if "" in headers:
+        raise axis.error(int(axis.text().is_null().index(True).as_py()), "names no point.")
+    if (is_repeat := pd.Index(sample * len(headers) + point).duplicated()).any():
+        problem = "comes twice for one sample. Add a column that tells its spectra apart."
+        raise axis.error(is_repeat.argmax(), problem)
+    if len(first_rows) * len(headers) > 2 * len(point):
+        raise InputError(
+            f"{part.origin.name}: the rows that agree in "
+            f"{examples([column.name for column in described_by])} do not make whole spectra on "
+            "one grid. Remove any column that varies within a spectrum."
+        )
+
+    matrix = np.full((len(headers), len(first_rows)), np.nan)
+    matrix[point, sample] = numbers(value)
+    transmittance = None
+    if _ABSORBANCE.fullmatch(value.name):
+        transmittance = False
+    elif _TRANSMITTANCE.fullmatch(value.name):
+        transmittance = True
+        if "%" in value.name or np.nanmedian(matrix) > _HIGHEST_FRACTION:
+            matrix /= 100
+    described = {column.name: column.values.take(first_rows) for column in described_by}
+    if not described:
+        name = part.origin.name
+        described = {"sample": pa.array([Path(name).stem]), FILE_COLUMN: pa.array([name])}
+    arrays = [*described.values(), *(pa.array(row, from_pandas=True) for row in matrix)]
+    origin = replace(part.origin, unit="sample")
+    return Arranged(MemoryPart(origin, [*described, *headers], arrays), transmittance)
+
+
+def _transposed(part: Part, axis: Column, columns: list[Column]) -> Part:
+    """For samples in columns: the axis column names the rows, those that describe them too."""
+    labels = _labels(axis)
+    last = _last_point(labels)
+    samples = [column for column in columns if column.values.null_count < len(labels)]
+    if last is None or not samples:
+        raise InputError(
+            f"{part.origin.name} has no spectral columns: its headers are "
+            f"{examples(part.names, 8)}. "
+            "Head them with wavenumbers or pins, as in 941, X941 or VAR_240."
+        )
+    cells = pa.concat_arrays([column.values.cast(pa.large_string()) for column in samples])
+    by_row = [cells.take(np.arange(len(samples)) * len(labels) + k) for k in range(len(labels))]
+    names = ["sample" if not axis.name or AXIS_NAME.fullmatch(axis.name) else axis.name]
+    arrays = [pa.array([column.name for column in samples], pa.large_string())]
+    for row, (label, values) in enumerate(zip(labels, by_row, strict=True)):
+        if row > last and values.null_count == len(values):
+            continue
+        if row > last and is_number(label):
+            log.info("%s is under the spectra, and is not used.", axis.positions.describe(row))
+            continue
+        names.append(label)
+        arrays.append(values)
+    return MemoryPart(replace(part.origin, unit="sample"), names, arrays)
+
+
+def _last_point(labels: list[str]) -> int | None:
+    """The row at which the spectra end; None if these labels are no axis."""
+    block = spectral_values(labels)
+    places = np.array(list(block), int)
+    run = max(np.split(places, np.flatnonzero(np.diff(places) > 1) + 1), key=len)
+    steps = np.diff([block[place] for place in run])
+    if len(run) < _FEWEST_POINTS or len(set(np.sign(steps))) > 1:
+        return None
+    if labels[run[0]] in ("0", "1") and len(run) != len(FOSS_PINS):  # row numbers
+        return None
+    last = int(run[-1])
+    for place in places[places > last]:  # the axis may go on after a damaged label or a gap
+        if (block[place] - block[last]) * steps[-1] > 0:
+            last = int(place)
+    return last
