@@ -32,12 +32,12 @@ _MOST_RUINED = 0.1  # more are another kind of sample, or another scale
 class Screening:
     extreme_values: ExtremeValues = "stop"
     keep_duplicates: bool = False
-    keep_ruined: bool = False
+    keep_ruined_spectra: bool = False
 
     def __post_init__(self) -> None:
         check_option("extreme_values", self.extreme_values, ("stop", "keep", "drop"))
         check_option("keep_duplicates", self.keep_duplicates, bool)
-        check_option("keep_ruined", self.keep_ruined, bool)
+        check_option("keep_ruined_spectra", self.keep_ruined_spectra, bool)
 
     def extreme(self, column: Column, values: np.ndarray) -> np.ndarray:
         """Which of the column's values, on the scale that is fitted, to leave out."""
@@ -45,14 +45,14 @@ class Screening:
 
     def ruined(self, absorbance: np.ndarray, positions: Positions) -> np.ndarray:
         """Which spectra to leave out."""
-        if self.keep_ruined:
+        if self.keep_ruined_spectra:
             return np.zeros(len(absorbance), bool)
         is_ruined = _ruined_spectra(absorbance)
         if is_ruined.mean() > _MOST_RUINED:
             raise InputError(
                 f"{is_ruined.sum():,} of {len(is_ruined):,} spectra are far from all the others, "
                 f"the first in {positions.describe(int(is_ruined.argmax()))}. Put all on one "
-                "scale, or remove them. If they are sound, use --keep-ruined."
+                "scale, or remove them. If they are sound, use --keep-ruined-spectra."
             )
         return is_ruined
 

@@ -38,7 +38,7 @@ recipe = group(
     flag("--log", "Calibrate the natural logarithm of the trait."),
     extreme_values,
     keep_duplicates,
-    flag("--keep-ruined", "Use spectra that lie far beyond all the others."),
+    flag("--keep-ruined-spectra", "Use spectra that lie far beyond all the others."),
     number("--max-h", "Drop training spectra above this global H, such as 3."),
     number("--mahalanobis", "Drop those beyond this χ² tail probability, such as 0.001."),
     number("--trait-sd", "Drop training samples this many SD from the trait's mean."),

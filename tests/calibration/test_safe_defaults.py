@@ -83,7 +83,7 @@ def test_ruined_spectra_are_left_out_and_unusual_ones_stay():
     table.loc[[3, 9, 20], SPECTRAL] *= np.array([[0.02], [3], [1.5]])
     table.loc[15, "1060"] = 999
     assert_same_as_without(mixspec.calibrate(table, trait="fat"), table, [3, 9, 15])
-    assert len(mixspec.calibrate(table, trait="fat", keep_ruined=True).left_out) == 0
+    assert len(mixspec.calibrate(table, trait="fat", keep_ruined_spectra=True).left_out) == 0
     table.loc[60:, SPECTRAL] *= 100
     with pytest.raises(InputError, match="Put all on one scale"):
         mixspec.calibrate(table, trait="fat")
