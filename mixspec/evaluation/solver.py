@@ -7,6 +7,7 @@ import numpy as np
 
 from mixspec.errors import InputError
 from mixspec.evaluation.estimates import Estimates, label_outcome
+from mixspec.evaluation.satterthwaite import with_probed_columns
 from mixspec.linalg.threads import serial_blas
 from mixspec.model.build import Model
 from mixspec.model.checks import check_estimable
@@ -35,6 +36,7 @@ def reml(
 ) -> tuple[Estimates, list[str]]:
     """Also returns notes on what could not be estimated. `name` tells a job's checkpoints apart."""
     structure = structure or Structure()
+    model = with_probed_columns(model)
     moments, notes = check_estimable(
         model, {**structure.held, **dict.fromkeys(structure.loose, 0.0)}
     )
@@ -47,5 +49,14 @@ def reml(
 
 
 @serial_blas()
-def blup(model: Model, matrices: list[np.ndarray], settings: Settings) -> Estimates:
-    return label_outcome(model, predict(model.design, matrices, model.frame.fixed.centre, settings))
+def blup(
+    model: Model,
+    matrices: list[np.ndarray],
+    settings: Settings,
+    errors: list[np.ndarray] | None = None,
+) -> Estimates:
+    """`errors` are the matrices' sampling errors. Without them, the matrices count as known."""
+    if errors:
+        model = with_probed_columns(model)
+    outcome = predict(model.design, matrices, model.frame.fixed.centre, settings)
+    return label_outcome(model, replace(outcome, errors=errors))

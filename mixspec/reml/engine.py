@@ -30,6 +30,8 @@ class Solution:
     pev: list[np.ndarray]  # by term: levels × effects × effects
     residuals: np.ndarray  # records × traits, meaningless where not observed
     tested_covariance: np.ndarray | None = None  # of the design's tested columns, twice, by trait
+    # Records × traits × probed columns × traits: the w for which each estimate is w'y
+    probed_weights: np.ndarray | None = None
 
 
 def iterative_solution(

@@ -100,6 +100,12 @@ class Equations:
         parts = np.split(vector, self.pattern.start[self.first_node[1:-1]])
         return [part.reshape(-1, width) for part, width in zip(parts, self.widths, strict=True)]
 
+    def split_columns(self, columns: np.ndarray) -> list[np.ndarray]:
+        """Likewise for equations × columns, each with that last axis."""
+        parts = np.split(columns, self.pattern.start[self.first_node[1:-1]])
+        pairs = zip(parts, self.widths, strict=True)
+        return [part.reshape(-1, width, columns.shape[1]) for part, width in pairs]
+
     def coefficients(self, loadings: np.ndarray) -> np.ndarray:
         """C on the pattern, for the whitened loadings of each residual block."""
         entries, products = self._constant.copy(), loadings.mT @ loadings

@@ -8,9 +8,13 @@ from mixspec.linalg.backends import Backend
 from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.stacks import sandwich
 from mixspec.model.design import Design
+from mixspec.reml.columns import add_term
 from mixspec.reml.engine import Solution
 from mixspec.reml.equations import Equations, whitened_loadings
 from mixspec.reml.residuals import Residuals
+
+_COSTLY = 1e9  # flops of a factorisation that is not worth repeating
+_NEARLY_DONE = 0.5  # a step that gains less log-likelihood may be the last
 
 
 @dataclass(eq=False)
@@ -21,6 +25,7 @@ class _Point:
     solution: list[np.ndarray]  # v by term, then the fixed effects
     residuals: np.ndarray
     inverse: np.ndarray | None = None  # C⁻¹ on the pattern, which takes the factor's place
+    probed: np.ndarray | None = None  # the columns of C⁻¹ for the design's probed fixed effects
 
 
 class ExactEngine:
@@ -28,6 +33,7 @@ class ExactEngine:
         self.design, self.equations = design, Equations.of(design)
         self.cholesky = Cholesky(self.equations.pattern, backend)
         self._point: _Point | None = None
+        self._loglik = self._gain = np.inf
 
     @property
     def _latest(self) -> _Point:
@@ -55,7 +61,17 @@ class ExactEngine:
             squares += float((v * (term.relationship.inverse @ v)).sum())
             logdet += len(root) * term.relationship.logdet
         self._point = _Point(roots, noise, loadings, solution, residuals)
-        return -0.5 * (logdet + squares + float((noise.whiten(residuals) ** 2).sum()))
+        loglik = -0.5 * (logdet + squares + float((noise.whiten(residuals) ** 2).sum()))
+        self._gain = abs(loglik - self._loglik)
+        self._loglik = loglik
+        return loglik
+
+    def solve_records(self, y: np.ndarray) -> list[np.ndarray]:
+        """v by term, then the fixed effects, for other data of records × traits × columns."""
+        point = self._latest
+        in_order = np.arange(self.equations.pattern.equations)
+        right = self.equations.right_sides(point.loadings, point.noise.whiten(y), in_order)
+        return self.equations.split_columns(self.cholesky.solve(right))
 
     def derivatives(self, directions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         design, point = self.design, self._latest
@@ -66,6 +82,8 @@ class ExactEngine:
         h = [v @ _inverse_root(root) for _, v, root in terms] + projected[len(design.terms) :]
 
         information = self._average_information(h, directions)
+        if self.cholesky.flops > _COSTLY and self._gain < _NEARLY_DONE and design.probed.size:
+            self._probed_columns()  # while the factor lasts, as the traces overwrite it
         parts = zip(directions, projected, h, self.traces(), strict=True)
         score = [np.tensordot(along, z_py.T @ h_k - trace) / 2 for along, z_py, h_k, trace in parts]
         return np.concatenate(score), information
@@ -86,6 +104,30 @@ class ExactEngine:
         self.cholesky.half_solve(right)
         flat = working.reshape(-1, done)
         return np.asarray(flat.T @ flat - right.T @ right) / 2
+
+    def _probed_columns(self) -> np.ndarray:
+        point = self._latest
+        if point.probed is None:
+            if point.inverse is not None:
+                self.cholesky.factorise(self.equations.coefficients(point.loadings))
+            design = self.design
+            numbers = self.equations.split(np.arange(self.equations.pattern.equations))[-1]
+            rows = numbers[design.probed].ravel()
+            units = np.zeros((self.equations.pattern.equations, len(rows)))
+            units[rows, np.arange(len(rows))] = design.kept[design.probed].ravel()
+            point.probed = self.cholesky.solve(units)
+        return point.probed
+
+    def _probed_weights(self) -> np.ndarray | None:
+        """The estimates are C⁻¹W'R⁻¹y, so the weights of one are R⁻¹W times its column of C⁻¹."""
+        design = self.design
+        if not design.probed.size:
+            return None
+        *random, fixed = self.equations.split_columns(self._probed_columns())
+        values = (design.x @ fixed.reshape(len(fixed), -1)).reshape(*design.y.shape, -1)
+        for term, root, v in zip(design.terms, self._latest.roots, random, strict=False):
+            add_term(term, root @ v, values)
+        return self._latest.noise.solve(values).reshape(*design.y.shape, -1, design.traits)
 
     def inverse(self, quick: bool = False) -> np.ndarray:
         if self._latest.inverse is None:
@@ -118,6 +160,7 @@ class ExactEngine:
         """`contrast` weights fixed columns, each of which must be a covariate over all records."""
         if not self.is_at(roots):
             self.likelihood(roots)
+        weights = self._probed_weights()
         *random, fixed = self._latest.solution
         kept, columns = self.design.kept, np.arange(len(contrast))
 
@@ -136,7 +179,8 @@ class ExactEngine:
             with_contrast += contrast[slope] * fixed_blocks(columns, np.full_like(columns, slope))
         effects = [v @ root.T for v, root in zip(random, roots, strict=False)]
         pev = [self.pev(term) for term in range(len(effects))]
-        return Solution(fixed, own, with_contrast, effects, pev, self._latest.residuals, by_trait)
+        residuals = self._latest.residuals
+        return Solution(fixed, own, with_contrast, effects, pev, residuals, by_trait, weights)
 
 
 def _inverse_root(root: np.ndarray) -> np.ndarray:

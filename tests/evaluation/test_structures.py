@@ -12,8 +12,8 @@ from scipy.optimize import minimize
 
 import mixspec
 from mixspec import InputError
-from mixspec.evaluation.chi_square import chi_square_tail
 from mixspec.evaluation.pooling import sum_expanded_parts
+from mixspec.evaluation.tails import chi_square_tail
 from tests.dense import Gls, matrices_of, random_covariance, random_herd
 from tests.dense_models import Dense, dummies
 
