@@ -95,7 +95,8 @@ def parameters_table(estimates: Estimates) -> pd.DataFrame:
 
 
 def heritability_within(estimates: Estimates) -> pd.DataFrame:
-    """With one independent term, such as herd test day, left out of the denominator."""
+    """With one independent term, such as herd test day, left out of the denominator. A term that
+    stands for the animal's permanent environment is never left out."""
     frame = estimates.model.frame
     rows: list[tuple[object, ...]] = []
     for group in (name for name, own in frame.random.items() if own.kind == "independent"):
@@ -103,7 +104,8 @@ def heritability_within(estimates: Estimates) -> pd.DataFrame:
             _records(estimates).items(), enumerate(estimates.traits)
         ):
             parts, multiple = record.additive(k)
-            if parts and (group, "") in record.parts(k):
+            is_shared = (group, "") in record.parts(k) and (group, "") not in record.lasting(k)
+            if parts and is_shared:
                 rows.append((group, trait, kind, *record.share(parts, k, multiple, group)))
     table = labelled_table(rows, ["within", "trait", "class", "estimate", "se"])
     return table if frame.classes else table.drop(columns="class")

@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mixspec.evaluation.estimates import Estimates
-from mixspec.model.effects import Path
+from mixspec.evaluation.repeatability import Source, lasting_effects
+from mixspec.model.effects import Path, RandomEffects
 from mixspec.model.formula import Variable
 from mixspec.model.specification import RESIDUAL
+from mixspec.relationship.given import Given
 
 _AT_LIMIT = 1e-5  # a correlation this near ±1, on a boundary, has no standard error
+_USUAL_DIAGONAL = 0.8, 2.05  # the mean 1 + F, from a genomic matrix to inbred lines
 Part = tuple[str, str]  # a block, and the role of some of its effects
 
 
@@ -28,7 +31,8 @@ def total(sums: Iterable[Sum], scale: float = 1.0) -> Sum:
 
 
 def _standard_error(errors: np.ndarray, held: bool) -> float:
-    return np.nan if held else float(np.linalg.norm(errors))
+    """There is none either for a value made wholly of elements that the user holds."""
+    return np.nan if held or not errors.any() else float(np.linalg.norm(errors))
 
 
 def ratio(top: Sum, bottom: Sum, rest_is_zero: bool) -> tuple[float, float]:
@@ -69,6 +73,26 @@ def weighted(estimates: Estimates, block: str, weights: np.ndarray) -> Sum:
     )
 
 
+def matrix_scale(term: RandomEffects) -> float:
+    """What a record gets of the term's variance. It is 1, unless a given matrix is on another scale
+    than relationships, as kinships and raw products of genotypes are. It is then the mean diagonal.
+    """
+    if not isinstance(term.relationship, Given):
+        return 1.0
+    mean = float(term.relationship.diagonal[term.recorded].mean())
+    return 1.0 if _USUAL_DIAGONAL[0] <= mean <= _USUAL_DIAGONAL[1] else mean
+
+
+def scale_notes(estimates: Estimates) -> list[str]:
+    scales = {name: matrix_scale(term) for name, term in estimates.model.frame.random.items()}
+    return [
+        f"The given matrix of {name} has a mean diagonal of {scale:.4g}, so ratios count its "
+        "variance that many times."
+        for name, scale in scales.items()
+        if scale != 1
+    ]
+
+
 def role_of(path: Path | None) -> str:
     return path.role if path else ""
 
@@ -107,9 +131,10 @@ class Record:
             self.loadings(one[0], a, one[1]).sum(axis=0),
             self.loadings(other[0], b, other[1]).sum(axis=0),
         )
-        return weighted(
-            self.estimates, one[0], np.outer(left, right) * (1 if one == other else 0.5)
-        )
+        relationship = 1.0 if one == other else 0.5
+        if term := self.estimates.model.frame.random.get(one[0]):
+            relationship *= matrix_scale(term)
+        return weighted(self.estimates, one[0], np.outer(left, right) * relationship)
 
     def phenotypic(self, a: int, b: int, without: str = "") -> Sum:
         pairs = ((p, q) for p in self.parts(a) for q in self.parts(b) if p[0] == q[0] != without)
@@ -125,7 +150,18 @@ class Record:
         return [], 1.0
 
     def variance(self, parts: list[Part], trait: int, multiple: float = 1.0) -> Sum:
-        return total((self.covariance(part, part, trait, trait) for part in parts), multiple)
+        """Of the sum of these parts."""
+        pairs = ((p, q) for p in parts for q in parts if p[0] == q[0])
+        return total((self.covariance(p, q, trait, trait) for p, q in pairs), multiple)
+
+    def lasting(self, trait: int) -> list[Part]:
+        """The parts that make up the repeatability, the genetic ones first."""
+        sources = {}
+        for name, term in self.estimates.model.frame.random.items():
+            for effect_trait, path in self.estimates.blocks[name].effects:
+                if path and effect_trait == trait:
+                    sources[name, path.role] = Source(path.term, term.codes[term.paths.index(path)])
+        return sorted(lasting_effects(sources), key=lambda part: not sources[part].term.is_genetic)
 
     def share(
         self, parts: list[Part], trait: int, multiple: float = 1.0, without: str = ""
@@ -140,7 +176,7 @@ class Record:
 
     def ratios(self) -> list[tuple[str, str, int, str | None, float, float]]:
         """Parameter, term, trait, effect, estimate and standard error."""
-        random, traits = self.estimates.model.frame.random, range(len(self.estimates.traits))
+        traits = range(len(self.estimates.traits))
         rows: list[tuple[str, str, int, str | None, float, float]] = []
         for trait in traits:
             parts, multiple = self.additive(trait)
@@ -148,31 +184,10 @@ class Record:
                 ("heritability", name, trait, None, *self.share(parts, trait, multiple))
                 for name, _ in parts
             ]
-        animals = (
-            {p.term.variables for p in random["animal"].paths if not p.role}
-            if "animal" in random
-            else set()
-        )
         for trait in traits:
-            parts = self.parts(trait)
-            own = [
-                p
-                for p in parts
-                if p[0] in random
-                and random[p[0]].kind == "pe"
-                and (not animals or random[p[0]].paths[0].term.variables in animals)
-            ][:1]
-            lasting = [("animal", "")] * (("animal", "") in parts) + own
-            if own:
-                rows.append(
-                    (
-                        "repeatability",
-                        "+".join(name for name, _ in lasting),
-                        trait,
-                        None,
-                        *self.share(lasting, trait),
-                    )
-                )
+            if lasting := self.lasting(trait):
+                terms = "+".join(dict.fromkeys(name for name, _ in lasting))
+                rows.append(("repeatability", terms, trait, None, *self.share(lasting, trait)))
         for part in dict.fromkeys(part for trait in traits for part in self.parts(trait)):
             term = self.estimates.blocks[part[0]].term
             rows += [
