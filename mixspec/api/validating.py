@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mixspec.api.applying import Application, open_calibration
 from mixspec.api.earlier import earlier_components
@@ -17,16 +16,17 @@ from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
 from mixspec.evaluation import solver
 from mixspec.evaluation.comparison import Evaluation
-from mixspec.evaluation.curves import main_loadings, plan_curve
 from mixspec.evaluation.estimates import Estimates
-from mixspec.evaluation.forward import Validation, forward_test, lr_statistics
+from mixspec.evaluation.forward import Validation
 from mixspec.evaluation.given import (
     check_same_calibration,
     fingerprint_of,
     given_matrices,
     read_entries,
 )
+from mixspec.evaluation.revisions import Revision, Split
 from mixspec.evaluation.routes import DP, IP, describe_prediction, one_trait, trait_names
+from mixspec.evaluation.validation import validation_tables
 from mixspec.io.numbers import is_number
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.result import Result
@@ -80,38 +80,32 @@ def validate(
     if whole.genetic != "animal":
         raise InputError("validate needs an animal(COLUMN) term in the model.")
     limit = value if is_number(value) else f'"{value}"'
+    left_out = np.ones(len(samples.table), bool)  # what the whole fit lacks, the earlier must too
+    left_out[whole.rows] = False
     earlier = replace(
-        edits, keep=[*edits.keep, f"`{column}` < {limit}"], add_founders=not edits.require_pedigree
+        edits,
+        keep=[*edits.keep, f"`{column}` < {limit}"],
+        add_founders=not edits.require_pedigree,
+        unmatched=left_out,
     )
     partial = build_frame(
         spec, samples.table, whole.pedigree, related[1], earlier, settings.missing_codes()
     )
     later = satisfied(f"`{column}` >= {limit}", whole.variables)[whole.rows]
-    base, focal, families = _animals(whole, partial, later, from_)
+    split = _split(whole, partial, later, from_)
 
-    rows, fits, ebvs = [], {}, {}
-    for route, table in given.items():
-        fits[route] = [_blup(frame, table, known, route, solving) for frame in (partial, whole)]
-        pair = [
-            fit.effects["animal"] @ main_loadings(fit, plan_curve(whole)).T for fit in fits[route]
-        ]
-        before, after = (values[focal] - values[base].mean(axis=0) for values in pair)
-        ebvs[route] = before[:, 0]
-        for k, name in enumerate(fits[route][0].traits):
-            statistics = lr_statistics(before[:, k], after[:, k], families, settings.seed)
-            rows.append({"trait": name} | statistics | ({"route": route} if route else {}))
-    tables = {"lr.csv": pd.DataFrame(rows)}
-    document = {
+    revisions = {
+        route: _revision(partial, whole, table, known, route, split, solving)
+        for route, table in given.items()
+    }
+    traits = trait_names(known, IP) if known else list(revisions[""].whole.traits)
+    tables, summary = validation_tables(revisions, traits, settings.seed)
+    document = summary | {
         "from": from_,
-        "animals": len(focal),
-        "base_animals": len(base),
+        "animals": len(split.focal),
+        "base_animals": len(split.base),
         "notes": describe_prediction(known) if known else [],
     }
-    if len(given) > 1:
-        tables["forward.csv"], verdict = forward_test(
-            ebvs, _adjusted(fits[IP][1])[focal], families, settings.seed
-        )
-        document["verdict"] = verdict
     return saved(
         Validation(document | provenance(reader, settings.seed), tables, {}, {}, reader.paths()),
         out,
@@ -147,10 +141,7 @@ def _samples(
     return settings.join(reader, table)
 
 
-def _animals(
-    whole: Frame, partial: Frame, later: np.ndarray, cut: str
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Those with earlier records; those with later ones alone; and the sire families of these."""
+def _split(whole: Frame, partial: Frame, later: np.ndarray, cut: str) -> Split:
     if any(own.paths != partial.random[name].paths for name, own in whole.random.items()):
         raise InputError("The earlier records span less of a curve. Give legendre() its limits.")
     codes = whole.random["animal"].codes[0]
@@ -161,13 +152,24 @@ def _animals(
             f"Only {len(focal)} animal(s) have all their records from {cut} on. Choose an earlier "
             "value."
         )
-    on_pedigree = whole.pedigree and whole.random["animal"].relationship is whole.pedigree.additive
-    sires = (
-        whole.pedigree.additive.parents[focal, 0]
-        if whole.pedigree and on_pedigree
-        else np.full(len(focal), -1)
-    )
-    return base, focal, np.unique(np.where(sires < 0, -1 - focal, sires), return_inverse=True)[1]
+    return Split(base, focal)
+
+
+def _revision(
+    partial: Frame,
+    whole: Frame,
+    components: Table,
+    calibration: Calibration | None,
+    route: str,
+    split: Split,
+    settings: Settings,
+) -> Revision:
+    fits = [_blup(frame, components, calibration, route, settings) for frame in (partial, whole)]
+    if calibration and route == DP:
+        combination = calibration.pls.y_loadings[None]
+    else:
+        combination = np.eye(len(fits[0].traits))
+    return Revision(fits[0], fits[1], combination, split, settings.backend)
 
 
 def _blup(
@@ -176,25 +178,9 @@ def _blup(
     if calibration:
         frame = replace(frame, spec=frame.spec.with_traits(trait_names(calibration, route)))
     built = build_model(frame)
-    found = solver.blup(
+    estimates = solver.blup(
         built, given_matrices(table, list(built.blocks.values()), built.traits), settings
     )
-    if found.outcome.status == "not_converged":
+    if estimates.outcome.status == "not_converged":
         raise InputError("BLUP did not converge. Use --engine exact.")
-    if calibration and route == DP:
-        return found.combined(
-            trait_names(calibration, IP)[0], calibration.pls.y_loadings, calibration.pls.y_mean
-        )
-    return found
-
-
-def _adjusted(fit: Estimates) -> np.ndarray:
-    """Each animal's mean record, less the fixed and shared effects."""
-    frame, values = fit.model.frame, fit.residuals[:, 0].copy()
-    animals = frame.random["animal"]
-    for (name, own), term in zip(frame.random.items(), fit.model.design.terms, strict=True):
-        for k, effect in enumerate(term.effects):
-            if own.paths[effect.incidence].term.variables == animals.paths[0].term.variables:
-                values += own.incidences[effect.incidence] @ fit.effects[name][:, k]
-    counts = np.bincount(animals.codes[0], minlength=len(animals.levels))
-    return np.asarray(np.bincount(animals.codes[0], values, len(counts)) / np.maximum(counts, 1))
+    return estimates

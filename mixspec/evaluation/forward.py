@@ -1,14 +1,10 @@
-"""Validating breeding values on later records: the LR method, and a forward test of the routes."""
+"""The result of `validate`: the LR method, and a forward test of the routes."""
 
-from collections.abc import Callable, Mapping
-
-import numpy as np
 import pandas as pd
 
 from mixspec.io.result import Result, show
 
-_RESAMPLES = 1000
-Statistics = Callable[[np.ndarray], np.ndarray]  # of a weight for each animal
+LR_STATISTICS = ("bias", "dispersion", "accuracy_ratio")
 
 
 class Validation(Result):
@@ -25,8 +21,13 @@ class Validation(Result):
             "animals that have only such records. Ideally the bias is 0 and the dispersion 1.",
             *(f"Note: {note}" for note in info["notes"]),
             "",
-            show(self.lr),
+            show(_by_statistic(self.lr)),
         ]
+        if "data_sets" in info:
+            lines.append(
+                "Standard errors and 95% intervals are those under the model. For correlations "
+                f"they come from {info['data_sets']} simulated data sets."
+            )
         if "forward" in self.tables:
             lines += [
                 "",
@@ -38,67 +39,11 @@ class Validation(Result):
         return "\n".join(lines)
 
 
-def _resampled(
-    statistics: Statistics, families: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The statistics and their bootstrap values. Half sibs share errors, so sires are drawn."""
-    rng, count = np.random.default_rng(seed), int(families.max()) + 1
-    draws = (
-        np.bincount(rng.integers(count, size=count), minlength=count)[families]
-        for _ in range(_RESAMPLES)
-    )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return statistics(np.ones(len(families))), np.array(
-            [statistics(weights) for weights in draws]
-        )
-
-
-def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    means = values @ weights / weights.sum()
-    return means, (values - means[:, None]) * weights @ (values - means[:, None]).T
-
-
-def lr_statistics(
-    partial: np.ndarray, whole: np.ndarray, families: np.ndarray, seed: int
-) -> dict[str, float]:
-    """Legarra and Reverter (2018), for EBVs on one base."""
-    values = np.array([partial, whole])
-
-    def statistics(weights: np.ndarray) -> np.ndarray:
-        means, ((own, shared), (_, other)) = _moments(values, weights)
-        return np.array([means[0] - means[1], shared / own, shared / np.sqrt(own * other)])
-
-    found, draws = _resampled(statistics, families, seed)
-    names = ["bias", "dispersion", "accuracy_ratio"]
-    errors = pd.DataFrame(draws).replace([np.inf, -np.inf], np.nan).std()
-    return dict(zip([*names, *(f"{name}_se" for name in names)], [*found, *errors], strict=True))
-
-
-def forward_test(
-    ebvs: Mapping[str, np.ndarray], adjusted: np.ndarray, families: np.ndarray, seed: int
-) -> tuple[pd.DataFrame, str]:
-    """Two routes' correlations with the same records, and their difference. Also the verdict."""
-    values, (first, second) = np.array([*ebvs.values(), adjusted]), ebvs
-
-    def statistics(weights: np.ndarray) -> np.ndarray:
-        squares = _moments(values, weights)[1]
-        one, other = squares[:2, 2] / np.sqrt(np.diag(squares)[:2] * squares[2, 2])
-        return np.array([one, other, one - other])
-
-    found, draws = _resampled(statistics, families, seed)
-    low, high = pd.DataFrame(draws).quantile([0.025, 0.975]).to_numpy()
-    table = pd.DataFrame(
-        {
-            "route": [first, second, f"{first} less {second}"],
-            "correlation": found,
-            "low": low,
-            "high": high,
-        }
-    )
-    better = first if low[2] > 1e-6 else second if high[2] < -1e-6 else ""
-    return (
-        table,
-        f"{better.upper()} predicts the later records better."
-        if better
-        else "These records do not tell the routes apart.",
-    )
+def _by_statistic(lr: pd.DataFrame) -> pd.DataFrame:
+    """A row for each trait and statistic, which is narrow enough to print."""
+    parts = []
+    for name in LR_STATISTICS:
+        labels = lr.filter(["trait", "route"]).assign(statistic=name, estimate=lr[name])
+        errors = lr.filter(like=f"{name}_")
+        parts.append(labels.join(errors.rename(columns=lambda c: c.rpartition("_")[2])))
+    return pd.concat(parts).sort_index(kind="stable")
