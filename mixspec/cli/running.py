@@ -22,11 +22,20 @@ def run(arguments: dict[str, Any]) -> None:
     log.addHandler(handler)
     try:
         result = getattr(mixspec, str(context.command.name))(**given)
+        click.echo(repr(result))
+    except BrokenPipeError:
+        raise  # click ends quietly, as after `| head`
     except (InputError, OSError, MemoryError) as error:
-        click.echo(f"Error: {str(error) or 'out of memory.'}", err=True)
+        click.echo(f"Error: {_in_words(error)}", err=True)
         context.exit(BAD_INPUT)
     finally:
         log.removeHandler(handler)
-    click.echo(repr(result))
     if getattr(result, "status", None) == "not_converged":
         context.exit(NOT_CONVERGED)
+
+
+def _in_words(error: Exception) -> str:
+    """Without the system's error number."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else error.strerror
+    return str(error) or "out of memory."

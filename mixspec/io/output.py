@@ -1,12 +1,13 @@
 """Output that appears whole or not at all, and never in place of a file that is not ours."""
 
 import json
+import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mixspec.errors import InputError
-from mixspec.io.replacement import OURS, recover, replace_files, workspace
+from mixspec.io.replacement import OURS, recover, replace_files, sole_workspace, workspace
 
 MANIFEST = f"{OURS}files.json"  # for each file of the folder, the kind of result it belongs to
 
@@ -28,6 +29,9 @@ def check_folder(
     """Stop unless a result of this kind, with these files, can go there without loss."""
     if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
         raise InputError(f"{folder} is, or lies in, a file. --out needs a folder.")
+    nearest = next(place for place in (folder, *folder.resolve().parents) if place.exists())
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"You may not write in {nearest}. Choose another --out folder.")
     recover(folder)
     owner = _manifest(folder)
     for name in names:
@@ -48,7 +52,7 @@ def check_folder(
 def output_folder(folder: Path, kind: str, inputs: Collection[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder to write in. Its files then replace the earlier result of this kind."""
     check_folder(folder, kind, [], inputs)
-    with workspace(folder if folder.exists() else folder.parent) as work:
+    with sole_workspace(folder) as work:
         staged = work / "new"
         staged.mkdir()
         yield staged
@@ -58,7 +62,9 @@ def output_folder(folder: Path, kind: str, inputs: Collection[Path] = ()) -> Ite
         others = {name: other for name, other in owner.items() if other != kind}
         listing = json.dumps(others | dict.fromkeys(sorted(names), kind), indent=0)
         (staged / MANIFEST).write_text(listing, encoding="utf-8")
-        if work.parent.resolve() != folder.resolve():
+        if work.parent != folder.resolve():
+            if folder.exists() and any(folder.iterdir()):
+                raise InputError(f"Another run has begun to use {folder}. Choose another --out.")
             staged.rename(folder)
             return
         # A result counts as finished by its JSON document, so that leaves first and arrives last.

@@ -6,9 +6,10 @@ import errno
 import json
 import os
 import platform
+import random
+import secrets
 import shutil
 import sys
-import tempfile
 import time
 import zlib
 from collections.abc import Iterator
@@ -18,43 +19,90 @@ OURS = ".mixspec-"
 _UNFINISHED = f"{OURS}unfinished-"
 _HERE = f"{_UNFINISHED}{zlib.crc32(platform.node().encode()):x}-"
 _JOURNAL = "moves.json"
-_MOVING, _WRITING = 2, 86_400  # seconds after which another run is no longer at it
+_MOVING, _SILENT, _WRITING = 2, 60, 86_400  # seconds after which another run is no longer at it
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some space"),
+    **dict.fromkeys(
+        (errno.EACCES, errno.EPERM, errno.EROFS),
+        "Check that you may write there and that no program, such as Excel, has a result open",
+    ),
+}
 
 
 @contextlib.contextmanager
-def workspace(parent: Path) -> Iterator[Path]:
-    """A hidden folder to write in. Those that killed runs left here are cleared away."""
-    parent.mkdir(parents=True, exist_ok=True)
-    recover(parent)
-    for other in parent.glob(f"{_UNFINISHED}*"):
-        with contextlib.suppress(OSError):
-            if _is_abandoned(other):
-                shutil.rmtree(other)
-    own = Path(tempfile.mkdtemp(prefix=f"{_HERE}{os.getpid()}-", dir=parent))
+def workspace(parent: Path, claim: str = "") -> Iterator[Path]:
+    """A hidden folder to write in. Those that killed runs left here are cleared away.
+
+    Its name ends with the `claim`, by which other runs can tell what it is for.
+    """
+    # Not by mkdtemp, whose folders shut out everyone else: results inherit this one's rights.
+    work = parent / f"{_HERE}{os.getpid()}-{secrets.token_hex(4)}{claim}"
     try:
-        yield own
+        parent.mkdir(parents=True, exist_ok=True)
+        recover(parent)
+        for other in parent.glob(f"{_UNFINISHED}*"):
+            with contextlib.suppress(OSError):
+                if _is_abandoned(other):
+                    shutil.rmtree(other)
+        work.mkdir()
+        yield work
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in _REMEDIES:
             raise
         raise OSError(
             error.errno,
-            f"{os.strerror(error.errno)} in {parent}. Any earlier result is unchanged. Free some "
-            "space, or choose another --out.",
+            f"{os.strerror(error.errno)} in {parent}. Any earlier result is unchanged. "
+            f"{_REMEDIES[error.errno]}, or choose another --out.",
         ) from None
     finally:
-        if not (own / _JOURNAL).exists():  # or it still holds earlier files
-            shutil.rmtree(own, ignore_errors=True)
+        if not os.path.exists(work / _JOURNAL):  # noqa: PTH110  (or it still holds earlier files)
+            shutil.rmtree(work, ignore_errors=True)
 
 
-def _is_abandoned(work: Path) -> bool:
+@contextlib.contextmanager
+def sole_workspace(folder: Path) -> Iterator[Path]:
+    """A workspace in the folder, or beside it if it is new, once no other run is saving there.
+
+    Each run shows its claim and then looks for others, so of two at least one gives way. Unlike
+    file locks, this works on every shared drive.
+    """
+    folder = folder.resolve()
+    claim = _claim(folder)
+    while True:
+        with workspace(folder if folder.exists() else folder.parent, claim) as work:
+            places = folder, folder.parent
+            claims = {path for place in places for path in place.glob(f"{_UNFINISHED}*{claim}")}
+            is_in_place = work.exists() and folder.exists() == (work.parent == folder)
+            if not any(map(_is_active, claims - {work})) and is_in_place:
+                yield work
+                return
+        time.sleep(random.uniform(0.05, 0.5))
+
+
+def _claim(folder: Path) -> str:
+    return f"-{zlib.crc32(os.fsencode(folder.name)):x}"
+
+
+def _has_died(work: Path) -> bool:
+    """Whether its run is known to be gone, which only the same machine can tell."""
     import psutil
 
     process = work.name.removeprefix(_HERE).partition("-")[0]
-    dead = process.isdecimal() and not psutil.pid_exists(int(process))
-    return (dead or time.time() - work.stat().st_mtime > _WRITING) and not (
-        work / _JOURNAL
-    ).exists()
+    return process.isdecimal() and not psutil.pid_exists(int(process))
+
+
+def _is_active(work: Path) -> bool:
+    try:
+        last_change = max(path.stat().st_mtime for path in (work, *work.rglob("*")))
+    except OSError:  # its files are on the move, or have just gone
+        return work.exists()
+    return abs(time.time() - last_change) < _SILENT and not _has_died(work)
+
+
+def _is_abandoned(work: Path) -> bool:
+    is_old = time.time() - work.stat().st_mtime > _WRITING
+    return (is_old or _has_died(work)) and not (work / _JOURNAL).exists()
 
 
 def recover(folder: Path) -> None:
@@ -70,9 +118,10 @@ def replace_files(work: Path, old: list[str], new: list[str]) -> None:
     folder = work.parent.resolve()
     own = {Path(name).parts[0] for name in old}
     alone = all(entry.name in own or entry.name.startswith(OURS) for entry in folder.iterdir())
-    with _behind_a_twin(folder) if alone else contextlib.nullcontext(folder) as real:
+    has_twin = alone and sys.platform == "linux"
+    with _behind_a_twin(folder) if has_twin else contextlib.nullcontext(folder) as real:
         work = real / work.name
-        (work / "plan").write_text(json.dumps([old, new]))
+        (work / "plan").write_text(json.dumps([old, new]), encoding="utf-8")
         try:
             (work / "plan").rename(work / _JOURNAL)
             for source, target in _moves(work, old, new):
@@ -95,7 +144,8 @@ def _moves(work: Path, old: list[str], new: list[str]) -> list[tuple[Path, Path]
 
 
 def _undo(work: Path) -> None:
-    for source, target in reversed(_moves(work, *json.loads((work / _JOURNAL).read_text()))):
+    old, new = json.loads((work / _JOURNAL).read_text(encoding="utf-8"))
+    for source, target in reversed(_moves(work, old, new)):
         if target.exists() and not source.exists():
             target.rename(source)
     (work / _JOURNAL).unlink()
@@ -110,7 +160,7 @@ def _behind_a_twin(folder: Path) -> Iterator[Path]:
     with contextlib.ExitStack() as stack:
         real = folder
         with contextlib.suppress(OSError, AttributeError):
-            twin = stack.enter_context(workspace(folder.parent)) / "twin"
+            twin = stack.enter_context(workspace(folder.parent, _claim(folder))) / "twin"
             shutil.copytree(folder, twin, True, shutil.ignore_patterns(f"{_UNFINISHED}*"), os.link)
             _exchange(folder, twin)
             real = twin
@@ -120,5 +170,5 @@ def _behind_a_twin(folder: Path) -> Iterator[Path]:
 
 def _exchange(one: Path, other: Path) -> None:
     paths = _AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other)
-    if sys.platform != "linux" or ctypes.CDLL(None).renameat2(*paths, _RENAME_EXCHANGE):
+    if ctypes.CDLL(None).renameat2(*paths, _RENAME_EXCHANGE):
         raise OSError(f"{one} and {other} cannot change places.")

@@ -1,6 +1,7 @@
 """Independent jobs on a Dask cluster, where the user names one."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -28,6 +29,7 @@ def cluster(address: str | None) -> Iterator[None]:
         return
     try:
         import distributed
+        from distributed.client import ClosedClientError
     except ImportError:
         raise InputError(
             '--scheduler needs Dask. Install it with pip install "mixspec[cluster]".'
@@ -51,6 +53,11 @@ def cluster(address: str | None) -> Iterator[None]:
     except distributed.KilledWorker:
         raise InputError(
             "A job killed each worker that ran it, as when memory runs out. Give the workers more."
+        ) from None
+    except (CancelledError, distributed.comm.CommClosedError, ClosedClientError):
+        raise InputError(
+            f"The Dask scheduler at {address} was lost. Start it again and rerun, or leave out "
+            "--scheduler."
         ) from None
     finally:
         _CLIENT.reset(token)

@@ -8,6 +8,8 @@ import numba
 import numpy as np
 from numba.core import event
 
+log = logging.getLogger(__name__)
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
@@ -23,7 +25,11 @@ def kernel(function: F) -> F:
 
     A kernel allocates nothing, so that its slices need no reference counts.
     """
-    return cast(F, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
+    try:
+        return cast(F, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
+    except RuntimeError:  # numba found no folder that it can write in
+        _CompileNotice.has_cache = False
+        return cast(F, numba.njit(_nrt=False, **_OPTIONS)(function))
 
 
 def helper(function: F) -> F:
@@ -34,13 +40,18 @@ def helper(function: F) -> F:
 
 class _CompileNotice(event.Listener):
     given = False
+    has_cache = True
 
     def on_start(self, started: Any) -> None:
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith("mixspec"):
             self.given = True
-            logging.getLogger(__name__).info(
-                "Compiling numerical kernels for this machine; later runs reuse them."
-            )
+            if self.has_cache:
+                log.info("Compiling numerical kernels for this machine; later runs reuse them.")
+            else:
+                log.warning(
+                    "Compiling numerical kernels, as every run must while the install and the home "
+                    "folder are read-only. Name a writable folder in NUMBA_CACHE_DIR to keep them."
+                )
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -1,23 +1,55 @@
 """How much memory a job may take."""
 
 import contextlib
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
 from mixspec.errors import TooLargeError
 
 _SLIGHT = 5e7  # bytes that are not worth asking about
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
 
 
 def free_bytes() -> float:
-    """What the machine has free, within the limits of a container and of `ulimit -v`."""
+    """What the machine has free, within the limits of a container, a batch job and `ulimit -v`."""
     import psutil
 
-    process, free = psutil.Process(), [float(psutil.virtual_memory().available)]
-    with contextlib.suppress(OSError, ValueError):  # absent, or "max"
-        free.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
+    process = psutil.Process()
+    free = [float(psutil.virtual_memory().available)]
+    for limit_file in _cgroup_limit_files():
+        with contextlib.suppress(OSError, ValueError):  # absent, or "max"
+            allowed = int(limit_file.read_text(encoding="ascii"))
+            free.append(allowed - max(process.memory_info().rss, _held_by(limit_file.parent)))
     if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         free.append(limit - process.memory_info().vms)
-    return min(free)
+    return max(0.0, min(free))
+
+
+def _cgroup_limit_files() -> Iterator[Path]:
+    """Of this process's control group and all above it, under versions 2 and 1 of cgroups."""
+    try:
+        memberships = _MEMBERSHIP.read_text(encoding="utf-8").splitlines()
+    except OSError:
+        memberships = ["0::/"]
+    for line in memberships:
+        _, controllers, path = line.split(":", 2)
+        group = PurePosixPath(path.lstrip("/"))
+        for folder in group, *group.parents:
+            if not controllers:
+                yield _CGROUPS / folder / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield _CGROUPS / "memory" / folder / "memory.limit_in_bytes"
+
+
+def _held_by(group: Path) -> int:
+    """The bytes of all its processes, without cached files, which give way."""
+    try:
+        lines = (group / "memory.stat").read_text(encoding="ascii").splitlines()
+    except OSError:
+        return 0
+    sizes = dict(line.split() for line in lines)
+    return int(sizes.get("anon") or sizes.get("total_rss") or 0)
 
 
 def require_memory(needed: float, job: str, remedy: str) -> None:

@@ -1,10 +1,12 @@
 """Checkpoints. Each costly evaluation is saved, and a rerun replays them instead of computing."""
 
+import contextlib
 import hashlib
 import logging
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -20,42 +22,71 @@ Arrays = dict[str, np.ndarray]
 
 
 class Journal:
-    """The iteration is deterministic, so the n-th evaluation of a rerun is the n-th one saved."""
+    """The iteration is deterministic, so the n-th evaluation of a rerun is the n-th one saved.
+
+    File names hold the checksum, so two runs in one folder never replay each other's numbers.
+    """
 
     def __init__(self, folder: Path | None = None, key: str = "") -> None:
-        self._folder, self._key, self._calls = folder, key, 0
-        if folder is not None and (folder / "key").exists():
-            if (folder / "key").read_text() != key:
-                raise InputError(
-                    f"{folder} is the checkpoint of an unfinished run on other data, model, "
-                    "options "
-                    "or release, as its checksum shows. Use --restart to discard it."
-                )
+        self._folder = folder
+        self._ending = f"-{key[:16]}.npz"
+        self._calls = 0
+        self._results: list[Arrays] = []  # to replay
+        self._state: Arrays = {}  # the latest that was saved
+        self._state_call = 0
+        self._state_files: list[Path] = []
+        if folder is not None:
+            self._read(folder)
+
+    def _read(self, folder: Path) -> None:
+        """As far as the files are whole. What comes after a damaged one is computed again."""
+        files = list(folder.glob("*.npz"))
+        if not all(file.name.endswith(self._ending) for file in files):
+            raise InputError(
+                f"{folder} is the checkpoint of an unfinished run on other data, model, options "
+                "or release, as its checksum shows. If that run is still going, choose another "
+                "--out. Otherwise use --restart to discard it."
+            )
+        while (result := _load(self._file("result", len(self._results) + 1))) is not None:
+            self._results.append(result)
+        self._state_files = [file for file in files if file.name.startswith("state")]
+        for call in range(len(self._results), 0, -1):
+            if (state := _load(self._file("state", call))) is not None:
+                self._state, self._state_call = state, call
+                break
+        if self._results:
             log.info("Resuming from the checkpoint in %s.", folder)
+
+    def _file(self, kind: str, call: int) -> Path:
+        assert self._folder is not None
+        return self._folder / f"{kind}-{call}{self._ending}"
 
     def recall(self, compute: Callable[[], Arrays], state: Arrays | None = None) -> Arrays:
         """The next evaluation's result. The latest `state`, which `compute` changes, is kept."""
         self._calls += 1
         if self._folder is None:
             return compute()
-        result_file, state_file = (
-            self._folder / f"{kind}-{self._calls}.npz" for kind in ("result", "state")
-        )
-        if result_file.exists():
-            if state is not None and state_file.exists():
-                state.update(_load(state_file))
-            return _load(result_file)
+        if state is not None and self._calls > self._state_call:
+            self._results.clear()  # they cannot be carried on from without their state
+        if self._calls <= len(self._results):
+            if state is not None and self._calls == self._state_call:
+                state.update(self._state)
+                self._state = {}
+            return self._results[self._calls - 1]
         result = compute()
-        with output_file(self._folder / "key") as staged:
-            staged.write_text(self._key)
+        with contextlib.suppress(FileNotFoundError):  # another run ended, and removed the folder
+            self._write(result, state)
+        return result
+
+    def _write(self, result: Arrays, state: Arrays | None) -> None:
+        state_file = self._file("state", self._calls)
         if state is not None:
             _save(state_file, state)
-        _save(result_file, result)
-        for earlier in (
-            set(self._folder.glob("state-*.npz")) - {state_file} if state is not None else ()
-        ):
-            earlier.unlink()
-        return result
+        _save(self._file("result", self._calls), result)
+        if state is not None:
+            for earlier in set(self._state_files) - {state_file}:
+                earlier.unlink(missing_ok=True)
+            self._state_files = [state_file]
 
 
 class JournalledEngine:
@@ -89,9 +120,13 @@ def _save(path: Path, arrays: Arrays) -> None:
         np.savez(staged, allow_pickle=False, **arrays)
 
 
-def _load(path: Path) -> Arrays:
-    with np.load(path, allow_pickle=False) as saved:
-        return dict(saved)
+def _load(path: Path) -> Arrays | None:
+    """None if the file is absent or damaged."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
+            return dict(saved)
+    except (OSError, ValueError, EOFError, NotImplementedError, BadZipFile):
+        return None
 
 
 def discard(folder: Path | None) -> None:

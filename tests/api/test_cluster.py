@@ -5,11 +5,13 @@ import signal
 import threading
 import time
 
+import dask
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
 import mixspec
+from mixspec.linalg.cluster import cluster, spread
 from tests.spectra_data import samples
 
 
@@ -106,3 +108,16 @@ def test_a_study_survives_a_killed_worker(client):
     killer.join()
     assert killed
     pd.testing.assert_frame_equal(found.replicates, mixspec.study(**options).replicates, rtol=1e-9)
+
+
+def test_a_lost_scheduler_is_named():
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+        LocalCluster(n_workers=1, processes=False, **settings) as local,
+        pytest.raises(mixspec.InputError, match=r"scheduler at .* was lost"),
+        cluster(local.scheduler_address),
+    ):
+        threading.Timer(0.3, local.sync, [local.scheduler.close]).start()
+        list(spread(lambda shared, job: time.sleep(job), None, [0.5] * 4))
