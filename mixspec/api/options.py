@@ -2,10 +2,12 @@
 
 import platform
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
+from mixspec.io.declared import Scoped
 from mixspec.io.origin import DateOrder, DecimalMark, Spelling
 from mixspec.io.read import PathLike, Reader
 from mixspec.io.result import Result
@@ -21,12 +23,26 @@ class ReadOptions:
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
     missing: str | float | Sequence[str | float] | None = None
+    encoding: str | Sequence[str] | Mapping[str, str] | None = None
+    columns: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None
 
     def reader(self) -> Reader:
-        return Reader(Spelling(self.decimal, self.dates))
+        columns = self.columns
+        if isinstance(columns, Mapping):
+            columns = {table: ",".join(listed(names)) for table, names in columns.items()}
+        return Reader(
+            Spelling(self.decimal, self.dates),
+            Scoped.parse("--encoding", listed(self.encoding)),
+            Scoped.parse("--columns", listed(columns)),
+            self._missing_codes.unseen_columns,
+        )
 
     def missing_codes(self) -> MissingCodes:
-        return MissingCodes(listed(self.missing, split=True))
+        return self._missing_codes
+
+    @cached_property
+    def _missing_codes(self) -> MissingCodes:
+        return MissingCodes(listed(self.missing))
 
 
 def taken(kind: type[T], options: dict[str, Any]) -> T:
@@ -36,6 +52,7 @@ def taken(kind: type[T], options: dict[str, Any]) -> T:
 
 
 def provenance(reader: Reader, seed: int | None = None) -> dict[str, Any]:
+    reader.require_options_used()
     libraries = ("mixspec", "numpy", "scipy", "numba", "pandas", "pyarrow", "sksparse")
     versions = {name: sys.modules[name].__version__ for name in libraries if name in sys.modules}
     versions["python"] = platform.python_version()

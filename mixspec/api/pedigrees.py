@@ -1,5 +1,6 @@
 """`pedigree`: checks, inbreeding and A⁻¹."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,12 @@ from mixspec.io.result import Result
 from mixspec.relationship.groups import Grouping
 from mixspec.relationship.pedigree import Pedigree, load_pedigree
 from mixspec.relationship.problems import problem_table
+from mixspec.vocabulary import listed
 
 
 @dataclass(frozen=True, kw_only=True)
 class PedigreeOptions(ReadOptions):
+    pedigree_columns: str | Sequence[str | int] | None = None
     repair: bool = False
     monoecious: bool = False
     groups: str | None = None
@@ -34,9 +37,11 @@ class PedigreeOptions(ReadOptions):
         if source is None:
             return None
         grouping = Grouping(self.groups, **given) if self.groups else None
-        return load_pedigree(
-            reader.open(source, "pedigree", headed=False), self.repair, self.monoecious, grouping
-        )
+        chosen = listed(self.pedigree_columns, split=True)
+        if chosen and len(chosen) != 3:
+            raise InputError("--pedigree-columns takes three names or positions: ID,SIRE,DAM.")
+        parts = reader.open(source, "pedigree", headed=False)
+        return load_pedigree(parts, self.repair, self.monoecious, grouping, reader.columns, chosen)
 
 
 class CheckedPedigree(Result):

@@ -25,7 +25,7 @@ _SPELLINGS = [
 ]
 
 
-def _parse(text: str, order: str) -> datetime.date | None:
+def parse_date(text: str, order: str) -> datetime.date | None:
     for spelling in _SPELLINGS:
         if found := spelling.fullmatch(text):
             parts = found.groupdict()
@@ -41,14 +41,14 @@ def _parse(text: str, order: str) -> datetime.date | None:
 
 
 def is_date(text: str) -> bool:
-    return bool(_parse(text, "dmy") or _parse(text, "mdy"))
+    return bool(parse_date(text, "dmy") or parse_date(text, "mdy"))
 
 
 def readings(texts: list[str], order: str | None) -> list[list[datetime.date]]:
     """Each distinct way to read all of these as dates: none, one or, if ambiguous, two."""
     found: list[list[datetime.date]] = []
     for candidate in [order] if order else ["dmy", "mdy"]:
-        parsed = [date for text in texts if (date := _parse(text, candidate))]
+        parsed = [date for text in texts if (date := parse_date(text, candidate))]
         if len(parsed) == len(texts) and parsed not in found:
             found.append(parsed)
     return found
@@ -70,7 +70,7 @@ def dates(column: Column) -> np.ndarray:
         problem = "could be day/month or month/day. Say which with --dates dmy or --dates mdy."
     else:
         order = column.positions.origins[0].spelling.dates or "dmy"
-        bad = [k for k, text in enumerate(texts) if not _parse(text, order)]
+        bad = [k for k, text in enumerate(texts) if not parse_date(text, order)]
         level = next((k for k in bad if not is_date(texts[k])), bad[0])
         problem = "is not a date, or not in the order of the others. Write it as 2024-03-31."
     raise column.error(int((codes == level).argmax()), problem)

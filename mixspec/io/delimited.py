@@ -1,9 +1,9 @@
-"""Delimited text, read in batches by pyarrow."""
+"""Delimited text, parsed by pyarrow in blocks of whole lines."""
 
-import io
-import itertools
+import codecs
+import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,57 +12,158 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mixspec.errors import InputError, TooLargeError
-from mixspec.io.dialect import SPACES, detect_dialect
+from mixspec.errors import InputError
+from mixspec.io.comments import (
+    COMMENT_LINE,
+    CommentedRows,
+    find_comments,
+    is_comment,
+    may_hold_comments,
+)
+from mixspec.io.dialect import SPACES, detect_dialect, split_line
 from mixspec.io.formats import PREVIEW_LINES, Part, readable
 from mixspec.io.numbers import decimal_marks
 from mixspec.io.origin import Origin, Spelling
+from mixspec.io.quotes import on_single_lines, quotes_are_paired, stray_quote
+from mixspec.io.streams import LONGEST_LINE, whole_lines
 from mixspec.io.table import MISSING
+from mixspec.linalg.threads import read_ahead
 
-_BLOCK_BYTES = 1 << 23  # pyarrow reads dozens of blocks ahead
-_PREVIEW_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 23
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)")
 
 
 class DelimitedPart(Part):
-    def __init__(self, path: Path, spelling: Spelling, headed: bool) -> None:
-        self.path = path
-        with readable(str(path)), pa.input_stream(path) as stream:
-            head = stream.read(_PREVIEW_BYTES)
-            lines = head.splitlines()
-            whole = lines[:-1] if len(head) == _PREVIEW_BYTES else lines
-            if lines and not whole:
-                raise TooLargeError(
-                    f"{path}, line 1, is over 1 MB long. Save so wide a table as Parquet."
-                )
-            dialect = detect_dialect([line.decode("utf-8-sig") for line in whole[:PREVIEW_LINES]])
+    """`name` is what messages call the file, if not its path."""
+
+    def __init__(
+        self, path: Path, spelling: Spelling, headed: bool, encoding: str = "utf-8", name: str = ""
+    ) -> None:
+        self.path, self.encoding = path, encoding
+        name = name or str(path)
+        lines = self._first_lines(name)
+        comments = find_comments(lines)
+        uncommented = ["" if k in comments else line for k, line in enumerate(lines)]
+        dialect = detect_dialect(uncommented[: _preview_length(uncommented)])
         cells = [cell for row in dialect.rows[-20:] for cell in row]
         seen = decimal_marks(pa.array(cells, pa.large_string()))
-        self.origin = Origin(str(path), "line", spelling, seen, dialect.separator == ";")
+        self.origin = Origin(name, "line", spelling, seen, dialect.separator == ";")
         self._separator = dialect.separator
+        self._delimiter = "\t" if dialect.separator == SPACES else dialect.separator
+        self._ids_start_with_hash = not comments and any(map(is_comment, lines))
+        self._commented = CommentedRows(self.origin)
         self.least_bytes = path.stat().st_size // (4 if dialect.separator == SPACES else 1)
-        self._skip = self._locate_header(dialect.rows, dialect.width, headed)
+        self._locate_header(dialect, {k: lines[k] for k in sorted(comments)}, headed)
 
-    def _stream(self) -> pa.NativeFile | io.RawIOBase:
-        stream = pa.input_stream(self.path)
-        return _Tabbed(stream) if self._separator == SPACES else stream
+    def _first_lines(self, name: str) -> list[str]:
+        assert self.path is not None
+        with (
+            readable(name, self.encoding),
+            closing(whole_lines(self.path, self.encoding, LONGEST_LINE)) as blocks,
+        ):
+            head = next(blocks, b"")
+            if b"\0" in head:
+                raise UnicodeError("zero bytes")
+            return [line.decode("utf-8-sig") for line in head.splitlines()[: 10 * PREVIEW_LINES]]
+
+    def _blocks(self) -> Iterator[bytes]:
+        """The text below the header."""
+        assert self.path is not None
+        blocks = whole_lines(self.path, self.encoding, _BLOCK_BYTES)
+        first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+        start = 0
+        for _, line in zip(range(self._skip), _LINE.finditer(first), strict=False):
+            start = line.end()
+        yield first[start:]
+        yield from blocks
 
     def _arrays(
         self, columns: list[int], numeric: int
     ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
-        """pyarrow converts numbers quickest. From the first batch that defeats it, all is text."""
-        origin, done = self.origin, 0
+        """pyarrow converts numbers quickest. From the first block that defeats it, all is text."""
+        origin = self.origin
         mark = origin.spelling.decimal or origin.decimal_seen or ("" if origin.semicolons else ".")
+        as_text = self._conversion(columns, 0, ".")
+        conversion = as_text
         if numeric and len(mark) == 1:
-            with suppress(pa.ArrowInvalid):
-                for batch in self._parsed(columns, numeric, mark):
-                    yield batch
-                    done += 1
-                return
-        yield from itertools.islice(self._parsed(columns, 0, "."), done, None)
+            conversion = self._conversion(columns, numeric, mark)
+        done, unfinished = self._skip, b""
+        judged = ((block, self._is_plain(block)) for block in self._blocks())
+        for block, is_plain in read_ahead(judged):
+            if unfinished or not is_plain:
+                block, unfinished = self._plain_rows(unfinished, block, done)
+            if not block:
+                continue
+            try:
+                arrays, lines, line_count = self._parsed(block, conversion, done)
+            except pa.ArrowInvalid:
+                conversion = as_text
+                self._require_utf8(block, done)
+                arrays, lines, line_count = self._parsed(block, conversion, done)
+            done += line_count
+            yield arrays, lines
+        if unfinished:
+            raise stray_quote(origin.name, done + 1)
+        self._commented.report(done)
+
+    def _plain_rows(self, unfinished: bytes, block: bytes, done: int) -> tuple[bytes, bytes]:
+        """One row a line, without comments, and the start of any row that the block cuts."""
+        first_line = done + unfinished.count(b"\n")
+        if not self._ids_start_with_hash and may_hold_comments(block):
+            block = self._without_comments(block, first_line)
+        if self._separator == SPACES and block:
+            self._require_utf8(block, first_line)
+            block = _tabbed(block)
+        block = unfinished + block
+        if quotes_are_paired(block, self._delimiter):
+            return block, b""
+        return on_single_lines(block, self._delimiter, len(self.names), self.origin.name, done)
+
+    def _is_plain(self, block: bytes) -> bool:
+        """Whether pyarrow can take the block as it is."""
+        if self._separator == SPACES or may_hold_comments(block):
+            return False
+        return quotes_are_paired(block, self._delimiter)
+
+    def _without_comments(self, block: bytes, done: int) -> bytes:
+        """A comment leaves an empty line, so that the count holds."""
+        kept, start, line = [], 0, done + 1
+        for comment in COMMENT_LINE.finditer(block):
+            kept.append(block[start : comment.start()])
+            start = comment.end()
+            line += kept[-1].count(b"\n")
+            text = comment[0].decode(errors="replace")
+            if self._has_cells_of_a_row(text):
+                self._commented.rows[line] = text
+        return b"".join([*kept, block[start:]])
+
+    def _has_cells_of_a_row(self, comment: str) -> bool:
+        readings = comment, comment.lstrip("# ")
+        return any(len(split_line(text, self._separator)) == len(self.names) for text in readings)
+
+    def _require_utf8(self, block: bytes, done: int) -> None:
+        try:
+            block.decode()
+        except UnicodeDecodeError as error:
+            line = done + block.count(b"\n", 0, error.start) + 1
+            with readable(f"{self.origin.name}, line {line},"):
+                raise
+
+    def _conversion(self, columns: list[int], numeric: int, mark: str) -> Any:
+        types = {str(k): pa.large_string() for k in columns}
+        types |= {str(k): pa.float64() for k in columns[len(columns) - numeric :]}
+        return pyarrow.csv.ConvertOptions(
+            column_types=types,
+            decimal_point=mark,
+            null_values=MISSING,
+            strings_can_be_null=True,
+            include_columns=[str(k) for k in columns],
+        )
 
     def _parsed(
-        self, columns: list[int], numeric: int, mark: str
-    ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+        self, block: bytes, conversion: Any, done: int
+    ) -> tuple[list[pa.Array], np.ndarray, int]:
+        """The columns of a block, the line of each row, and how many lines the block has."""
         blank_lines: list[int] = []
         ragged: list[Any] = []
 
@@ -75,59 +176,40 @@ class DelimitedPart(Part):
 
         keys = [str(k) for k in range(len(self.names))]
         read = pyarrow.csv.ReadOptions(
-            column_names=keys, skip_rows=self._skip, block_size=_BLOCK_BYTES, use_threads=False
+            column_names=keys, block_size=len(block) + 1, use_threads=False
         )
-        parse = pyarrow.csv.ParseOptions(
-            delimiter="\t" if self._separator == SPACES else self._separator,
-            ignore_empty_lines=False,
-            newlines_in_values=True,
-            invalid_row_handler=on_ragged_row,
-        )
-        convert = pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.large_string())
-            | {keys[k]: pa.float64() for k in columns[len(columns) - numeric :]},
-            decimal_point=mark,
-            null_values=MISSING,
-            strings_can_be_null=True,
-            include_columns=[keys[k] for k in columns],
-        )
-        done = self._skip
+        parse = pyarrow.csv.ParseOptions(delimiter=self._delimiter, ignore_empty_lines=False)
+        parse.invalid_row_handler = on_ragged_row
         try:
-            with self._stream() as stream:
-                for batch in pyarrow.csv.open_csv(stream, read, parse, convert):
-                    lines = np.arange(done, done + len(batch)) + 1
-                    done += len(batch)
-                    gaps = np.array(blank_lines, int) - np.arange(len(blank_lines))
-                    yield batch.columns, lines + np.searchsorted(gaps, lines, "right")
-        except pa.ArrowInvalid as error:
+            table = pyarrow.csv.read_csv(pa.BufferReader(block), read, parse, conversion)
+        except pa.ArrowInvalid:
             if ragged:
-                raise InputError(
-                    f"{self.path}, line {ragged[0].number}: {ragged[0].actual_columns} cells where "
-                    f"the table has {len(keys)} ({ragged[0].text[:60]!r}). Give every row the same "
-                    "number, with NA for a missing value and quotes around text with a separator."
-                ) from None
-            if "Empty CSV" not in str(error) and "Could not skip" not in str(error):
-                raise
+                raise self._ragged_row(ragged[0], done) from None
+            raise
+        rows = np.arange(len(table)) + 1
+        gaps = np.array(blank_lines, int) - np.arange(len(blank_lines))
+        lines = done + rows + np.searchsorted(gaps, rows, "right")
+        line_count = len(table) + len(blank_lines)
+        return table.columns, lines, line_count
 
-
-class _Tabbed(io.RawIOBase):
-    """Text in aligned columns, with a tab for each run of blanks."""
-
-    def __init__(self, stream: pa.NativeFile) -> None:
-        self._text = io.TextIOWrapper(io.BufferedReader(stream), "utf-8-sig")
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1, /) -> bytes:
-        text = self._text.read(size // 8) + self._text.readline(_PREVIEW_BYTES)
-        lines = pc.utf8_trim_whitespace(pa.array(text.removesuffix("\n").split("\n")))
-        tabbed = pc.replace_substring_regex(
-            pc.binary_join_element_wise(lines, "", " "), r'("[^"]*"|\S+)\s+', "\\1\t"
+    def _ragged_row(self, row: Any, done: int) -> InputError:
+        return InputError(
+            f"{self.origin.name}, line {done + row.number}: {row.actual_columns} cells where the "
+            f"table has {len(self.names)} ({row.text[:60]!r}). Give every row the same number, "
+            "with NA for a missing value and quotes around text with a separator."
         )
-        rows = pa.ListArray.from_arrays([0, len(lines)], pc.utf8_rtrim_whitespace(tabbed))
-        return pc.binary_join(rows, "\n")[0].as_buffer().to_pybytes() + b"\n" if text else b""
 
-    def close(self) -> None:
-        self._text.close()
-        super().close()
+
+def _preview_length(lines: list[str]) -> int:
+    """Comments and empty lines at the top do not count."""
+    first = next((k for k, line in enumerate(lines) if line.strip()), 0)
+    return first + PREVIEW_LINES
+
+
+def _tabbed(block: bytes) -> bytes:
+    """Text in aligned columns, with a tab for each run of blanks."""
+    lines = pc.split_pattern(pa.array([block[:-1]], pa.string()), "\n").flatten()
+    padded = pc.binary_join_element_wise(pc.utf8_trim_whitespace(lines), "", " ")
+    tabbed = pc.replace_substring_regex(padded, r'("[^"]*"|\S+)\s+', "\\1\t")
+    rows = pa.ListArray.from_arrays([0, len(lines)], pc.utf8_rtrim_whitespace(tabbed))
+    return bytes(pc.binary_join(rows, "\n")[0].as_buffer()) + b"\n"

@@ -1,7 +1,9 @@
 """One file or DataFrame, read in batches of rows."""
 
 import hashlib
-import re
+import lzma
+import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,15 +15,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mixspec.errors import InputError, TooLargeError
-from mixspec.io.dialect import first_table_row, header_row
+from mixspec.io.dialect import Dialect
+from mixspec.io.header import (
+    RowKind,
+    commented_header,
+    first_table_row,
+    header_row,
+    kind_of_row,
+    short_row,
+)
 from mixspec.io.numbers import is_number
 from mixspec.io.origin import Origin, Positions, Spelling
 from mixspec.io.table import Table, concatenate, flags, make_table
+from mixspec.io.types import series_array
 from mixspec.linalg.memory import require_memory
 
 BATCH_BYTES = 1 << 25
 PREVIEW_LINES = 200
 MOST_ROWS, MOST_COLUMNS = 1_000_000_000, 100_000
+_READ_ERRORS = (
+    pa.ArrowException, OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error
+)  # fmt: skip
 _SMALLER = "Use fewer rows or columns, or a machine with more memory."
 
 
@@ -33,6 +47,12 @@ class Part(ABC):
     names: list[str]
     headed: bool = True
     path: Path | None = None
+    sheet = ""
+    encoding = "utf-8"
+    first_row: RowKind = "names"  # what the row that gave the names looks like
+    commented_names: Sequence[str] = ()  # of a comment above the table that could be its header
+    header_may_be_prose = False  # whether that comment could as well be a sentence
+    _top: Dialect | None = None  # the first rows, where a file does not say what its header is
     least_bytes = 0  # that it takes in memory, as far as is known before reading
 
     @abstractmethod
@@ -48,7 +68,7 @@ class Part(ABC):
         """
         chosen = list(range(len(self.names)) if columns is None else columns)
         names = [self.names[k] for k in chosen]
-        with readable(self.origin.name):
+        with readable(self.origin.name, self.encoding):
             for count, (arrays, lines) in enumerate(self._arrays(chosen, numeric)):
                 self._check_limits(int(lines.max(initial=0)))
                 if count > 3:
@@ -73,26 +93,66 @@ class Part(ABC):
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def _locate_header(self, rows: list[list[str]], width: int, headed: bool) -> int:
-        """Set the names, and return how many rows come before the body."""
+    def name_columns(self, names: list[str]) -> None:
+        """Say that the table has no header, and that these are its columns."""
+        if self._top is not None:
+            self._start_body(self._first_data_row())
+        self.names, self.headed = names, True
+        self.first_row, self.header_may_be_prose = "names", False
+        self.commented_names = []
+
+    def _start_body(self, skip: int) -> None:
+        """So many rows come before the body."""
+        self._skip = skip
+
+    def _first_data_row(self) -> int:
+        assert self._top is not None
+        rows, width = self._top.rows, self._top.width
+        first = next(k for k, row in enumerate(rows) if len(row) == width and any(row))
+        if (place := short_row(rows, first)) is not None:
+            raise InputError(
+                f"{self.origin.name}, {self.origin.unit} {place + 1}: {len(rows[place])} cells "
+                f"where the table has {width}. Give every row the same number, with NA for a "
+                "missing value, or start the line with # if it is a title."
+            )
+        return first
+
+    def _locate_header(self, top: Dialect, comments: dict[int, str], headed: bool) -> None:
+        """Set the names and the start of the body. In `top`, comments are empty rows."""
+        rows, width = top.rows, top.width
         if width == 0:
             raise InputError(f"{self.origin.name} is empty.")
+        self._top = top
         place, cells = (header_row if headed else first_table_row)(rows, width)
-        self.headed = headed or len(rows[place]) != width
-        self.names = cells if self.headed else [str(k + 1) for k in range(width)]
+        above = [text for line, text in comments.items() if line < place]
+        self.commented_names, may_be_prose = commented_header(above, top)
+        kind = kind_of_row(cells, rows[place + 1 :])
+        if not headed and (len(rows[place]) == width or kind == "data"):
+            self.names = [str(k + 1) for k in range(width)]
+            self.headed, self.header_may_be_prose = False, may_be_prose
+            self._start_body(self._first_data_row())
+        elif self.commented_names and (kind == "data" or (kind == "unclear" and not may_be_prose)):
+            self.name_columns(self.commented_names)
+            self.header_may_be_prose = may_be_prose
+        else:
+            self.names, self.first_row = cells, kind
+            self._start_body(place + 1)
         self._check_limits()
-        return place + self.headed
 
 
 @contextmanager
-def readable(name: str) -> Iterator[None]:
+def readable(name: str, encoding: str = "utf-8") -> Iterator[None]:
+    """Turns the errors of reading a file into messages."""
     try:
         yield
-    except (UnicodeDecodeError, pa.ArrowException, OSError) as error:
-        if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
-            line = re.search(r"Row #(\d+)", str(error))
-            where = f"{name}, line {line[1]}," if line else name
-            raise InputError(f"{where} is not UTF-8 text. Save the file as CSV UTF-8.") from None
+    except UnicodeError:
+        remedy = "Name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        if encoding != "utf-8":
+            remedy = f"Check --encoding, or give it to one table, as in --encoding FILE={encoding}"
+        raise InputError(
+            f"{name} is not {encoding.upper()} text. {remedy}, or save the file as CSV UTF-8."
+        ) from None
+    except _READ_ERRORS as error:
         raise InputError(f"{name} cannot be read: {error}") from None
 
 
@@ -142,11 +202,10 @@ class MemoryPart(Part):
 
 
 def frame_part(frame: pd.DataFrame, name: str, spelling: Spelling) -> Part:
-    if any(level is not None and level not in frame for level in frame.index.names):
-        frame = frame.reset_index()
-    arrays = []
-    for _, series in frame.items():
-        mixed = series.dtype == object and "mixed" in pd.api.types.infer_dtype(series)
-        arrays.append(pa.array(series.astype("string") if mixed else series, from_pandas=True))
+    """The named levels of the index come first, as columns."""
+    levels = [level for level in frame.index.names if level is not None and level not in frame]
+    if levels:
+        frame = frame.reset_index(levels)
+    arrays = [series_array(series) for _, series in frame.items()]
     names = [str(column).strip() for column in frame.columns]
     return MemoryPart(Origin(name, "row", spelling), names, arrays)

@@ -45,8 +45,8 @@ def left_join(left: Table, right: Table, on: Sequence[str]) -> Join:
         row = lost[places[0]]
         raise InputError(
             f"{left.positions.describe(row)}: the key {left_keys[row].as_py()!r} matches "
-            f"{twins[0].as_py()!r} in {names[1]} only without letter case or leading zeros. "
-            "Spell the keys alike in both files."
+            f"{twins[0].as_py()!r} in {names[1]} only without letter case or leading zeros, or "
+            "spaces. Spell the keys alike in both files."
         )
     if not matched.any():
         raise InputError(

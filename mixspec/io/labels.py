@@ -1,18 +1,22 @@
 """Ids and class levels. They are labels: the same whatever type the table stores them in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mixspec.io.dates import is_date, readings
+from mixspec.io.numbers import is_number
 from mixspec.io.table import Column, Table, flags, matches
 
 # The writer guards text that a spreadsheet would run with an apostrophe, and pandas saves whole
 # numbers beside missing ones as 12.0. Neither is part of the label.
 _DECORATED = r"^(?:'([=+\-@].*)|(-?\d+)[.,]0)$"
+# What nobody sees in a cell: terminal colours, Excel's escapes, control and zero-width characters
+_INVISIBLE = r"\x1b\[[0-9;]*m|_x00[01][0-9A-F]_|[\x00-\x08\x0e-\x1f\x7f-\x9f\p{Cf}]"
+_ODD_SPACE = r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}]"
 _FROM_R = r"^[1-9](\.\d{1,5})?e\+(0[5-9]|1[0-4])$"  # R writes 100000 as 1e+05, and loses nothing
 _DAMAGED = {
     r"^\d[.,]\d+[eE]\+?\d\d$|^\d[eE]\+\d\d$": (
@@ -51,8 +55,11 @@ def identifiers(column: Column) -> pa.Array:
         digits = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.large_string())
         return pc.if_else(whole, digits, column.text())
     text = column.text()
-    if not matches(text, r"[.,'+#]").any():
+    if not matches(text, r"[.,'+#]|[^ -~]|_x00").any():
         return text
+    if matches(text, f"{_INVISIBLE}|{_ODD_SPACE}").any():
+        visible = pc.replace_substring_regex(text, _INVISIBLE, "")
+        text = replace(column, values=pc.replace_substring_regex(visible, _ODD_SPACE, " ")).text()
     if (spelt_by_r := matches(text, _FROM_R)).any():
         whole = pc.if_else(spelt_by_r, text, None).cast(pa.float64()).cast(pa.int64())
         text = pc.coalesce(whole.cast(text.type), text)
@@ -89,6 +96,8 @@ def keys(column: Column) -> pa.Array:
         return text
     days = pa.array([date.isoformat() for date in found[0]], text.type)
     clock = pc.struct_field(pc.extract_regex(levels, r"[ T](?P<clock>\d\d?:\d\d.*)$"), 0)
+    clock = pc.replace_substring_regex(clock, r"(\.0+)?\s*(Z|[+-]\d\d:?\d\d)?$", "")
+    clock = pc.replace_substring_regex(clock, r"^(\d+:\d\d)$", r"\1:00")
     timed = matches(clock, "[1-9]")
     spelt = pc.binary_join_element_wise(days, clock, pa.scalar(" ", text.type))
     return pc.if_else(timed, spelt, days).take(encoded.indices)
@@ -103,26 +112,44 @@ def row_keys(table: Table, names: Sequence[str]) -> pa.Array:
 def classes(column: Column, missing: Sequence[str] = ()) -> Labels:
     """The levels of a class effect. Two spellings of what may be one level stop the run."""
     text = keys(column)
-    labels = encode(pc.if_else(pc.is_in(text, pa.array(missing, text.type)), None, text))
-    loose = loosely(labels.levels)
+    labels = encode(_without_codes(text, missing) if missing else text)
+    # "1 11" and "11 1" are two levels.
+    loose = loosely(pc.replace_substring_regex(labels.levels, r"(\d) +(\d)", r"\1_\2"))
     first = pc.index_in(loose, loose).to_numpy()
     if (twin := first != np.arange(len(first))).any():
         level = int(twin.argmax())
         raise column.error(
             int((labels.codes == level).argmax()),
             f"differs from {labels.levels[int(first[level])].as_py()!r} only in letter case, "
-            "leading zeros, a full stop or the coding of a letter. Spell them alike if they are "
-            "one level, or rename one.",
+            "spaces, leading zeros, a full stop or the coding of a letter. Spell them alike if "
+            "they are one level, or rename one.",
         )
     return labels
 
 
+def _without_codes(text: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """A numeric code also matches with a decimal comma, or with further zeros after the mark."""
+    numbers = {float(code) for code in missing if is_number(code)}
+    levels = text.unique()
+    fractions = levels.filter(matches(levels, r"^-?\d+([.,]\d+)?$")).to_pylist()
+    codes = [level for level in fractions if float(level.replace(",", ".")) in numbers]
+    return pc.if_else(pc.is_in(text, pa.array([*missing, *codes], text.type)), None, text)
+
+
 def loosely(text: pa.Array) -> pa.Array:
-    """To find labels that were probably meant to match: without letter case, leading zeros, a
-    final full stop, and the ways in which Unicode can spell one letter."""
+    """To find labels that were probably meant to match: without letter case, spaces, leading zeros,
+    a final full stop, and the ways in which Unicode can spell one letter."""
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.utf8_normalize(text, "NFKD")
+    if _holds_space(text):
+        text = pc.replace_substring(text, " ", "")
     return pc.utf8_rtrim(pc.utf8_ltrim(pc.utf8_lower(text), "0"), ".")
+
+
+def _holds_space(text: pa.Array) -> bool:
+    """One look at the bytes of all strings is far quicker than one at each."""
+    characters = text.buffers()[2]
+    return characters is not None and bool((np.frombuffer(characters, np.uint8) == ord(" ")).any())
 
 
 def index_of(wanted: pa.Array, among: pa.Array) -> np.ndarray:
@@ -132,7 +159,7 @@ def index_of(wanted: pa.Array, among: pa.Array) -> np.ndarray:
 
 
 def near_misses(absent: pa.Array, among: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    """Which absent labels would match but for letter case or leading zeros, and with what."""
+    """Which absent labels would match but for case, spaces or leading zeros, and with what."""
     found = index_of(loosely(absent), loosely(among if len(absent) else among[:0]))
     places = np.flatnonzero(found >= 0)
     return places, among.take(found[places])

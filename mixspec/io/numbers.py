@@ -66,6 +66,10 @@ def try_numbers(column: Column, missing: Sequence[str] = ()) -> tuple[np.ndarray
         values = _floats(pc.if_else(readable, text, None))
     unreadable |= np.isinf(values)
     codes = [float(code) for code in missing if is_number(code)]
+    # Single precision holds -99.9 as -99.9000015, and a wider type that was cast from it does too.
+    is_single = column.values.type == pa.float32()
+    inexact = [code for code in codes if abs(code) < 1e38 and (is_single or code % 1)]
+    codes += np.array(inexact, np.float32).tolist()
     return np.where(np.isin(values, codes), np.nan, values) if codes else values, unreadable
 
 
@@ -79,12 +83,16 @@ def _floats(values: pa.Array) -> np.ndarray:
     return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
-def _plain_numbers(column: Column) -> np.ndarray | None:
-    """The quick way, for a column that needs no interpretation."""
-    if column.is_text and any(
+def may_have_decimal_commas(column: Column) -> bool:
+    return any(
         origin.semicolons or "," in origin.decimal_seen or origin.spelling.decimal == ","
         for origin in column.positions.origins
-    ):
+    )
+
+
+def _plain_numbers(column: Column) -> np.ndarray | None:
+    """The quick way, for a column that needs no interpretation."""
+    if column.is_text and may_have_decimal_commas(column):
         return None
     with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return _floats(column.values)

@@ -8,46 +8,86 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from mixspec.errors import InputError
+from mixspec.errors import InputError, examples
+from mixspec.io.declared import (
+    Scoped,
+    codec_name,
+    name_if_headerless,
+    require_one_name_each,
+    split_names,
+)
 from mixspec.io.delimited import DelimitedPart
-from mixspec.io.formats import Part, frame_part
+from mixspec.io.formats import Part, frame_part, readable
 from mixspec.io.origin import Spelling
 from mixspec.io.parquet import ParquetPart
+from mixspec.io.sources import PARQUET, WORKBOOK, PipeCopy, files_of
+from mixspec.io.streams import require_other_than_utf8
 from mixspec.io.table import Table, concatenate
 from mixspec.io.workbook import WorkbookPart
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
 
-_PARQUET, _WORKBOOK = {".parquet", ".pq"}, {".xlsx", ".xlsm", ".xls", ".ods"}
-_IN_FOLDERS = {".csv", ".tsv", ".txt", ".dat", ".ped", ".gz"} | _PARQUET | _WORKBOOK
-
 
 @dataclass
 class Reader:
-    """Opens the inputs of one job, and remembers them."""
+    """Opens the inputs of one job, and remembers them.
+
+    `unseen_columns` are those that --missing names, and that no table has shown yet.
+    """
 
     spelling: Spelling = field(default_factory=Spelling)
+    encodings: Scoped = field(default_factory=lambda: Scoped("--encoding"))
+    columns: Scoped = field(default_factory=lambda: Scoped("--columns"))
+    unseen_columns: set[str] = field(default_factory=set)
     opened: dict[str, list[Part]] = field(default_factory=dict)
+    _pipes: dict[Path, PipeCopy] = field(default_factory=dict)
 
     def open(self, source: Source, role: str, headed: bool = True) -> list[Part]:
         """`role` is what the table is for, such as "pedigree"."""
         if isinstance(source, pd.DataFrame):
             parts = [frame_part(source, f"the {role} table", self.spelling)]
         else:
-            given = [source] if isinstance(source, str | os.PathLike) else source
-            parts = [self._part(*file, headed) for one in given for file in _files(one)]
-        paths = [(part.path.resolve(), part.names) for part in parts if part.path]
-        if not parts or any(path in paths[:k] for k, path in enumerate(paths)):
+            parts = []
+            for given in [source] if isinstance(source, str | os.PathLike) else source:
+                name, _, sheet = os.fspath(given).partition("::")
+                parts += [self._part(file, sheet, role, headed) for file in files_of(name)]
+        identities = [(part.path.resolve(), part.sheet) for part in parts if part.path]
+        if not parts or len(set(identities)) < len(identities):
             raise InputError(f"Give the {role} as one or more files, each named once.")
+        for part in parts:
+            if names := split_names(self.columns.particular(role, part.origin.name)):
+                require_one_name_each(part, names)
+                part.name_columns(names)
+            self.unseen_columns -= {name.casefold() for name in part.names}
         self.opened[role] = parts
         return parts
 
     def read(self, source: Source, role: str) -> Table:
-        table = concatenate([part.read() for part in self.open(source, role)])
+        """The whole table, with or without a header."""
+        parts = self.open(source, role)
+        for part in parts:
+            name_if_headerless(self.columns, part, role)
+            self.unseen_columns -= {name.casefold() for name in part.names}
+        table = concatenate([part.read() for part in parts])
         if len(table) == 0:
             raise InputError(f"{table.positions.name} has no rows under its header.")
         return table
+
+    def require_options_used(self) -> None:
+        """Once all tables are open: an option that met no table or column is a slip."""
+        self.encodings.require_tables()
+        self.columns.require_tables()
+        if self.columns.general and "" not in self.columns.takers:
+            raise InputError(
+                "--columns is for a table with no header, and fits none here. Leave it out or, if "
+                f"a table's first row is data, name it: --columns FILE={self.columns.general}"
+            )
+        if self.unseen_columns:
+            raise InputError(
+                f"--missing names the column {examples(sorted(self.unseen_columns))}, which no "
+                "table has. Check its spelling."
+            )
 
     def checksums(self) -> dict[str, list[dict[str, str]]]:
         """File names without their folders, so that a result can be passed on."""
@@ -59,28 +99,19 @@ class Reader:
     def paths(self) -> tuple[Path, ...]:
         return tuple(p.path.resolve() for parts in self.opened.values() for p in parts if p.path)
 
-    def _part(self, path: Path, sheet: str, headed: bool) -> Part:
-        if path.suffix.lower() in _PARQUET:
+    def _part(self, path: Path, sheet: str, role: str, headed: bool) -> Part:
+        name = str(path)
+        if path.is_fifo():
+            if path not in self._pipes:
+                self._pipes[path] = PipeCopy(path)
+            path = self._pipes[path].path
+        particular = self.encodings.particular(role, name)
+        if path.suffix.lower() in PARQUET:
             return ParquetPart(path, self.spelling)
-        if path.suffix.lower() in _WORKBOOK:
+        if path.suffix.lower() in WORKBOOK:
             return WorkbookPart(path, sheet, self.spelling, headed)
-        return DelimitedPart(path, self.spelling, headed)
-
-
-def _files(given: PathLike) -> list[tuple[Path, str]]:
-    name, _, sheet = os.fspath(given).partition("::")
-    path = Path(name).expanduser()
-    if path.is_file():
-        return [(path, sheet)]
-    if not path.is_dir():
-        raise InputError(f"{path} does not exist, or is not a file or folder. Check the path.")
-    found = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file()
-        and file.suffix.lower() in _IN_FOLDERS
-        and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-    ]
-    if not found:
-        raise InputError(f"{path} holds no text, Parquet or xlsx table.")
-    return [(file, sheet) for file in found]
+        encoding = codec_name(particular or self.encodings.general or "utf-8")
+        if encoding != "utf-8" and not particular:
+            with readable(name):
+                require_other_than_utf8(path, name, encoding)
+        return DelimitedPart(path, self.spelling, headed, encoding, name)

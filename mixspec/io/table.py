@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from mixspec.errors import InputError, examples
 from mixspec.io.origin import Positions, concatenate_positions
+from mixspec.io.types import plain, unambiguous_text
 from mixspec.linalg.memory import require_memory
 
 _MISSING_WORDS = ("", ".", "*", "NA", "N/A", "#N/A", "NaN", "NULL", "<NA>", "\\N")
@@ -22,6 +23,7 @@ class Column:
     values: pa.Array
     positions: Positions
     conflict: str = ""  # why it must not be used, if it must not
+    is_categorical: bool = False  # declared so by pandas or R, even if its levels are numbers
 
     @property
     def is_text(self) -> bool:
@@ -29,6 +31,11 @@ class Column:
 
     def text(self) -> pa.Array:
         """Trimmed strings, with null for a missing value."""
+        if pa.types.is_nested(self.values.type):
+            raise InputError(
+                f"Column {self.name!r} of {self.positions.name} holds several values in a cell. "
+                "Give each a column."
+            )
         text = pc.utf8_trim_whitespace(self.values.cast(pa.large_string()))
         return pc.if_else(pc.is_in(text, pa.array(MISSING, pa.large_string())), None, text)
 
@@ -65,7 +72,7 @@ class Table:
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise InputError(
                 f"{source} has no column {name!r}.{hint} Its columns are "
-                f"{examples(self.names, 15)}; the first row of a table must name them."
+                f"{examples(self.names, 15)}. The first row of a table names them, or --columns."
             )
         if len(found) > 1:
             raise InputError(f"{source} has {len(found)} columns named {name!r}. Rename one.")
@@ -104,19 +111,11 @@ def _rebuild(
 
 
 def make_table(names: list[str], arrays: Iterable[pa.Array], positions: Positions) -> Table:
-    columns = (Column(n, _plain(a), positions) for n, a in zip(names, arrays, strict=True))
+    columns = (
+        Column(name, plain(array), positions, is_categorical=pa.types.is_dictionary(array.type))
+        for name, array in zip(names, arrays, strict=True)
+    )
     return Table(tuple(columns), positions)
-
-
-def _plain(values: pa.Array) -> pa.Array:
-    if isinstance(values, pa.lib.NumericArray):
-        return values
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    is_text = values.type in (pa.string(), pa.string_view(), pa.null())
-    return values.cast(pa.large_string()) if is_text else values
 
 
 def conformed(table: Table, first: Table) -> tuple[Column, ...]:
@@ -143,7 +142,8 @@ def concatenate(tables: list[Table]) -> Table:
     def stacked(k: int) -> pa.Array:
         arrays = [columns[k].values for columns in aligned]
         if len({array.type for array in arrays}) > 1:
-            arrays = [array.cast(pa.large_string()) for array in arrays]
+            decimal = first.positions.origins[0].spelling.decimal
+            arrays = [unambiguous_text(array, decimal) for array in arrays]
         return pa.concat_arrays(arrays)
 
     positions = concatenate_positions([table.positions for table in tables])

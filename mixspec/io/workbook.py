@@ -1,16 +1,22 @@
 """Workbooks: reading a sheet, and writing a table in which text stays text."""
 
+import datetime
 import io
 import re
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from mixspec.errors import InputError
+from mixspec.io.comments import CommentedRows, find_comments
+from mixspec.io.dialect import Dialect
 from mixspec.io.formats import PREVIEW_LINES, MemoryPart
+from mixspec.io.header import header_row, kind_of_row
 from mixspec.io.origin import Origin, Spelling
+from mixspec.io.types import LIKE_THOUSANDS
 from mixspec.linalg.memory import require_memory
 
 _ROWS = 1_048_575  # under the header of one sheet
@@ -19,34 +25,90 @@ _CELL_BYTES, _MANY_CELLS = 64, 10_000_000
 
 class WorkbookPart(MemoryPart):
     def __init__(self, path: Path, sheet: str, spelling: Spelling, headed: bool) -> None:
-        import python_calamine
-
-        try:
-            _check_size(path)
-            book = python_calamine.CalamineWorkbook.from_path(path)
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False)
-                for name in [sheet] * bool(sheet) or book.sheet_names
-            }
-        except (python_calamine.CalamineError, OSError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path} cannot be read as a workbook: {error}") from None
-        filled = [name for name, found in sheets.items() if found.height]
-        if len(filled) > 1:
-            raise InputError(f"{path} has several sheets. Name one, as in {path}::{filled[0]}")
-        cells = sheets[filled[0]].to_python(skip_empty_area=False) if filled else []
-        rows = [[_cell_text(cell) for cell in row] for row in cells]
         self.path, self.origin = path, Origin(str(path), "row", spelling)
-        skip = self._locate_header(rows[:PREVIEW_LINES], len(rows[0]) if rows else 0, headed)
-        body = zip(*rows[skip:], strict=True)
-        self._held = [pa.array([cell or None for cell in c], pa.large_string()) for c in body]
-        self._first_line = skip + 1
+        self.sheet, cells, merged = _read_sheet(path, sheet)
+        rows = [[_cell_text(cell, spelling) for cell in row] for row in cells]
+        width = len(rows[0]) if rows else 0
+        commented = CommentedRows(self.origin)
+        comments = {}
+        for place in sorted(find_comments([row[0] for row in rows])):
+            comments[place] = "\t".join(rows[place])
+            if any(rows[place][1:]):
+                commented.rows[place + 1] = " ".join(rows[place])
+            rows[place] = [""] * width
+        self._columns = [
+            pa.array([cell or None for cell in column], pa.large_string())
+            for column in zip(*rows, strict=True)
+        ]
+        top = Dialect("\t", rows[:PREVIEW_LINES], width)
+        if not any(map(any, top.rows)):
+            raise InputError(f"{path} is empty, or its table starts below row {PREVIEW_LINES}.")
+        self._locate_header(top, comments, headed)
+        self._refuse_merged(merged, rows, top)
+        commented.rows = {row: text for row, text in commented.rows.items() if row > self._skip}
+        commented.report(len(rows))
+
+    def _start_body(self, skip: int) -> None:
+        self._skip, self._first_line = skip, skip + 1
+        self._held = [column[skip:] for column in self._columns]
+
+    def _refuse_merged(self, merged: list[Any], rows: list[list[str]], top: Dialect) -> None:
+        """A merged cell shows its value in several places, but holds it only in the first."""
+        from xlsxwriter.utility import xl_range
+
+        place, cells = header_row(top.rows, top.width)
+        has_header = kind_of_row(cells, top.rows[place + 1 :]) != "data"
+        for (row, column), last in sorted(merged):
+            in_body = place + has_header <= row < len(rows) and column < top.width
+            if in_body and rows[row][column]:
+                raise InputError(
+                    f"{self.path}: the cells {xl_range(row, column, *last)} are merged, and only "
+                    f"the first holds {rows[row][column]!r}. Unmerge them, and fill in each."
+                )
 
 
-def _cell_text(cell: object) -> str:
-    # A spreadsheet keeps 15 digits, so a longer whole number stays in its rounded spelling.
-    if isinstance(cell, float) and cell.is_integer():
+def _read_sheet(path: Path, sheet: str) -> tuple[str, list[Any], list[Any]]:
+    """The name of the sheet, its rows of cells, and its ranges of merged cells."""
+    import python_calamine
+
+    is_ods = path.suffix.lower() == ".ods"  # calamine cannot list its merged cells
+    try:
+        _check_size(path)
+        book = python_calamine.CalamineWorkbook.from_path(path)
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            for name in ([sheet] if sheet else book.sheet_names)
+        }
+    except (python_calamine.CalamineError, OSError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be read as a workbook: {error}") from None
+    filled = [name for name, content in sheets.items() if content.height]
+    if len(filled) > 1:
+        raise InputError(f"{path} has several sheets. Name one, as in {path}::{filled[0]}")
+    if not filled:
+        raise InputError(f"{path} is empty.")
+    content = sheets[filled[0]]
+    cells = content.to_python(skip_empty_area=False, preserve_errors=True)
+    if not is_ods:
+        return filled[0], cells, content.merged_cell_ranges
+    with zipfile.ZipFile(path) as archive:
+        if re.search(rb'number-rows-spanned="(?!1")', archive.read("content.xml")):
+            raise InputError(f"{path} has cells merged over rows. Unmerge them, and fill in each.")
+    return filled[0], cells, []
+
+
+def _cell_text(cell: object, spelling: Spelling) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, datetime.timedelta):
+        cell = cell / datetime.timedelta(days=1)
+    if not isinstance(cell, float):
+        return str(getattr(cell, "value", cell))  # an error's value is its text, such as #REF!
+    if cell.is_integer():
+        # A spreadsheet keeps 15 digits, so a longer whole number stays in its rounded spelling.
         return f"{cell:.0f}" if abs(cell) < 1e15 else f"{cell:.14e}"
-    return str(cell).strip()
+    if spelling.decimal == "," and re.fullmatch(LIKE_THOUSANDS, str(cell)):
+        return f"{cell}0"
+    return str(cell)
 
 
 def _check_size(path: Path) -> None:

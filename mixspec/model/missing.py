@@ -1,44 +1,81 @@
 """Missing-value codes: those that the user names, and the check for those left unnamed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from mixspec.io.numbers import is_number, numbers
+from mixspec.errors import InputError
+from mixspec.io.numbers import is_number, may_have_decimal_commas, numbers
 from mixspec.io.table import Column
 
-_USUAL_CODES = (0, -9, -99, -999, -9999, -99999, 999, 9999, 99999)
+_USUAL_CODES = (0, -9, -99, -999, -9999, -99999, 999, 9999, 99999, -99.9, -999.9)
+_WITH_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 
 
 @dataclass(frozen=True)
 class MissingCodes:
-    """Each is CODE, COLUMN=CODE, or `none` to say that the data hold no further codes."""
+    """Each is CODE or COLUMN=CODE. The code `none` says that a spike in the data is no code."""
 
     given: Sequence[str] = ()
 
+    @cached_property
+    def _pairs(self) -> list[tuple[str, str]]:
+        """Each column, or "" for all, with its code. Commas part codes, except as in -99,9."""
+        pairs = []
+        for item in self.given:
+            is_one_number = _WITH_DECIMAL_COMMA.fullmatch(item.partition("=")[2].strip() or item)
+            for piece in [item] if is_one_number else item.split(","):
+                name, _, code = piece.rpartition("=")
+                pairs.append((name.strip().casefold(), code.strip()))
+        return pairs
+
+    @cached_property
+    def unseen_columns(self) -> set[str]:
+        """The named columns that have not been met yet."""
+        return {name for name, _ in self._pairs if name}
+
     def codes(self, column: Column, is_trait: bool) -> list[str]:
         """A bare 0 applies to traits alone, since it is an ordinary level or covariate."""
-        found = []
-        for item in self.given:
-            name, _, code = item.rpartition("=")
-            zero = is_number(code) and float(code) == 0
-            applies = name.casefold() == column.name.casefold() if name else is_trait or not zero
-            if applies and item != "none":
-                found.append(code)
-        return found
+        self.unseen_columns.discard(column.name.casefold())
+        codes = []
+        for name, code in self._pairs:
+            if name not in ("", column.name.casefold()) or (not name and code == "none"):
+                continue
+            if _WITH_DECIMAL_COMMA.fullmatch(code):
+                code = _with_decimal_point(code, column)
+            is_zero = is_number(code) and float(code) == 0
+            if name or is_trait or not is_zero:
+                codes.append(code)
+        return codes
 
     def numbers(self, column: Column, is_trait: bool) -> np.ndarray:
         values = numbers(column, self.codes(column, is_trait))
-        for code in () if "none" in self.given else _USUAL_CODES[0 if is_trait else 1 :]:
+        if {("", "none"), (column.name.casefold(), "none")} & set(self._pairs):
+            return values
+        for code in _USUAL_CODES:
             hit = values == code
             if hit.sum() >= (1 if code < -9 else 2) and _far_outside(code, values[~hit]):
+                option = f"={code}" if is_trait or code else f" {column.name}={code}"
                 raise column.error(
                     hit.argmax(),
                     f"occurs {hit.sum():,} time(s), far outside the other values. If it means "
-                    f"missing, use --missing={code}; if it is data, use --missing none.",
+                    f"missing, use --missing{option}; if it is data, use --missing none.",
                 )
         return values
+
+
+def _with_decimal_point(code: str, column: Column) -> str:
+    number = code.replace(",", ".")
+    if not may_have_decimal_commas(column):
+        first, second = code.split(",")
+        raise InputError(
+            f"--missing={code} could be one code or two. Write --missing={number}, or "
+            f"--missing={first} --missing={second}."
+        )
+    return number
 
 
 def _far_outside(code: float, rest: np.ndarray) -> bool:

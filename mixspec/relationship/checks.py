@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from mixspec.io.labels import near_misses
 from mixspec.io.table import matches
+from mixspec.relationship.garbled import garbled_parents
 from mixspec.relationship.order import generations, loops
 from mixspec.relationship.problems import Findings
 from mixspec.relationship.rows import PedigreeRows
@@ -105,8 +106,19 @@ class Checker:
             self._names(animals),
             " has no row, but ",
             twins,
-            " has, which differs only in letter case or leading zeros. Spell them alike or, if "
-            "they are two animals, give each a row.",
+            " has, which differs only in letter case, spaces or leading zeros. Spell them alike "
+            "or, if they are two animals, give each a row.",
+        )
+        garbled = listed + garbled_parents(self.ids[listed:], self.ids[:listed])
+        garbled = np.setdiff1d(garbled, animals)
+        self._report(
+            ("error", "garbled_parent"),
+            garbled,
+            seen_at[garbled],
+            "the parent '",
+            self._names(garbled),
+            "' has no row, and holds a character that the other ids do not. Correct it, write 0 "
+            "if the parent is unknown or, if the id is right, give it a row.",
         )
         self._check_shapes(seen_at)
         if monoecious:

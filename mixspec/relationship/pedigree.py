@@ -2,11 +2,13 @@
 
 import itertools
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
+from mixspec.io.declared import Scoped
 from mixspec.io.formats import Part
 from mixspec.linalg.pattern import starts
 from mixspec.relationship.checks import Checker
@@ -62,8 +64,12 @@ def load_pedigree(
     repair: bool = False,
     monoecious: bool = False,
     grouping: Grouping | None = None,
+    columns: Scoped | None = None,
+    chosen: Sequence[str] = (),
 ) -> Pedigree:
-    rows, groups = read_rows(parts), None
+    """`columns` is --columns, and `chosen` is --pedigree-columns."""
+    rows = read_rows(parts, columns, chosen)
+    groups = None
     if grouping and grouping.rule != "year":
         rows, groups = take_named(rows, grouping)
     encoded = pa.concat_arrays(rows.ids).dictionary_encode()
@@ -73,7 +79,7 @@ def load_pedigree(
     parents = np.full((len(ids), 2), -1, np.int32)
     parents[: len(first_row)] = codes[first_row, 1:]
 
-    checker = Checker(rows, ids, codes, first_row, parents)
+    checker = Checker(rows, ids, codes, first_row, parents, list(rows.findings))
     checker.check_rows(groups.of_parents if groups else codes[:, :0])
     checker.check_ids(monoecious)
     checker.check_birth_order()

@@ -56,7 +56,7 @@ def check(tmp_path, text, **options):
         "V1\tV2\tV3\n1\t.\t*\n2\tUUUUUUUUUUUUUUUUUUU\t0\n3\t1\t2\n4\t1\t2\n5\t3\t4\n",
         "Herdbook;;\nDam ID;Animal;SIRE\n4;5;3\n2;3;1\n2;4;1\n2;4;1\n",
         '"","calf","father","mother"\n"1",5,3,4\n"2",3,1,2\n"3",4,1,2\n',
-        '"a" "b" "c"\n"7" 5 3 4\n"8" 3 1 2\n"9" 4 1 2\n',
+        '"V1" "V2" "V3"\n"7" 5 3 4\n"8" 3 1 2\n"9" 4 1 2\n',
         "id,sire,dam\n5,3,4\n3,1,2\n4,1,2\n,,\nid,sire,dam\n",
         "id,sire,dam\n5,3.0,4.0\n3,1.0,2.0\n4,1.0,2.0\n1,0.0,\n",
     ],
