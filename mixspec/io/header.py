@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+import numpy as np
+
 from mixspec.io.dates import is_date
 from mixspec.io.dialect import SPACES, Dialect, split_line
 from mixspec.io.numbers import is_number
@@ -49,6 +51,8 @@ def kind_of_row(cells: list[str], below: list[list[str]]) -> RowKind:
     numbering = [cell for cell in cells if cell]
     if len(numbering) > 1 and numbering == [str(k) for k in range(len(numbering))]:
         return "names"  # as pandas numbers its columns
+    if _is_series([float(cell) for cell in cells[-6:] if is_number(cell)]):
+        return "names"
     rows = [row for row in below if len(row) == len(cells) and row != cells][:50]
     has_data = False
     for k, cell in enumerate(cells[:_WIDE]):
@@ -60,6 +64,14 @@ def kind_of_row(cells: list[str], below: list[list[str]]) -> RowKind:
         elif _stands_out(cell, column):
             return "names"
     return "data" if has_data else "unclear"
+
+
+def _is_series(values: list[float]) -> bool:
+    """Wavenumbers, days or years in even steps, which head columns of their own."""
+    if len(values) < 4 or min(values) < 10:
+        return False
+    steps = np.diff(values)
+    return bool(np.ptp(steps) < 0.3 * np.abs(steps).max())
 
 
 def _stands_out(word: str, column: list[str]) -> bool:

@@ -55,10 +55,13 @@ class Reader:
         identities = [(part.path.resolve(), part.sheet) for part in parts if part.path]
         if not parts or len(set(identities)) < len(identities):
             raise InputError(f"Give the {role} as one or more files, each named once.")
+        general_names = split_names(self.columns.general)
         for part in parts:
             if names := split_names(self.columns.particular(role, part.origin.name)):
                 require_one_name_each(part, names)
                 part.name_columns(names)
+            elif part.first_row == "data" and len(general_names) == len(part.names):
+                name_if_headerless(self.columns, part, role)
             self.unseen_columns -= {name.casefold() for name in part.names}
         self.opened[role] = parts
         return parts
