@@ -23,6 +23,7 @@ _QUANTITY = re.compile(
 )
 _YEAR = re.compile(r".*year|yr|yob|generation|gen")
 _LIKELY_CLASS = re.compile("parity|lact|month", re.I)
+_BY_NAME = "its name is that of a class"
 _FEW_LEVELS = 12
 _FEWEST_LEVELS, _FEWEST_IN_LEVEL = 10, 5  # to judge a column by the means of its levels
 _LEAST_JUMP = 0.08  # the variance between neighbouring levels, over that within a level
@@ -90,11 +91,11 @@ def _named_as_code(variable: Variable, distinct: np.ndarray, spec: Specification
     words = _words(variable)
     spelt_together = "".join(words)  # as in herd_test_day
     if _CODE.fullmatch(spelt_together) or spelt_together == "testday":
-        return "so says its name"
+        return _BY_NAME
     if any(map(_QUANTITY.fullmatch, words)) or (words and _YEAR.fullmatch(words[-1])):
         return ""
     is_month = words[-1:] == ["month"] and distinct[0] >= 1 and distinct[-1] <= 12
-    return "so says its name" if is_month or any(map(_CODE.fullmatch, words)) else ""
+    return _BY_NAME if is_month or any(map(_CODE.fullmatch, words)) else ""
 
 
 def _are_dates(distinct: np.ndarray) -> bool:

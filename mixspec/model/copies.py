@@ -1,9 +1,9 @@
 """The check that no records were given twice."""
 
 import numpy as np
+import pyarrow as pa
 
 from mixspec.io.duplicates import refuse_copies, repeats, row_hashes, wholesale_copies
-from mixspec.io.numbers import try_numbers
 from mixspec.io.table import Column, Table
 from mixspec.model.formula import Variable
 from mixspec.model.specification import Specification
@@ -41,7 +41,7 @@ def _with_all_columns(hashes: np.ndarray, table: Table, rows: np.ndarray) -> np.
         tied = tied[is_tied]
         if len(tied) == 0:
             break
-        if not _numbers_the_rows(column):
+        if not (pa.types.is_nested(column.values.type) or _numbers_the_rows(column)):
             cells = column.values.take(rows[tied]).dictionary_encode(null_encoding="encode")
             hashes[tied] = row_hashes([hashes[tied], cells.indices.to_numpy()], len(tied))
     return hashes
@@ -51,7 +51,9 @@ def _numbers_the_rows(column: Column) -> bool:
     """As R and pandas do when they save a table. A copy then has a number of its own."""
     if not column.name:
         return True
-    start = Column(column.name, column.values[:100], column.positions)
-    if not (np.diff(try_numbers(start)[0]) == 1).all():
+    try:
+        column.values[:1].cast(pa.int64())  # most text fails here, at no cost
+        numbers = column.values.cast(pa.int64())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return False
-    return bool((np.diff(try_numbers(column)[0]) == 1).all())
+    return bool((np.diff(numbers.to_numpy(zero_copy_only=False)) == 1).all())

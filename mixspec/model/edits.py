@@ -142,7 +142,7 @@ def _measured_variables(
     variables: Variables, spec: Specification
 ) -> list[tuple[Variable, np.ndarray]]:
     """The traits, covariates and weight, each with a mask of the traits that depend on it."""
-    measured = []
+    measured: list[tuple[Variable, np.ndarray]] = []
     if not spec.has_computed_traits:
         measured += zip(spec.traits, np.eye(len(spec.traits), dtype=bool), strict=True)
     for variable in spec.predictors():

@@ -106,7 +106,8 @@ class UnknownParents:
 
     def stand_ins(self, terms: list[RandomTerm], relationship: Relationship) -> StandIns:
         """For the terms that share this relationship and one covariance matrix."""
-        codes, offspring = {}, np.empty(0, int)
+        codes = {}
+        offspring = np.empty(0, int)
         has_direct_effect = any(term.kind == "animal" for term in terms)
         on_pedigree = self.pedigree is not None and relationship is self.pedigree.additive
         for ids in dict.fromkeys(term.variables for term in terms):

@@ -84,6 +84,11 @@ def test_copies_are_found_in_any_order_and_behind_row_numbers():
         build(records.assign(row=range(650)), "milk ~ dim + (1 | herd)")
 
 
+def test_columns_outside_the_model_need_not_be_readable():
+    records = herd().assign(y=np.arange(600) % 7 // 6, note="1,234", points=[[1.0, 2.0]] * 600)
+    assert len(build(records, "y ~ 1").y) == 600
+
+
 def test_copies_are_found_among_chance_repeats():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"sire": rng.integers(20, size=3000), "y": rng.integers(2, size=3000)})
