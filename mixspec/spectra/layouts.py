@@ -46,13 +46,14 @@ def arrange(part: Part) -> Arranged:
         if 0 in block or not _has_axis_down_the_side(part.names, first_rows.columns[0]):
             return Arranged(without_second_axis(part, block, first_rows))
 
-    table = _without_row_numbers(_with_first_point(part.read()))
+    table = _with_first_point(part.read())
     axis = _axis_column(table)
-    others = [c for c in table.columns if c is not axis and not AXIS_NAME.fullmatch(c.name)]
+    others = [column for column in table.columns if column is not axis and _is_data(column)]
     value = _value_column(table, axis, others)
     if value is not None:
         return _pivoted(part, axis, value, [column for column in others if column is not value])
-    return Arranged(_transposed(part, axis, others))
+    turned = _transposed(part, axis, others)
+    return Arranged(without_second_axis(turned, spectral_values(turned.names), turned.read()))
 
 
 def _has_axis_down_the_side(names: list[str], first: Column) -> bool:
@@ -77,12 +78,16 @@ def _labels(column: Column, rows: int | None = None) -> list[str]:
 
 def _is_row_numbers(column: Column) -> bool:
     values, _ = try_numbers(column)
-    return len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    values = values[~np.isnan(values)]
+    return (
+        len(values) >= _FEWEST_POINTS and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    )
 
 
 def _with_first_point(table: Table) -> Table:
     """Two columns of numbers with no header lost their first row to it."""
-    if len(table.columns) != 2 or not all(is_number(n.replace(",", ".")) for n in table.names):
+    is_numeric = all(is_number(name.replace(",", ".")) for name in table.names)
+    if len(table.columns) != 2 or not is_numeric or len(table) == 0:
         return table
     longer = table.take(np.arange(-1, len(table)).clip(0))
     columns = []
@@ -93,13 +98,11 @@ def _with_first_point(table: Table) -> Table:
     return Table(tuple(columns), longer.positions)
 
 
-def _without_row_numbers(table: Table) -> Table:
-    """The index that pandas and R write before the other columns."""
-    first, *rest = table.columns
-    if len(rest) < 2 or not _is_row_numbers(first):
-        return table
-    has_axis = any(AXIS_NAME.fullmatch(c.name) or _MELTED_NAME.fullmatch(c.name) for c in rest)
-    return Table(tuple(rest), table.positions) if has_axis else table
+def _is_data(column: Column) -> bool:
+    """Not a second axis, the index that pandas and R write, or the gap after a last separator."""
+    if not column.name and column.values.null_count == len(column.values):
+        return False
+    return not (AXIS_NAME.fullmatch(column.name) or _is_row_numbers(column))
 
 
 def _axis_column(table: Table) -> Column:
@@ -115,11 +118,12 @@ def _value_column(table: Table, axis: Column, others: list[Column]) -> Column | 
     """The one column that holds all the values, if the table has a row for each of them."""
     labels = axis.text()
     distinct = labels.drop_null().unique().to_pylist()
-    if not others or len(spectral_values(distinct)) < max(_FEWEST_POINTS, len(distinct)):
+    points = spectral_values(distinct)
+    if not others or len(points) < max(_FEWEST_POINTS, len(distinct) / 2):
         return None
-    named = [column for column in others if _is_value_name(column.name)]
     if len(distinct) > 0.75 * len(labels):
-        return _lone_spectrum(others)
+        return _lone_spectrum(others) if len(points) == len(distinct) else None
+    named = [column for column in others if _is_value_name(column.name)]
     if len(named) == 1:
         return named[0]
     if not named and table.columns[-2] is axis:
@@ -151,8 +155,9 @@ def _pivoted(part: Part, axis: Column, value: Column, described_by: list[Column]
         codes, levels = pd.factorize(np.array(_labels(column), object))
         sample = pd.factorize(sample * len(levels) + codes)[0]
     first_rows = np.unique(sample, return_index=True)[1]
-    if "" in headers:
-        raise axis.error(int(axis.text().is_null().index(True).as_py()), "names no point.")
+    is_point = np.isin(point, list(spectral_values(list(headers))))
+    if not is_point.all():
+        raise axis.error(is_point.argmin(), "names no spectral point. Correct or remove the row.")
     if (is_repeat := pd.Index(sample * len(headers) + point).duplicated()).any():
         problem = "comes twice for one sample. Add a column that tells its spectra apart."
         raise axis.error(is_repeat.argmax(), problem)
@@ -181,11 +186,10 @@ def _pivoted(part: Part, axis: Column, value: Column, described_by: list[Column]
     return Arranged(MemoryPart(origin, [*described, *headers], arrays), transmittance)
 
 
-def _transposed(part: Part, axis: Column, columns: list[Column]) -> Part:
+def _transposed(part: Part, axis: Column, samples: list[Column]) -> Part:
     """For samples in columns: the axis column names the rows, those that describe them too."""
     labels = _labels(axis)
     last = _last_point(labels)
-    samples = [column for column in columns if column.values.null_count < len(labels)]
     if last is None or not samples:
         raise InputError(
             f"{part.origin.name} has no spectral columns: its headers are "

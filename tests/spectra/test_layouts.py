@@ -36,6 +36,7 @@ LAYOUTS = {
     .to_csv(index=False),
     "melted": NEW.add_prefix("X").reset_index().melt("sample").to_csv(index=False),
     "turned with an index": TURNED.to_csv(),
+    "turned with the index last": TURNED.assign(row=np.arange(40)).to_csv(index=False),
     "turned with two axes": TURNED.assign(nm=1e7 / POINTS).to_csv(index=False),
     "second row of wavelengths": under_header("wavelength (nm)", 1e7 / POINTS).round(4).to_csv(),
     "second row of pins": under_header("", np.arange(40) + 260).to_csv(),
@@ -69,8 +70,9 @@ def test_files_of_one_spectrum_are_named_after_themselves(form, header, calibrat
     ("table", "message"),
     [
         (pd.concat([LONG, LONG[:1]]), "comes twice for one sample"),
+        (LONG.replace({"wavenumber": {"1020": "#REF!"}}), "row 16.*names no spectral point"),
         (LONG[1:], "missing from a spectrum"),
-        (LONG.assign(noise=np.arange(len(LONG))), "varies within a spectrum"),
+        (LONG.assign(noise=np.arange(len(LONG)) / 7), "varies within a spectrum"),
         (LONG.assign(value=1.0), "Head one column"),
     ],
 )
