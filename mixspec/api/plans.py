@@ -18,6 +18,7 @@ from mixspec.api.options import ReadOptions
 from mixspec.api.pedigrees import PedigreeOptions
 from mixspec.api.samples import SpectraOptions
 from mixspec.calibration.recipe import Recipe
+from mixspec.calibration.screening import Screening
 from mixspec.calibration.splits import Scheme
 from mixspec.errors import InputError, examples
 from mixspec.model.specification import parse_specification
@@ -28,8 +29,8 @@ COMMANDS: dict[str, tuple[str, tuple[type, ...]]] = {
     "simulate": ("Simulation", ()),
     "pedigree": ("CheckedPedigree", (PedigreeOptions,)),
     "standardise": ("Standardisation", (SpectraOptions,)),
-    "calibrate": ("Calibration", (SpectraOptions, Recipe, Scheme)),
-    "compare": ("Comparison", (SpectraOptions, Recipe, Scheme)),
+    "calibrate": ("Calibration", (SpectraOptions, Recipe, Scheme, Screening)),
+    "compare": ("Comparison", (SpectraOptions, Recipe, Scheme, Screening)),
     "predict": ("", (SpectraOptions,)),
     "fit": ("Fit", (FitOptions,)),
     "blup": ("Fit", (FitOptions,)),
