@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
+from mixspec.evaluation import history
 from mixspec.evaluation.comparison import Evaluation
-from mixspec.evaluation.given import check_same_calibration, given_matrices
-from mixspec.evaluation.routes import DP, IP, Matrices
+from mixspec.evaluation.given import check_same_calibration
+from mixspec.evaluation.reuse import matrices_for
+from mixspec.evaluation.routes import DP, IP, Matrices, trait_names
+from mixspec.io.numbers import numbers
 from mixspec.io.read import PathLike, Reader
 from mixspec.io.table import Table
-from mixspec.model.build import Model
+from mixspec.model.build import Frame, Model
 
 
 def earlier_run(
@@ -47,10 +52,20 @@ def earlier_components(
 
 
 def matrices_of(table: Table, model: Model) -> Matrices:
-    return dict(
-        zip(
-            model.blocks,
-            given_matrices(table, list(model.blocks.values()), model.traits),
-            strict=True,
-        )
-    )
+    return dict(zip(model.blocks, matrices_for(table, model), strict=True))
+
+
+def require_earlier_records(
+    earlier: Evaluation, components: dict[str, Table], frame: Frame, calibration: Calibration
+) -> None:
+    """`components` are the earlier run's, by route. One route tells as much as both."""
+    route = IP if IP in components else DP
+    traits = trait_names(calibration, route)
+    if finding := history.far_fewer_records(components[route], frame, traits):
+        raise history.records_gone(finding)
+    table = frame.variables.table
+    values = np.column_stack([numbers(table[name]) for name in traits])[frame.rows]
+    predicted = values[:, 0]
+    if route == DP:
+        predicted = values @ calibration.pls.y_loadings + calibration.pls.y_mean
+    history.require_earlier_records(earlier.routes[route].fitted, frame, predicted)

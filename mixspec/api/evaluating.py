@@ -8,15 +8,21 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from mixspec.api.applying import Application, open_calibration
-from mixspec.api.earlier import earlier_components, earlier_run, matrices_of
+from mixspec.api.applying import Application, Applied, open_calibration
+from mixspec.api.earlier import (
+    earlier_components,
+    earlier_run,
+    matrices_of,
+    require_earlier_records,
+)
 from mixspec.api.modelling import ModelOptions
 from mixspec.api.options import provenance, saved
-from mixspec.api.samples import Samples, SpectraOptions
+from mixspec.api.samples import SpectraOptions
+from mixspec.api.screening import LISTING, Screened, measures_of_applied, screen
 from mixspec.api.yardsticks import fitted_scale, true_values, unseen_reference
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
-from mixspec.evaluation import comparison
+from mixspec.evaluation import comparison, reuse
 from mixspec.evaluation.comparison import Evaluation, Row
 from mixspec.evaluation.fit import Fit
 from mixspec.evaluation.joint import JOINT, joint_rows, run_joint
@@ -48,7 +54,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(ModelOptions, SpectraOptions):
-    pass
+    keep_ruined_spectra: bool = False
 
 
 def evaluate(
@@ -61,6 +67,7 @@ def evaluate(
     validation: Source | None = None,
     validation_model: str | None = None,
     components: Evaluation | PathLike | None = None,
+    other_records: bool = False,
     route: Literal["dp", "ip"] | None = None,
     joint: bool = False,
     true_bv: Source | None = None,
@@ -71,7 +78,8 @@ def evaluate(
     """Estimate parameters and breeding values of a predicted trait by DP and by IP.
 
     `model` has no left side: `~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)`. With
-    `components`, an earlier evaluation, only BLUP is run. `validation` is a separate set of spectra
+    `components`, an earlier evaluation, only BLUP is run, on records that must include most of the
+    earlier ones unless `other_records` is set. `validation` is a separate set of spectra
     with reference values. `top` is the length of the top lists that are compared, at most a tenth
     of the pedigree. `trait` picks one of a calibration of several. `joint` adds the
     route that fits the measured trait with the scores. The further options are those
@@ -96,6 +104,8 @@ def evaluate(
     spec = _specification(model, calibration, settings)
     earlier, inputs = earlier_run(components, out)
     tables_given = earlier_components(earlier, wanted, calibration, reader) if earlier else {}
+    for table in tables_given.values():
+        spec = reuse.completed(spec, table)
     Evaluation.check_destination(out)
 
     log.info("Predicting %s from the spectra.", calibration.trait)
@@ -103,21 +113,26 @@ def evaluate(
     applied = application.whole()
     samples = applied.samples
     related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
-    frame = _frame(spec, samples, *related, settings.edits(), settings)
+    screened = [_screened(applied, calibration, settings.edits(), settings)]
+    frame = _frame(spec, screened[0], *related, settings)
     assert frame.genetic is not None
     animals = frame.random[frame.genetic]
     given = {
         name: matrices_of(table, route_model(frame, calibration, name))
         for name, table in tables_given.items()
     }
+    if earlier and not other_records:
+        require_earlier_records(earlier, tables_given, frame, calibration)
     true = (
         None if true_bv is None else true_values(reader, true_bv, calibration.trait, animals.levels)
     )
     if validation is not None:
         held_out = _specification(validation_model or model, calibration, settings)
-        held_frame, reference = _validation_set(
-            reader, validation, held_out, frame.pedigree, related[1], calibration, settings
+        held_out = replace(held_out, weight=spec.weight, residual_classes=spec.residual_classes)
+        held_frame, reference, held_screened = _validation_set(
+            reader, validation, held_out, frame, related[1], calibration, settings
         )
+        screened.append(held_screened)
     else:
         reference = unseen_reference(application, applied)[frame.rows]
 
@@ -125,6 +140,7 @@ def evaluate(
     together = None if measured is None else run_joint(frame, calibration, measured, solver)
     routes = compared = run_routes(frame, calibration, solver, wanted, given or None)
     notes = describe_prediction(calibration)
+    notes += [note for one_set in screened for note in one_set.notes]
     share = (
         comparison.share_of_prediction(calibration, samples.table.take(frame.rows))
         if DP in wanted
@@ -140,6 +156,7 @@ def evaluate(
     if validation is not None:
         log.info("BLUP on the validation set.")
         compared = run_routes(held_frame, calibration, solver, wanted, routes.components())
+        compared = compared.resting_on(routes)
         parts |= {f"validation/{name}": fit for name, fit in _fits(compared, notes, source).items()}
 
     top = max(1, min(top, len(animals.levels) // 10))
@@ -155,6 +172,7 @@ def evaluate(
         ]
         notes.append(f"The joint route alone is for {calibration.trait} as measured.")
     tables = {"unmatched.csv": samples.unmatched}
+    tables[LISTING] = pd.concat([one_set.listing for one_set in screened], ignore_index=True)
     if applied.drift is not None:
         tables["drift.csv"] = applied.drift
     if earlier:
@@ -205,27 +223,38 @@ def _specification(model: str, calibration: Calibration, settings: ModelOptions)
     return spec.with_traits(trait_names(calibration, IP))
 
 
+def _screened(
+    applied: Applied, calibration: Calibration, edits: Edits, settings: EvaluateOptions
+) -> Screened:
+    return screen(
+        applied.samples.table,
+        measures_of_applied(applied, calibration),
+        replace(edits, unmatched=~applied.samples.has_record),
+        settings.missing_codes(),
+        settings.keep_ruined_spectra,
+    )
+
+
 def _frame(
     spec: Specification,
-    samples: Samples,
+    screened: Screened,
     pedigree: Pedigree | None,
     given: dict[str, LabelledMatrix],
-    edits: Edits,
     settings: ModelOptions,
 ) -> Frame:
-    edits = replace(edits, unmatched=~samples.has_record)
-    return build_frame(spec, samples.table, pedigree, given, edits, settings.missing_codes())
+    missing = settings.missing_codes()
+    return build_frame(spec, screened.table, pedigree, given, screened.edits, missing)
 
 
 def _validation_set(
     reader: Reader,
     spectra: Source,
     spec: Specification,
-    pedigree: Pedigree | None,
+    main: Frame,
     given: dict[str, LabelledMatrix],
     calibration: Calibration,
     settings: EvaluateOptions,
-) -> tuple[Frame, np.ndarray]:
+) -> tuple[Frame, np.ndarray, Screened]:
     """Its frame and reference values. The edits on records belong to the main set alone."""
     needed = [
         calibration.trait,
@@ -233,20 +262,13 @@ def _validation_set(
     ]
     application = Application(settings, reader, spectra, calibration, "validation set", needed)
     applied = application.whole()
-    samples, reference = (
-        applied.samples,
-        fitted_scale(calibration, application.held_out_values(applied)),
-    )
+    reference = fitted_scale(calibration, application.held_out_values(applied))
     edits = Edits(require_pedigree=settings.require_pedigree, add_founders=settings.add_founders)
-    frame = _frame(
-        spec,
-        samples,
-        pedigree,
-        {name: m for name, m in given.items() if name in spec.random},
-        edits,
-        settings,
-    )
-    return frame, reference[frame.rows]
+    screened = _screened(applied, calibration, edits, settings)
+    matrices = {name: matrix for name, matrix in given.items() if name in spec.random}
+    frame = _frame(reuse.with_limits_of(spec, main), screened, main.pedigree, matrices, settings)
+    reuse.require_same_terms(main, frame)
+    return frame, reference[frame.rows], screened
 
 
 def _fits(routes: Routes, notes: list[str], source: dict[str, Any]) -> dict[str, Fit]:

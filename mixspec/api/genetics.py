@@ -2,26 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import pandas as pd
+
+from mixspec.api.components import fitted_beside, read_components
 from mixspec.api.modelling import ModelOptions
 from mixspec.api.options import provenance, saved
-from mixspec.evaluation import solver
+from mixspec.api.screening import LISTING, measures_of_predictions, screen
+from mixspec.evaluation import history, reuse, solver
 from mixspec.evaluation.curves import Curve, plan_curve
+from mixspec.evaluation.estimates import Estimates
 from mixspec.evaluation.fit import Fit
-from mixspec.evaluation.given import (
-    check_same_calibration,
-    fingerprint_of,
-    given_matrices,
-    partial_matrices,
-)
+from mixspec.evaluation.given import check_same_calibration, fingerprint_of, partial_matrices
 from mixspec.evaluation.reporting import make_fit
 from mixspec.io.read import PathLike, Reader, Source
-from mixspec.io.replacement import recover
 from mixspec.io.result import Result
 from mixspec.io.table import Table
 from mixspec.model.build import Model, borrowed_columns, build_frame, build_model
+from mixspec.model.specification import Specification
 from mixspec.model.structure import make_structure
 from mixspec.reml.journal import discard
 from mixspec.vocabulary import FINGERPRINT_COLUMN, listed
@@ -32,6 +31,15 @@ class FitOptions(ModelOptions):
     at: str | float | Sequence[float] | None = None
     sum_over: str | Sequence[float] | None = None
     wald: bool = False
+    keep_ruined_spectra: bool = False
+
+
+class _Source(NamedTuple):
+    """What a fit reports of predicted traits: their calibration, and any ruined spectra."""
+
+    calibration: dict[str, str]
+    notes: list[str]
+    listings: dict[str, pd.DataFrame]
 
 
 def fit(
@@ -54,11 +62,15 @@ def fit(
     settings = FitOptions(**options)
     reader, solving = settings.reader(), settings.solver(out, estimating=True)
     Fit.check_destination(out)
-    held, first = (
-        None if source is None else read_components(reader, source, role)
-        for source, role in ((hold, "held elements"), (start, "starting values"))
-    )
-    built, calibration = _read_model(reader, records, pedigree, model, settings)
+    held = None if hold is None else read_components(reader, hold, "held elements")
+    first = None if start is None else read_components(reader, start, "starting values")
+    built, source = _read_model(reader, records, pedigree, model, settings, held)
+    if held:
+        check_same_calibration(held, source.calibration.get(FINGERPRINT_COLUMN))
+        reuse.require_converged(held)
+        reuse.require_same_meaning(held, built)
+    if first:
+        first = reuse.usable_as_start(first, built)
     labels = list(built.blocks.values()), built.traits
     restrictions = make_structure(
         built,
@@ -68,10 +80,7 @@ def fit(
     )
     curve = _curve(built, settings)
     estimates, notes = solver.reml(built, solving, structure=restrictions)
-    source = provenance(reader, settings.seed) | calibration
-    result = saved(
-        make_fit(estimates, notes, source, reader.paths(), None, curve, settings.wald), out
-    )
+    result = saved(_reported(estimates, notes, source, curve, reader, settings), out)
     discard(solving.checkpoint)
     return result
 
@@ -82,35 +91,51 @@ def blup(
     *,
     model: str | Sequence[str],
     components: Source | Result,
+    other_records: bool = False,
     out: PathLike | None = None,
     **options: Any,
 ) -> Fit:
     """Predict breeding values from given components, which may be singular.
 
-    `components` is a table like components.csv, an earlier fit, or its folder. Options as `fit`.
+    `components` is a table like components.csv, an earlier fit, or its folder. A fit's
+    components bring their curve limits, weights and residual classes. `other_records` allows a
+    few new records without that fit's own. The further options are those of `fit`.
     """
     settings = FitOptions(**options)
     reader, solving = settings.reader(), settings.solver(out, estimating=False)
     Fit.check_destination(out)
     given = read_components(reader, components, "components")
-    built, calibration = _read_model(reader, records, pedigree, model, settings)
-    check_same_calibration(given, calibration.get(FINGERPRINT_COLUMN))
+    built, source = _read_model(reader, records, pedigree, model, settings, given)
+    check_same_calibration(given, source.calibration.get(FINGERPRINT_COLUMN))
+    matrices = reuse.matrices_for(given, built)
+    notes = []
+    if finding := history.far_fewer_records(given, built.frame, built.traits):
+        fitted = None if other_records else fitted_beside(components)
+        if fitted is not None and history.are_later_records(fitted, built):
+            raise history.records_gone(finding)
+        notes.append(f"{finding} The EBVs rest on this run's records alone.")
     curve = _curve(built, settings)
-    estimates = solver.blup(
-        built, given_matrices(given, list(built.blocks.values()), built.traits), solving
+    estimates = solver.blup(built, matrices, solving)
+    return saved(_reported(estimates, notes, source, curve, reader, settings), out)
+
+
+def _reported(
+    estimates: Estimates,
+    notes: list[str],
+    source: _Source,
+    curve: Curve | None,
+    reader: Reader,
+    settings: FitOptions,
+) -> Fit:
+    return make_fit(
+        estimates,
+        [*notes, *source.notes],
+        provenance(reader, settings.seed) | source.calibration,
+        reader.paths(),
+        curve=curve,
+        every_test=settings.wald,
+        listings=source.listings,
     )
-    source = provenance(reader, settings.seed) | calibration
-    return saved(make_fit(estimates, [], source, reader.paths(), None, curve, settings.wald), out)
-
-
-def read_components(reader: Reader, source: Source | Result, role: str) -> Table:
-    """From a table, or from a result that has one, or its folder."""
-    if isinstance(source, Result):
-        return reader.read(source.components, role)
-    if isinstance(source, str | Path) and Path(source).is_dir():
-        recover(Path(source))
-        source = Path(source, "components.csv")
-    return reader.read(source, role)
 
 
 def _curve(model: Model, settings: FitOptions) -> Curve | None:
@@ -124,21 +149,30 @@ def _read_model(
     records: Source,
     pedigree: Source | None,
     model: str | Sequence[str],
-    settings: ModelOptions,
-) -> tuple[Model, dict[str, str]]:
-    """Also returns the fingerprint of the calibration that the traits came from, if any."""
+    settings: FitOptions,
+    components: Table | None = None,
+) -> tuple[Model, _Source]:
     spec, table = settings.specification(model), reader.read(records, "records")
+    if components:
+        spec = reuse.completed(spec, components)
     for variable in *spec.traits, *spec.predictors():
         for name in set(variable.columns()).difference(borrowed_columns(spec, table)):
             table[name]  # a slip in the formula shows before a large pedigree is read
     related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
-    built = build_model(
-        build_frame(spec, table, *related, settings.edits(), settings.missing_codes())
-    )
-    return built, _calibration_of(table, built.traits)
+    edits = settings.edits()
+    missing = settings.missing_codes()
+    source = _Source({}, [], {})
+    if fingerprint := _calibration_of(table, spec):
+        measures = measures_of_predictions(table)
+        screened = screen(table, measures, edits, missing, settings.keep_ruined_spectra)
+        table, edits = screened.table, screened.edits
+        listings = {LISTING: screened.listing}
+        source = _Source({FINGERPRINT_COLUMN: fingerprint}, screened.notes, listings)
+    return build_model(build_frame(spec, table, *related, edits, missing)), source
 
 
-def _calibration_of(table: Table, traits: tuple[str, ...]) -> dict[str, str]:
-    predicted = any(name.startswith("score") or name.endswith("_predicted") for name in traits)
-    found = fingerprint_of(table) if predicted else None
-    return {FINGERPRINT_COLUMN: found} if found else {}
+def _calibration_of(table: Table, spec: Specification) -> str | None:
+    """Its fingerprint, if any trait is one that `predict` wrote."""
+    columns = (name.casefold() for trait in spec.traits for name in trait.columns())
+    predicted = any(name.startswith("score") or name.endswith("_predicted") for name in columns)
+    return fingerprint_of(table) if predicted else None

@@ -2,20 +2,21 @@
 
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixspec.api.genetics import read_components
+from mixspec.api.components import read_components
 from mixspec.api.options import ReadOptions, provenance, saved
 from mixspec.errors import InputError, examples
 from mixspec.evaluation.fit import Fit
 from mixspec.evaluation.given import Entry, check_same_calibration, fingerprint_of, read_entries
+from mixspec.evaluation.meaning import Effect, Meaning, meanings_in_table, with_meanings
 from mixspec.evaluation.parameters import COMPONENT_COLUMNS, labelled_table
 from mixspec.evaluation.pooling import Pooled, sum_expanded_parts
-from mixspec.io.files import read_document
+from mixspec.evaluation.reuse import difference, require_converged
 from mixspec.io.numbers import is_number
 from mixspec.io.read import PathLike, Source
 from mixspec.io.table import Table
@@ -45,9 +46,11 @@ def pool(
     Pooled.check_destination(out)
     reader, fingerprint = ReadOptions(**options).reader(), None
     by_matrix: dict[tuple[str, str], list[Part]] = {}
+    meanings: dict[Effect, Meaning] = {}
     for k, (source, weight) in enumerate(zip(parts, texts, strict=True)):
-        _require_converged(source, k)
         table = read_components(reader, source, f"part {k + 1}")
+        require_converged(table)
+        _merge_meanings(meanings, table)
         check_same_calibration(table, fingerprint)
         fingerprint = fingerprint or fingerprint_of(table)
         entries = read_entries(table)
@@ -60,13 +63,11 @@ def pool(
     if len(unseen := components[components["parts"] == 0]):
         pairs = examples(unseen["term"] + " " + unseen["trait1"] + ", " + unseen["trait2"])
         notes.append(f"No part has {pairs}. Such a covariance is what the other traits imply.")
+    status = "converged" if all(converged) else "not_converged"
+    components = with_meanings(components, meanings, status)
     if fingerprint:
         components[FINGERPRINT_COLUMN] = fingerprint
-    document = {
-        "status": "converged" if all(converged) else "not_converged",
-        "parts": len(parts),
-        "notes": notes,
-    }
+    document = {"status": status, "parts": len(parts), "notes": notes}
     return saved(
         Pooled(
             document | provenance(reader), {"components.csv": components}, {}, {}, reader.paths()
@@ -75,12 +76,28 @@ def pool(
     )
 
 
-def _require_converged(source: Source | Fit, number: int) -> None:
-    info = source.info if isinstance(source, Fit) else {}
-    if isinstance(source, str | Path) and (path := Path(source, "fit.json")).exists():
-        info = read_document(path, Fit.kind, Fit.format_version)
-    if info.get("status") == "not_converged":
-        raise InputError(f"Part {number + 1} did not converge. Fit it again, or leave it out.")
+def _merge_meanings(meanings: dict[Effect, Meaning], table: Table) -> None:
+    """Add those of one more part, which must agree with the earlier parts'."""
+    described = meanings_in_table(table)
+    for trait in {item.effect.trait for item in described}:
+        terms = {item.effect.term for item in described if item.effect.trait == trait}
+        earlier_terms = {effect.term for effect in meanings if effect.trait == trait}
+        if earlier_terms and earlier_terms != terms:
+            raise InputError(
+                f"{table.positions.name} and an earlier part split the variance of {trait} "
+                f"differently: only one has {examples(sorted(terms ^ earlier_terms))}. Fit it "
+                "with the same random terms in every part."
+            )
+    for row, effect, meaning in described:
+        earlier = meanings.setdefault(effect, meaning)
+        if np.isnan(earlier.trait_sd):
+            meanings[effect] = replace(earlier, trait_sd=meaning.trait_sd)
+        if differing := difference(earlier, meaning):
+            raise InputError(
+                f"{table.positions.describe(row)}: the {effect.term} component of {effect.trait} "
+                f"belongs to {differing[2]}, but in an earlier part to {differing[1]}. Fit every "
+                "part with the same model, and write out the limits of any legendre()."
+            )
 
 
 def _matrix(table: Table, entries: list[Entry]) -> tuple[list[Row], np.ndarray]:

@@ -5,18 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from mixspec.api.options import provenance, saved
 from mixspec.api.pedigrees import PedigreeOptions
 from mixspec.calibration.recipe import check_option
 from mixspec.errors import InputError, examples
 from mixspec.evaluation.fit import Fit
-from mixspec.evaluation.publication import Publication, count_daughters, count_herds, trend
-from mixspec.io.labels import classes, identifiers, index_of
+from mixspec.evaluation.origins import herds_of_offspring, pedigree_of_fit
+from mixspec.evaluation.publication import Publication, count_daughters, trend
 from mixspec.io.numbers import is_number
 from mixspec.io.read import PathLike, Source
-from mixspec.io.table import Table
 from mixspec.io.workbook import workbook
 from mixspec.relationship.pedigree import Pedigree
 from mixspec.vocabulary import listed
@@ -64,10 +62,14 @@ def publish(
     signs = dict.fromkeys(weights, 1) | {
         _named(name, list(weights)): -1 for name in listed(reverse, split=True)
     }
+    if index:
+        _require_agreeing_signs(fit.traits, weights[_INDEX], signs)
     combined = {name: fit.combination(own) for name, own in weights.items()}
 
     reader = settings.reader()
-    animals = _aligned(settings.read_pedigree(reader, pedigree), fit)
+    given = settings.read_pedigree(reader, pedigree)
+    assert given is not None
+    animals = pedigree_of_fit(given, reader.checksums()["pedigree"], fit)
     ids, parents = pd.Index(animals.ids.to_pandas()), animals.additive.parents
     places = fit.fitted.drop(columns=["trait", "observed", "fitted", "residual"]).drop_duplicates()
     sex = animals.sex.copy()
@@ -81,9 +83,9 @@ def publish(
     recorded = table["records"].to_numpy() > 0
     table["daughters"] = count_daughters(parents, recorded)
     if records is not None:
-        table["herds"] = _herds(
-            reader.read(records, "records"), fit.info["id_column"], herd, animals, recorded
-        )
+        recordings = reader.read(records, "records")
+        checksums = reader.checksums()["records"]
+        table["herds"] = herds_of_offspring(recordings, checksums, herd, fit, animals)
     in_base, description = _base(listed(base, split=True), animals, recorded)
 
     on_base = pd.DataFrame({name: own["ebv"].reindex(ids) for name, (own, _) in combined.items()})
@@ -104,6 +106,9 @@ def publish(
         .rename_axis("id")
         .reset_index()
     )
+    notes = fit.info["notes"]
+    if not combined[leading][1]:
+        notes.append(f"{leading} has no genetic variance, so the order of the list means nothing.")
     document = {
         "animals": len(ids),
         "base": description,
@@ -116,7 +121,7 @@ def publish(
             "daughters": min_daughters,
             "herds": min_herds,
         },
-        "notes": fit.info["notes"],
+        "notes": notes,
     }
     tables = {
         "list.csv": listing,
@@ -147,45 +152,29 @@ def _index(fit: Fit, terms: list[str]) -> dict[str, np.ndarray]:
             raise InputError(
                 "--index takes TRAIT=WEIGHT, as in milk=1,fat=25, and no trait may be named index."
             )
-        weights[fit.traits.index(_named(name.strip(), fit.traits))] += float(weight)
+        trait = fit.traits.index(_named(name.strip(), fit.traits))
+        if weights[trait]:
+            raise InputError(f"--index has two weights for {fit.traits[trait]}. Give it one.")
+        weights[trait] = float(weight)
+    if terms and not (weights.any() and np.isfinite(weights).all()):
+        raise InputError("--index needs finite weights, of which one at least is not 0.")
     return {_INDEX: weights} if terms else {}
 
 
-def _aligned(pedigree: Pedigree | None, fit: Fit) -> Pedigree:
-    """With the founders that the fit added. Any other difference means another pedigree."""
-    assert pedigree is not None
-    ids = pa.array(fit.ebv["id"].unique(), pa.large_string())
-    added = ids.filter(index_of(ids, pedigree.ids) < 0)
-    counts = fit.info["counts"]["pedigree"]
-    if counts and (
-        len(added) != counts.get("recorded_animals_added", 0)
-        or len(pedigree.ids) + len(added) != len(ids)
-    ):
-        raise InputError(
-            f"{pedigree.name} has other animals than the fit. Give the fit's own pedigree, with "
-            "its options."
-        )
-    if len(pedigree.ids) + len(added) != len(ids):
-        raise InputError(
-            f"{pedigree.name} has animals that the fit's matrix lacks. Remove them from it."
-        )
-    return pedigree.with_founders(added) if len(added) else pedigree
-
-
-def _herds(
-    records: Table, column: str, herd: str, pedigree: Pedigree, recorded: np.ndarray
-) -> np.ndarray:
-    animals, herds = (
-        index_of(identifiers(records[column]), pedigree.ids),
-        classes(records[herd]).codes,
-    )
-    used = np.append(recorded, False)[animals] & (herds >= 0)
-    if not used.any():
-        raise InputError(
-            f"{records.positions.name} has no {herd} for any recorded animal. Give the fit's own "
-            "records."
-        )
-    return count_herds(pedigree.additive.parents, animals[used], herds[used])
+def _require_agreeing_signs(traits: list[str], weights: np.ndarray, signs: dict[str, int]) -> None:
+    """--reverse turns a trait's relative values, and never its weight in the index."""
+    for trait, weight in zip(traits, weights, strict=True):
+        if signs[_INDEX] < 0 and weight * signs[trait] > 0:
+            raise InputError(
+                f"With --reverse index, the list would start with the animals that are worst for "
+                f"{trait}. Leave index out of --reverse, and give a negative weight to each trait "
+                "for which less is better."
+            )
+        if signs[_INDEX] > 0 and signs[trait] < 0 and weight > 0:
+            raise InputError(
+                f"--reverse says that less {trait} is better, but its weight in --index is "
+                f"positive, so animals with more of it would come first. Give {trait}={-weight:g}."
+            )
 
 
 def _base(years: list[str], pedigree: Pedigree, recorded: np.ndarray) -> tuple[np.ndarray, str]:
@@ -193,6 +182,8 @@ def _base(years: list[str], pedigree: Pedigree, recorded: np.ndarray) -> tuple[n
         return recorded, f"the {recorded.sum():,} animals with records"
     if len(years) > 2 or not all(map(str.isdecimal, years)):
         raise InputError("--base takes a birth year, or FIRST,LAST.")
+    if int(years[0]) > int(years[-1]):
+        raise InputError(f"--base takes the earlier year first: {years[-1]},{years[0]}.")
     chosen = recorded & (pedigree.born >= int(years[0])) & (pedigree.born <= int(years[-1]))
     span = " to ".join(years)
     if not chosen.any():
@@ -200,4 +191,7 @@ def _base(years: list[str], pedigree: Pedigree, recorded: np.ndarray) -> tuple[n
             f"No animal with records was born in {span}, by the year column of {pedigree.name}. "
             "Change --base."
         )
-    return chosen, f"the {chosen.sum():,} animals with records that were born in {span}"
+    description = f"the {chosen.sum():,} animals with records that were born in {span}"
+    if undated := int(np.isnan(pedigree.born[recorded]).sum()):
+        description += f" ({undated:,} recorded animals have no birth year)"
+    return chosen, description

@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from mixspec.api.evaluating import EvaluateOptions
 from mixspec.api.options import provenance, saved
+from mixspec.api.screening import LISTING, screen
 from mixspec.calibration.recipe import Recipe
 from mixspec.errors import InputError
+from mixspec.evaluation.ruined import measure_spectra
 from mixspec.evaluation.spectrum import Scan, ratio_table
 from mixspec.io.read import PathLike, Source
 from mixspec.io.table import Column
@@ -61,9 +63,11 @@ def scan(
     table = table.with_columns([Column(_TRAIT, pa.array(noise), table.positions)])
     related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
     edits = replace(settings.edits(), unmatched=~samples.has_record)
-    frame = build_frame(
-        spec.with_traits([_TRAIT]), table, *related, edits, settings.missing_codes()
-    )
+    missing = settings.missing_codes()
+    measures = measure_spectra(absorbance, absorbance)
+    screened = screen(table, measures, edits, missing, settings.keep_ruined_spectra)
+    spec = spec.with_traits([_TRAIT])
+    frame = build_frame(spec, screened.table, *related, screened.edits, missing)
     built = build_model(frame)
     if not built.design.is_plain:
         raise InputError(
@@ -95,11 +99,15 @@ def scan(
         "anchors": found.anchors,
         "interpolation_error": found.error,
         "points_fitted_exactly": int(found.exact.sum()),
-        "notes": [*frame.fixed.hints, *notes],
+        "notes": [*frame.fixed.hints, *screened.notes, *notes],
     }
     from mixspec.report.figures import png
     from mixspec.report.genetics import ratio_spectrum
 
-    tables = {"heritability.csv": ratios, "unmatched.csv": samples.unmatched}
+    tables = {
+        "heritability.csv": ratios,
+        "unmatched.csv": samples.unmatched,
+        LISTING: screened.listing,
+    }
     picture = {"heritability.png": png(ratio_spectrum(ratios))}
     return saved(Scan(document | provenance(reader), tables, {}, {}, reader.paths(), picture), out)

@@ -10,6 +10,9 @@ from mixspec.cli.running import run
 from mixspec.version import __version__
 from mixspec.vocabulary import METHODS
 
+_keep_ruined = flag("--keep-ruined-spectra", "Use spectra far beyond real milk too.")
+_other_records = flag("--other-records", "Run even without most of the components' records.")
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="mixspec")
@@ -60,6 +63,7 @@ _command(
     text("--hold", "CSV", "Elements to hold at given values, as in components.csv."),
     text("--start", "CSV", "Starting values: a components.csv, or a fit's folder."),
     modelling.curves_and_tests,
+    _keep_ruined,
     modelling.iterations,
     reading.tables,
     options.out_folder,
@@ -72,7 +76,9 @@ _command(
     click.option(
         "--components", required=True, metavar="CSV", help="A components.csv, or a fit's folder."
     ),
+    _other_records,
     modelling.curves_and_tests,
+    _keep_ruined,
     reading.tables,
     options.out_folder,
 )
@@ -175,6 +181,8 @@ _command(
     table_option("--validation", "Separate spectra with reference values."),
     click.option("--validation-model", metavar="FORMULA", help="Its model (default: --model)."),
     click.option("--components", metavar="DIR", help="An earlier evaluation: run BLUP only."),
+    _other_records,
+    _keep_ruined,
     choice("--route", "dp ip", "Run one route alone."),
     flag("--joint", "Also fit the measured trait together with the scores."),
     table_option("--true-bv", "True breeding values, for the accuracy."),
@@ -189,6 +197,7 @@ _command(
     modelling.model(),
     calibrating.region,
     calibrating.savgol,
+    _keep_ruined,
     spectra.instruments,
     options.scheduler,
     reading.tables,
@@ -205,7 +214,11 @@ _command(
     text("--index", "TRAIT=W,...", "A selection index, with weights in the traits' units."),
     number("--mean", "Of relative values in the base (default 100)."),
     number("--sd", "Relative points for one genetic standard deviation (default 12)."),
-    text("--reverse", "TRAIT,...", "Traits for which less is better."),
+    text(
+        "--reverse",
+        "TRAIT,...",
+        "Traits for which less is better; their index weights are negative.",
+    ),
     number("--min-reliability", "Of the index or, without one, the first trait."),
     count("--min-daughters", "Fewest offspring with records.", 0),
     count("--min-herds", "Fewest herds with such offspring.", 0),
@@ -229,6 +242,7 @@ _command(
     text("--trait", "NAME", "Which trait of a calibration of several."),
     table_option("--join", "Further columns, as --records gives them to spectra."),
     text("--on", "COL[,COL]", "Key of that join (default: the shared columns)."),
+    _keep_ruined,
     reading.tables,
     options.out_folder,
 )

@@ -20,7 +20,10 @@ COLUMNS = ["route", "statistic", "estimate", "se"]
 
 
 class Evaluation(Result):
-    """Tables: comparison, unmatched, and perhaps changes and drift. `routes` holds the fits."""
+    """Tables: comparison, unmatched, ruined_spectra, and perhaps changes and drift.
+
+    `routes` holds the fits.
+    """
 
     kind = "evaluation"
     usual_files = ("comparison.csv", "dp/fit.json", "ip/fit.json")

@@ -1,11 +1,11 @@
 """The result of `fit` and `blup`, and of each route of `evaluate`."""
 
-import re
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from mixspec.evaluation.fit_migration import from_version_1, from_version_2
 from mixspec.io.result import Result, show
 
 WALD_COLUMNS = {"term": "str", "trait": "str", "df": "int64", "f": "float64", "p": "float64"}
@@ -25,25 +25,17 @@ class Fit(Result):
     """
 
     kind = "fit"
-    format_version = 2
+    format_version = 3
     usual_files = tuple(
         f"{n}.csv" for n in ("components", "parameters", "ebv", "fixed", "random", "fitted")
     )
 
     @classmethod
     def _migrate(cls, version: int, saved: Self) -> Self:
-        """Version 1 had plain models alone, and no tests."""
-        document = saved._document | {"weights": None, "residual_classes": None}
-        wald = pd.DataFrame(columns=list(WALD_COLUMNS)).astype(WALD_COLUMNS)
-        arrays, rows = dict(saved._arrays), saved.components.query("term == 'animal'")
-        if len(rows):
-            matrix = arrays["genetic_matrix"] = np.empty((len(saved.traits),) * 2)
-            i, j = np.triu_indices(len(matrix))
-            matrix[i, j] = matrix[j, i] = rows["estimate"]
-            arrays["main_loadings"] = np.eye(len(matrix))
-        column = re.search(r"animal\(`?(.+?)`?\)", str(document["model"]))
-        document |= {"id_column": column and column[1], "genetic_term": column and "animal"}
-        return cls(document, {**saved._tables, "wald.csv": wald}, arrays)
+        contents = saved._document, dict(saved._tables), dict(saved._arrays)
+        if version == 1:
+            contents = from_version_1(contents)
+        return cls(*from_version_2(contents))
 
     @property
     def status(self) -> str:

@@ -14,8 +14,16 @@ from mixspec.model.structure import check_semidefinite
 from mixspec.vocabulary import FINGERPRINT_COLUMN
 
 
-def _key(name: str | None) -> str:
+def loose_name(name: str | None) -> str:
+    """Without spaces or letter case."""
     return "".join((name or "").split()).casefold()
+
+
+def trait_among(name: str, traits: Sequence[str]) -> str:
+    """The trait of that name, or else of that loose name; empty if there is none."""
+    if name in traits:
+        return name
+    return next((trait for trait in traits if loose_name(trait) == loose_name(name)), "")
 
 
 def fingerprint_of(table: Table) -> str | None:
@@ -57,7 +65,9 @@ def read_entries(table: Table) -> list[Entry]:
             identifiers(table[name]).to_pylist() if needed or name in table else [None] * len(table)
         )
         return [
-            "" if _key(cell) == "direct" and "effect" in name else (cell or "").removeprefix("'")
+            ""
+            if loose_name(cell) == "direct" and "effect" in name
+            else (cell or "").removeprefix("'")
             for cell in cells
         ]
 
@@ -89,23 +99,22 @@ def partial_matrices(
 ) -> list[np.ndarray]:
     """NaN where the table is silent. Rows of other traits are passed over. Rows of other terms,
     effects or classes are an error if `strict`; otherwise a residual without a class serves all."""
-    named = {_key(name): name for name in traits} | {name: name for name in traits}
     places = [
-        {(trait, _key(effect)): k for k, (trait, effect) in enumerate(b.labels(traits))}
+        {(trait, loose_name(effect)): k for k, (trait, effect) in enumerate(b.labels(traits))}
         for b in blocks
     ]
     matrices = [np.full((len(place),) * 2, np.nan) for place in places]
     for entry in read_entries(table):
-        sides = [
-            (named.get(t, named.get(_key(t), "")), _key(e)) for t, e in (entry.one, entry.other)
-        ]
+        sides = [(trait_among(t, traits), loose_name(e)) for t, e in (entry.one, entry.other)]
         if not (sides[0][0] and sides[1][0]):
             continue
-        own = [k for k, block in enumerate(blocks) if _key(block.term) == _key(entry.term)]
+        own = [
+            k for k, block in enumerate(blocks) if loose_name(block.term) == loose_name(entry.term)
+        ]
         in_class = [
             k
             for k in own
-            if _key(blocks[k].residual_class) == _key(entry.residual_class)
+            if loose_name(blocks[k].residual_class) == loose_name(entry.residual_class)
             or not (strict or entry.residual_class)
         ]
         found = [k for k in in_class if all(side in places[k] for side in sides)]

@@ -11,6 +11,8 @@ from mixspec.evaluation.curves import Curve, Trajectory, main_loadings, plan_cur
 from mixspec.evaluation.estimates import Estimates
 from mixspec.evaluation.fit import Fit
 from mixspec.evaluation.likelihood import signature
+from mixspec.evaluation.meaning import meanings_in_model, with_meanings
+from mixspec.evaluation.origins import origin_arrays
 from mixspec.evaluation.parameters import components_table, heritability_within, parameters_table
 from mixspec.evaluation.solutions import ebv_table, fitted_table, fixed_table, random_table
 from mixspec.evaluation.wald import wald_table
@@ -28,11 +30,16 @@ def make_fit(
     parts: dict[str, Fit] | None = None,
     curve: Curve | None = None,
     every_test: bool = False,
+    listings: dict[str, pd.DataFrame] | None = None,
 ) -> Fit:
-    """A `calibration_fingerprint` in the provenance also goes into the components."""
+    """A `calibration_fingerprint` in the provenance also goes into the components.
+
+    `listings` are further tables, by file name.
+    """
     frame, outcome = estimates.model.frame, estimates.outcome
+    meanings = meanings_in_model(frame, estimates.blocks, estimates.traits, estimates.y)
     tables = {
-        "components.csv": components_table(estimates),
+        "components.csv": with_meanings(components_table(estimates), meanings, outcome.status),
         "parameters.csv": parameters_table(estimates),
         "heritability_within.csv": heritability_within(estimates),
         "ebv.csv": ebv_table(estimates),
@@ -40,6 +47,7 @@ def make_fit(
         "random.csv": random_table(estimates),
         "fitted.csv": fitted_table(estimates),
         "wald.csv": wald_table(estimates, every_test),
+        **(listings or {}),
     }
     if curve := curve or plan_curve(frame):
         tables |= Trajectory(estimates, curve).tables()
@@ -49,7 +57,7 @@ def make_fit(
         tables["problems.csv"] = problem_table(frame.pedigree.problems)
 
     errors = [own[:, *np.triu_indices(own.shape[1])] for own in estimates.errors.values()]
-    arrays = {"sampling_errors": np.hstack(errors)}
+    arrays = {"sampling_errors": np.hstack(errors)} | origin_arrays(frame)
     if frame.genetic and (blocks := estimates.pev[frame.genetic]).shape[1] > 1:
         triangles = blocks[:, *np.tril_indices(blocks.shape[1])]
         arrays["pev_triangles"] = 4 * triangles if frame.genetic == "sire" else triangles

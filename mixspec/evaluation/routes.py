@@ -29,6 +29,22 @@ class Routes:
         fitted = {DP: self.scores, IP: self.predicted.get(IP)}
         return {route: estimates.matrices for route, estimates in fitted.items() if estimates}
 
+    def resting_on(self, main: "Routes") -> "Routes":
+        """These routes, marked wherever the components that they took did not converge."""
+        predicted = {
+            route: _no_better_than(estimates, main.predicted[route])
+            for route, estimates in self.predicted.items()
+        }
+        scores = self.scores and main.scores and _no_better_than(self.scores, main.scores)
+        return Routes(predicted, scores)
+
+
+def _no_better_than(estimates: Estimates, source: Estimates) -> Estimates:
+    """BLUP has not converged if the estimation of its components has not."""
+    if source.outcome.status != "not_converged":
+        return estimates
+    return replace(estimates, outcome=replace(estimates.outcome, status="not_converged"))
+
 
 def trait_names(calibration: Calibration, route: str) -> list[str]:
     """The traits that a route fits."""
@@ -131,7 +147,7 @@ def run_routes(
     if IP in routes:
         predicted[IP] = solve(IP, given[IP] if given else None)
     if IP_WITH_DP in routes:
-        predicted[IP_WITH_DP] = replace(
-            solve(IP_WITH_DP, predicted[DP].matrices), errors=predicted[DP].errors
-        )
+        borrowing = solve(IP_WITH_DP, predicted[DP].matrices)
+        borrowing = replace(borrowing, errors=predicted[DP].errors)
+        predicted[IP_WITH_DP] = _no_better_than(borrowing, predicted[DP])
     return Routes(predicted, scores)

@@ -8,7 +8,7 @@ from mixspec.reml.sampling import ZERO_SHARE
 
 
 class Scan(Result):
-    """Tables: heritability, with each term's ratio at each point, and unmatched."""
+    """Tables: heritability, with each term's ratio at each point; unmatched; ruined_spectra."""
 
     kind = "scan"
     usual_files = ("heritability.csv",)

@@ -1,6 +1,8 @@
 """The files of a result: tables at full precision, and documents with a format version."""
 
+import csv
 import json
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ import pyarrow.csv
 from mixspec.errors import InputError
 from mixspec.io.table import matches
 
+_BLOCK = 1 << 20  # bytes
 _RUNNABLE = r"^\s*[=+\-@]"
 _HARMLESS = r"^[+-]?[\d.,]*([eE][+-]?\d+)?$"
 
@@ -65,6 +68,10 @@ def read_saved_table(path: Path, types: dict[str, str]) -> pd.DataFrame:
     """What `write_table` wrote, given the type of each column of a CSV file."""
     if path.suffix != ".csv":
         return pd.read_parquet(path)
+    with path.open(encoding="utf-8-sig", newline="") as stream:
+        header = next(csv.reader(stream), [])
+    if [name.lstrip("'") for name in header] != [name.lstrip("'") for name in types]:
+        raise ValueError(f"the columns of {path.name} were edited after it was saved")
     table = pyarrow.csv.read_csv(
         path,
         pyarrow.csv.ReadOptions(column_names=list(types), skip_rows=1),
@@ -78,6 +85,15 @@ def read_saved_table(path: Path, types: dict[str, str]) -> pd.DataFrame:
         for column, kind in zip(table.columns, types.values(), strict=True)
     ]
     return pa.table(columns, list(types)).to_pandas()
+
+
+def table_checksum(path: Path) -> str:
+    """It tells whether a file was edited. A transfer that changes line ends is no edit."""
+    checksum = 0
+    with path.open("rb") as stream:
+        while block := stream.read(_BLOCK):
+            checksum = zlib.crc32(block.replace(b"\r", b""), checksum)
+    return f"{checksum:08x}"
 
 
 def write_document(content: dict[str, Any], path: Path) -> None:

@@ -14,7 +14,13 @@ import pandas as pd
 import pyarrow as pa
 
 from mixspec.errors import InputError
-from mixspec.io.files import read_document, read_saved_table, write_document, write_table
+from mixspec.io.files import (
+    read_document,
+    read_saved_table,
+    table_checksum,
+    write_document,
+    write_table,
+)
 from mixspec.io.output import check_folder, output_folder
 from mixspec.io.read import PathLike
 from mixspec.io.replacement import recover
@@ -71,11 +77,27 @@ class Result:
     def save(self, folder: PathLike) -> None:
         """Write all files, in place of any earlier result of this kind in the folder."""
         with output_folder(Path(folder), self.kind, self._inputs) as staged:
-            jobs = sorted(self._start_writing(staged), key=lambda job: -job[0].size)
-            in_parallel(lambda job: write_table(*job), jobs)
+            results = dict(self._with_parts(staged))
+            tables = {}
+            for place, result in results.items():
+                place.mkdir(parents=True, exist_ok=True)
+                tables |= {place / name: table for name, table in result._tables.items()}
+            checksums = {}
 
-    def _start_writing(self, folder: Path) -> Iterator[tuple[pd.DataFrame, Path]]:
-        folder.mkdir(parents=True, exist_ok=True)
+            def write(path: Path) -> None:
+                write_table(tables[path], path)
+                checksums[path] = table_checksum(path)
+
+            in_parallel(write, sorted(tables, key=lambda path: -tables[path].size))
+            for place, result in results.items():
+                result._write_all_but_tables(place, checksums)
+
+    def _with_parts(self, folder: Path) -> Iterator[tuple[Path, "Result"]]:
+        yield folder, self
+        for name, part in self._parts.items():
+            yield from part._with_parts(folder / name)
+
+    def _write_all_but_tables(self, folder: Path, checksums: Mapping[Path, str]) -> None:
         contents = {
             "tables": {
                 name: {str(column): _type_name(dtype) for column, dtype in table.dtypes.items()}
@@ -84,6 +106,7 @@ class Result:
             }
             | {name: {} for name in self._tables if not name.endswith(".csv")},
             "rows": {name: len(table) for name, table in self._tables.items()},
+            "checksums": {name: checksums[folder / name] for name in self._tables},
             "arrays": list(self._arrays),
             "parts": list(self._parts),
         } | ({"files": list(self._files)} if self._files else {})
@@ -95,9 +118,6 @@ class Result:
         write_document(document | {"seal": _seal(document)}, folder / f"{self.kind}.json")
         if self._arrays:
             np.savez(folder / _ARRAYS, allow_pickle=False, **self._arrays)
-        yield from ((table, folder / name) for name, table in self._tables.items())
-        for name, part in self._parts.items():
-            yield from part._start_writing(folder / name)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
@@ -124,6 +144,9 @@ class Result:
             for name, rows in contents.get("rows", {}).items():
                 if len(tables[name]) != rows:
                     raise ValueError(f"{name} has {len(tables[name]):,} of its {rows:,} rows")
+            for name, checksum in contents.get("checksums", {}).items():
+                if name in tables and table_checksum(folder / name) != checksum:
+                    raise ValueError(f"{name} was sorted or edited after it was saved")
             arrays = {}
             if contents["arrays"]:
                 with np.load(folder / _ARRAYS, allow_pickle=False) as saved:
@@ -144,7 +167,8 @@ class Result:
             pa.ArrowException,
         ) as error:
             raise InputError(
-                f"The {cls.kind} in {folder} is damaged ({error}). Restore it, or make it again."
+                f"The {cls.kind} in {folder} is damaged ({error}). Restore it, or make it again, "
+                "and edit only copies of its files."
             ) from None
         parts = {name: (cls.part_type or cls).load(folder / name) for name in contents["parts"]}
         return replace(loaded, _parts=parts)
