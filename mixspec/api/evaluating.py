@@ -263,7 +263,7 @@ def _validation_set(
     application = Application(settings, reader, spectra, calibration, "validation set", needed)
     applied = application.whole()
     reference = fitted_scale(calibration, application.held_out_values(applied))
-    edits = Edits(require_pedigree=settings.require_pedigree, add_founders=settings.add_founders)
+    edits = replace(settings.edits(), keep=(), min_records=())
     screened = _screened(applied, calibration, edits, settings)
     matrices = {name: matrix for name, matrix in given.items() if name in spec.random}
     frame = _frame(reuse.with_limits_of(spec, main), screened, main.pedigree, matrices, settings)

@@ -8,7 +8,6 @@ import pandas as pd
 from mixspec.evaluation.fit_migration import from_version_1, from_version_2
 from mixspec.io.result import Result, show
 
-WALD_COLUMNS = {"term": "str", "trait": "str", "df": "int64", "f": "float64", "p": "float64"}
 _MOST_TESTS_SHOWN = 20
 _HEADLINES = {
     "converged": "REML converged",
