@@ -120,7 +120,7 @@ def run_routes(
             "Predicted traits need an intercept or a class effect. Remove '0 +' from the model."
         )
 
-    def solve(route: str, matrices: Matrices | None) -> Estimates:
+    def solve(route: str, matrices: Matrices | None, errors: Matrices | None = None) -> Estimates:
         names = trait_names(calibration, route)
         log.info("Route %s: %s of %s.", route, "BLUP" if matrices else "REML", ", ".join(names))
         model = route_model(frame, calibration, route)
@@ -137,7 +137,8 @@ def run_routes(
                     f"The validation model's {examples(unknown)} has no such component in the main "
                     "model. Remove it."
                 )
-            return blup(model, [matrices[name] for name in model.blocks], own)
+            in_order = [errors[name] for name in model.blocks] if errors else None
+            return blup(model, [matrices[name] for name in model.blocks], own, in_order)
         return reml(model, own, route)[0]
 
     predicted, scores = {}, None
@@ -147,7 +148,7 @@ def run_routes(
     if IP in routes:
         predicted[IP] = solve(IP, given[IP] if given else None)
     if IP_WITH_DP in routes:
-        borrowing = solve(IP_WITH_DP, predicted[DP].matrices)
-        borrowing = replace(borrowing, errors=predicted[DP].errors)
+        errors = None if given else predicted[DP].errors
+        borrowing = solve(IP_WITH_DP, predicted[DP].matrices, errors)
         predicted[IP_WITH_DP] = _no_better_than(borrowing, predicted[DP])
     return Routes(predicted, scores)
