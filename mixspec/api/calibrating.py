@@ -76,6 +76,13 @@ def calibrate(
         application = Application(settings, reader, test, draft, "test set", response.traits)
         applied = application.whole()
         values, tested = application.held_out_values(applied), applied.samples.table
+        if not response.classes:
+            for name, fitted in zip(response.traits, response.targets(values).T, strict=True):
+                if name in tested and (is_extreme := screening.extreme(tested[name], fitted)).any():
+                    values[is_extreme] = np.nan
+                    document["notes"].append(
+                        f"The test leaves out {is_extreme.sum():,} extreme value(s) of {name}."
+                    )
         known = np.flatnonzero(~np.isnan(values.sum(axis=1) + applied.outputs[:, 0]))
         sets["test"] = values[known], applied.outputs[known]
         places["test"] = tested.positions.take(known), np.zeros(len(known), int)

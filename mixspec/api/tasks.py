@@ -89,9 +89,8 @@ def prepare(
     absorbance = settings.absorbance(source, everyone, points, rows)
     reasons[rows[np.isnan(absorbance[:, 0])]] = "no spectrum"
     rows, absorbance = _remaining(reasons, rows, absorbance)
-    if len(rows):
-        reasons[rows[screening.ruined(absorbance, everyone.positions.take(rows))]] = RUINED
-        rows, absorbance = _remaining(reasons, rows, absorbance)
+    reasons[rows[screening.ruined(absorbance, everyone.positions.take(rows))]] = RUINED
+    rows, absorbance = _remaining(reasons, rows, absorbance)
     for column, numbers in _measurements(recipes, traits, everyone.take(rows), settings):
         reasons[rows[screening.extreme(column, numbers)]] = f"{EXTREME} of {column.name}"
     rows, absorbance = _remaining(reasons, rows, absorbance)

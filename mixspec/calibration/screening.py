@@ -45,7 +45,7 @@ class Screening:
 
     def ruined(self, absorbance: np.ndarray, positions: Positions) -> np.ndarray:
         """Which spectra to leave out."""
-        if self.keep_ruined_spectra:
+        if self.keep_ruined_spectra or len(absorbance) < _FEWEST_SAMPLES:
             return np.zeros(len(absorbance), bool)
         is_ruined = _ruined_spectra(absorbance)
         if is_ruined.mean() > _MOST_RUINED:
@@ -80,8 +80,10 @@ def _ruined_spectra(absorbance: np.ndarray) -> np.ndarray:
     departure = np.linalg.norm(absorbance - median, axis=1)
     limit = max(_LEAST_DEPARTURE * length, _OVER_USUAL_DEPARTURE * np.median(departure))
     is_far = departure > limit
-    if len(absorbance) < _FEWEST_SAMPLES or not is_far.any():
-        return np.zeros(len(absorbance), bool)
+    is_centred = length < 2 * np.median(departure)  # then a spectrum near zero is an ordinary one
+    is_blank = (np.linalg.norm(absorbance, axis=1) < _BLANK * length) & ~is_centred
+    if not is_far.any():
+        return np.asarray(is_blank)
 
     is_core = (departure <= np.quantile(departure, _CORE)) & ~is_far
     core = absorbance[is_core][::step]
@@ -91,5 +93,4 @@ def _ruined_spectra(absorbance: np.ndarray) -> np.ndarray:
     residual = ((absorbance - space.mean) ** 2).sum(axis=1) - explained
     roundoff = 1e-9 * departure**2
     is_misshapen = residual > _OVER_USUAL_RESIDUAL * np.median(residual) + roundoff
-    is_blank = np.linalg.norm(absorbance, axis=1) < _BLANK * length
-    return np.asarray(is_far & ((global_h > _RUINED_H) | is_misshapen | is_blank))
+    return np.asarray(is_blank | (is_far & ((global_h > _RUINED_H) | is_misshapen)))

@@ -95,6 +95,8 @@ def test_a_mistyped_laboratory_value_stops_the_run():
     with pytest.raises(InputError, match=r"row 6.*--extreme-values"):
         mixspec.calibrate(table, trait="fat")
     assert_same_as_without(mixspec.calibrate(table, trait="fat", extreme_values="drop"), table, [5])
+    with pytest.raises(InputError, match=r"row 6.*--extreme-values"):
+        mixspec.calibrate(samples(1), trait="fat", test=table)
 
 
 def test_copies_stop_the_run_or_share_a_fold():
