@@ -1,5 +1,6 @@
 """Independent jobs on a Dask cluster, where the user names one."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -61,7 +62,17 @@ def cluster(address: str | None) -> Iterator[None]:
         ) from None
     finally:
         _CLIENT.reset(token)
+        _close_quietly(client)
+
+
+def _close_quietly(client: Any) -> None:
+    """Dask logs a traceback when it is closed while it tries to reach a lost scheduler."""
+    disabled_before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
         client.close()
+    finally:
+        logging.disable(disabled_before)
 
 
 def on_cluster() -> bool:
