@@ -62,8 +62,8 @@ class DelimitedPart(Part):
             closing(whole_lines(self.path, self.encoding, LONGEST_LINE)) as blocks,
         ):
             head = next(blocks, b"")
-            if b"\0" in head:
-                raise UnicodeError("zero bytes")
+            if b"\0" in head[:4]:
+                raise UnicodeError("UTF-16 with no byte order mark")
             return [line.decode("utf-8-sig") for line in head.splitlines()[: 10 * PREVIEW_LINES]]
 
     def _blocks(self) -> Iterator[bytes]:
@@ -88,8 +88,7 @@ class DelimitedPart(Part):
         if numeric and len(mark) == 1:
             conversion = self._conversion(columns, numeric, mark)
         done, unfinished = self._skip, b""
-        judged = ((block, self._is_plain(block)) for block in self._blocks())
-        for block, is_plain in read_ahead(judged):
+        for block, is_plain in read_ahead(map(self._prepared, self._blocks())):
             if unfinished or not is_plain:
                 block, unfinished = self._plain_rows(unfinished, block, done)
             if not block:
@@ -119,11 +118,15 @@ class DelimitedPart(Part):
             return block, b""
         return on_single_lines(block, self._delimiter, len(self.names), self.origin.name, done)
 
-    def _is_plain(self, block: bytes) -> bool:
-        """Whether pyarrow can take the block as it is."""
-        if self._separator == SPACES or may_hold_comments(block):
-            return False
-        return quotes_are_paired(block, self._delimiter)
+    def _prepared(self, block: bytes) -> tuple[bytes, bool]:
+        """The quick work on a block, and whether pyarrow can take it then."""
+        if may_hold_comments(block):
+            return block, False
+        if self._separator == SPACES and block:
+            if not block.isascii():
+                return block, False
+            block = _tabbed(block)
+        return block, quotes_are_paired(block, self._delimiter)
 
     def _without_comments(self, block: bytes, done: int) -> bytes:
         """A comment leaves an empty line, so that the count holds."""

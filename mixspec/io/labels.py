@@ -16,6 +16,10 @@ from mixspec.io.table import Column, Table, flags, matches
 _DECORATED = r"^(?:'([=+\-@].*)|(-?\d+)[.,]0)$"
 # What nobody sees in a cell: terminal colours, Excel's escapes, control and zero-width characters
 _INVISIBLE = r"\x1b\[[0-9;]*m|_x00[01][0-9A-F]_|[\x00-\x08\x0e-\x1f\x7f-\x9f\p{Cf}]"
+_MARKUP = (
+    r"""</?[a-zA-Z]+ ?/?>|&nbsp;|^\*\*|\*\*$|^["']+|["']+$"""  # pasted from a page or a script
+)
+SUMMARY_LABEL = r"^(?i:(grand |sub)?totals?|sum|mean|average):?$"
 _ODD_SPACE = r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}]"
 _FROM_R = r"^[1-9](\.\d{1,5})?e\+(0[5-9]|1[0-4])$"  # R writes 100000 as 1e+05, and loses nothing
 _DAMAGED = {
@@ -113,16 +117,17 @@ def classes(column: Column, missing: Sequence[str] = ()) -> Labels:
     """The levels of a class effect. Two spellings of what may be one level stop the run."""
     text = keys(column)
     labels = encode(_without_codes(text, missing) if missing else text)
+    unmarked = pc.replace_substring_regex(labels.levels, _MARKUP, "")
     # "1 11" and "11 1" are two levels.
-    loose = loosely(pc.replace_substring_regex(labels.levels, r"(\d) +(\d)", r"\1_\2"))
+    loose = loosely(pc.replace_substring_regex(unmarked, r"(\d) +(\d)", r"\1_\2"))
     first = pc.index_in(loose, loose).to_numpy()
     if (twin := first != np.arange(len(first))).any():
         level = int(twin.argmax())
         raise column.error(
             int((labels.codes == level).argmax()),
             f"differs from {labels.levels[int(first[level])].as_py()!r} only in letter case, "
-            "spaces, leading zeros, a full stop or the coding of a letter. Spell them alike if "
-            "they are one level, or rename one.",
+            "spaces, markup, leading zeros, a full stop or the coding of a letter. Spell them "
+            "alike if they are one level, or rename one.",
         )
     return labels
 

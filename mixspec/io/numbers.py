@@ -17,6 +17,10 @@ _DECIMAL = {
     ",": r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d+)?$",
 }
 _GROUPED = r"^[+-]?[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+)$"
+_NAME_THE_MARK = (
+    "could be a fraction or thousands. Name the decimal mark: --decimal . or --decimal ,"
+)
+_FIRST_ROWS = 2000
 
 
 def decimal_marks(text: pa.Array) -> str:
@@ -95,8 +99,22 @@ def _plain_numbers(column: Column) -> np.ndarray | None:
     if column.is_text and may_have_decimal_commas(column):
         return None
     with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return _floats(column.values)
+        values = _floats(column.values)
+        if column.is_text and not column.positions.origins[0].spelling.decimal:
+            _refuse_grouping_points(column, values)
+        return values
     return None
+
+
+def _refuse_grouping_points(column: Column, values: np.ndarray) -> None:
+    """1.250 beside 87: whatever writes 1.25 with a final zero would write 87.000."""
+    text, values = column.values[:_FIRST_ROWS], values[:_FIRST_ROWS]
+    pointed = flags(pc.match_substring(text, "."))
+    if not pointed.any() or not matches(text, _EITHER)[pointed].all():
+        return
+    padded = pointed & flags(pc.ends_with(text, "0"))
+    if padded.any() and (values[~pointed] > 5 * np.median(values[pointed])).any():
+        raise column.error(padded.argmax(), _NAME_THE_MARK)
 
 
 def _with_decimal_points(column: Column, text: pa.Array) -> pa.Array:
@@ -126,8 +144,5 @@ def _settle_mark(column: Column, text: pa.Array, doubtful: np.ndarray, in_column
     if not mark and not origin.semicolons and not matches(text, ",")[doubtful].any():
         mark = "."
     if len(mark) != 1:
-        raise column.error(
-            row,
-            "could be a fraction or thousands. Name the decimal mark: --decimal . or --decimal ,",
-        )
+        raise column.error(row, _NAME_THE_MARK)
     return mark

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,16 +13,18 @@ from mixspec.io.declared import (
     Scoped,
     codec_name,
     name_if_headerless,
+    numbered_names,
     require_one_name_each,
     split_names,
 )
 from mixspec.io.delimited import DelimitedPart
 from mixspec.io.formats import Part, frame_part, readable
+from mixspec.io.labels import SUMMARY_LABEL
 from mixspec.io.origin import Spelling
 from mixspec.io.parquet import ParquetPart
 from mixspec.io.sources import PARQUET, WORKBOOK, PipeCopy, files_of
 from mixspec.io.streams import require_other_than_utf8
-from mixspec.io.table import Table, concatenate
+from mixspec.io.table import Table, concatenate, matches
 from mixspec.io.workbook import WorkbookPart
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -72,7 +74,7 @@ class Reader:
         for part in parts:
             name_if_headerless(self.columns, part, role)
             self.unseen_columns -= {name.casefold() for name in part.names}
-        table = concatenate([part.read() for part in parts])
+        table = concatenate([_checked_for_summary(_table_of(part)) for part in parts])
         if len(table) == 0:
             raise InputError(f"{table.positions.name} has no rows under its header.")
         return table
@@ -118,3 +120,24 @@ class Reader:
             with readable(name):
                 require_other_than_utf8(path, name, encoding)
         return DelimitedPart(path, self.spelling, headed, encoding, name)
+
+
+def _table_of(part: Part) -> Table:
+    """Where the header may be a mere comment, the columns answer to V1, V2 and so on as well."""
+    table = part.read()
+    if not part.header_may_be_prose:
+        return table
+    pairs = zip(table.columns, numbered_names(len(table.columns)), strict=True)
+    return Table(tuple(replace(column, alias=alias) for column, alias in pairs), table.positions)
+
+
+def _checked_for_summary(table: Table) -> Table:
+    """A row of totals or means under a table would pass for a record."""
+    start = max(0, len(table) - 4)
+    for column in table.columns[:3]:
+        if not column.is_text:
+            continue
+        is_summary = matches(column.values[start:], SUMMARY_LABEL)
+        if is_summary.any() and not matches(column.values[:start], SUMMARY_LABEL).any():
+            raise column.error(start + is_summary.argmax(), "marks a summary row. Remove the row.")
+    return table

@@ -4,7 +4,7 @@ import codecs
 import lzma
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ def open_bytes(path: Path) -> Any:
             raise InputError(f"{path} cannot be read: {error}. Unpack it.") from None
 
 
-def whole_lines(path: Path, encoding: str, size: int) -> Iterator[bytes]:
+def whole_lines(path: Path, encoding: str, size: int) -> Generator[bytes, None, None]:
     """Blocks of about `size` bytes of UTF-8, each of whole lines that end in a line feed."""
     rest = b""
     with open_bytes(path) as source:

@@ -24,6 +24,7 @@ class Column:
     positions: Positions
     conflict: str = ""  # why it must not be used, if it must not
     is_categorical: bool = False  # declared so by pandas or R, even if its levels are numbers
+    alias: str = ""  # a second name, such as V2
 
     @property
     def is_text(self) -> bool:
@@ -58,7 +59,7 @@ class Table:
         return [column.name for column in self.columns]
 
     def _matches(self, name: str) -> list[Column]:
-        exact = [column for column in self.columns if column.name == name]
+        exact = [column for column in self.columns if name in (column.name, column.alias or None)]
         return exact or [c for c in self.columns if c.name.casefold() == name.casefold()]
 
     def __contains__(self, name: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from mixspec.errors import InputError
+from mixspec.errors import InputError, examples
 from mixspec.io.comments import CommentedRows, find_comments
 from mixspec.io.dialect import Dialect
 from mixspec.io.formats import PREVIEW_LINES, MemoryPart
@@ -25,7 +25,8 @@ _CELL_BYTES, _MANY_CELLS = 64, 10_000_000
 
 class WorkbookPart(MemoryPart):
     def __init__(self, path: Path, sheet: str, spelling: Spelling, headed: bool) -> None:
-        self.path, self.origin = path, Origin(str(path), "row", spelling)
+        self.path = path
+        self.origin = Origin(str(path), "row", spelling)
         self.sheet, cells, merged = _read_sheet(path, sheet)
         rows = [[_cell_text(cell, spelling) for cell in row] for row in cells]
         width = len(rows[0]) if rows else 0
@@ -83,7 +84,9 @@ def _read_sheet(path: Path, sheet: str) -> tuple[str, list[Any], list[Any]]:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
     filled = [name for name, content in sheets.items() if content.height]
     if len(filled) > 1:
-        raise InputError(f"{path} has several sheets. Name one, as in {path}::{filled[0]}")
+        raise InputError(
+            f"{path} has several sheets: {examples(filled)}. Name one, as in {path}::{filled[0]}"
+        )
     if not filled:
         raise InputError(f"{path} is empty.")
     content = sheets[filled[0]]

@@ -27,7 +27,10 @@ _SERIALS = range(25_569, 60_000)
 
 def birth_years(column: Column) -> tuple[np.ndarray, np.ndarray]:
     """Each row's year or NaN, and which rows hold something that is no year or date."""
-    distinct = column.values.dictionary_encode()
+    values = column.values
+    if pa.types.is_timestamp(values.type):
+        values = values.cast(pa.date32(), safe=False)
+    distinct = values.dictionary_encode()
     levels = Column(column.name, distinct.dictionary, column.positions).text().to_pylist()
     texts = ["" if not text or _NOT_GIVEN.fullmatch(text) else text for text in levels]
     years = np.array([_calendar_year(text) for text in texts] + [np.nan])

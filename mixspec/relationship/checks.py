@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from mixspec.io.labels import near_misses
+from mixspec.io.labels import SUMMARY_LABEL, near_misses
 from mixspec.io.table import matches
 from mixspec.relationship.garbled import garbled_parents
 from mixspec.relationship.order import generations, loops
@@ -60,9 +60,7 @@ class Checker:
         message = "the row has parents but no animal. Give its id, or remove the row."
         self._report(("error", "no_id"), animal[rows], rows, message)
 
-        rows = np.flatnonzero(
-            matches(self.rows.ids[0], "^(?i:(grand )?totals?|sum|mean|average):?$")
-        )
+        rows = np.flatnonzero(matches(self.rows.ids[0], SUMMARY_LABEL))
         message = "this looks like a summary row, not an animal. Remove it."
         self._report(("error", "summary_row"), animal[rows], rows, message)
 

@@ -143,6 +143,11 @@ def test_a_table_with_no_header_keeps_its_first_row(tmp_path):
         cows(saved(tmp_path, "c1 2\nc2 3 4 5\nc3 3 4 5\n"), columns="cow,a,b,c")
 
 
+def test_a_comment_with_a_word_for_each_column_leaves_them_their_numbers(tmp_path):
+    table = Reader().read(saved(tmp_path, "# milk records\nc1 2\nc2 3\n"), "records")
+    assert numbers(table["V2"]).tolist() == [2, 3]
+
+
 def test_a_header_may_be_mostly_numbers(tmp_path):
     assert cows(saved(tmp_path, "cow,2021,2022,2023,2024\nRosa,1,2,3,4\n")) == ["Rosa"]
 
