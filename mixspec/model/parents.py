@@ -71,6 +71,10 @@ class StandIns:
     def __len__(self) -> int:
         return len(self.offspring)
 
+    def padded(self, values: np.ndarray) -> np.ndarray:
+        """Values by the term's own levels, with rows of zeros for the stand-ins before them."""
+        return np.concatenate([np.zeros((len(self), *values.shape[1:])), values])
+
     def added_to(self, relationship: Relationship) -> Relationship:
         """The relationship of the stand-ins and then of the term's own levels."""
         count = len(self)
