@@ -55,7 +55,7 @@ def validate(
 
     With a `calibration`, `records` holds its predictions or spectra, and `components` may be an
     evaluation: both routes are then validated, and set against the later records. `join` adds
-    the columns of another table.
+    the columns of another table. Standard errors and intervals are those under the model.
     """
     settings = EvaluateOptions(**options, records=join)
     reader, solving, spec = (

@@ -6,9 +6,8 @@ and the dispersion are linear in d, so each one's variance takes two solves. Cor
 linear. Their errors come from data sets that are drawn from the model and solved in the same way.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +16,7 @@ from mixspec.evaluation.curves import main_loadings, plan_curve
 from mixspec.evaluation.estimates import Estimates
 from mixspec.linalg.backends import Backend
 from mixspec.model.build import Model
+from mixspec.model.design import Design
 from mixspec.model.fixed import incidence
 from mixspec.reml.columns import add_term
 from mixspec.reml.repeated import (
@@ -43,6 +43,21 @@ class Split:
         """The focal animals' rows, less the mean of the base."""
         return np.asarray(ebvs[self.focal] - ebvs[self.base].mean(axis=0))
 
+    def spread(self, contrasts: np.ndarray, animals: int) -> np.ndarray:
+        """The transpose of `on_base`: contrasts of its rows, as coefficients on all animals."""
+        coefficients = np.zeros((animals, contrasts.shape[1]))
+        coefficients[self.focal] = contrasts
+        coefficients[self.base] -= contrasts.sum(axis=0) / len(self.base)
+        return coefficients
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    errors: np.ndarray  # traits × contrasts: the standard deviation of each contrast of d
+    earlier: np.ndarray  # simulated EBVs, as focal animals × traits × data sets
+    whole: np.ndarray
+    adjusted: np.ndarray  # simulated adjusted records, as focal animals × data sets
+
 
 class Revision:
     """BLUP without the later records, and with all. Arrays of EBVs have the focal animals as rows.
@@ -65,36 +80,47 @@ class Revision:
         self._backend = backend
         self._term = list(whole.model.blocks).index(_TERM)
         self._loadings = combination @ main_loadings(whole, plan_curve(whole.model.frame))
-        self._earlier_rows = np.searchsorted(whole.model.frame.rows, earlier.model.frame.rows)
 
     def ebvs(self, fit: Estimates) -> np.ndarray:
         """Animals × validated traits."""
         return self._split.on_base(fit.effects[_TERM] @ self._loadings.T)
 
-    @cached_property
-    def _predictors(self) -> dict[Estimates, Predictor]:
-        predictors: dict[Estimates, Predictor] = {}
-        for fit in self.earlier, self.whole:
-            if fit.outcome.details["engine"] == "exact":
-                predictors[fit] = FactorPredictor(
-                    fit.model.design, fit.outcome.roots, self._backend
-                )
-            else:
-                predictors[fit] = IterativePredictor(fit.model.design, fit.outcome.roots)
-        return predictors
+    def sample(
+        self, contrasts: list[np.ndarray], data_sets: Callable[[], Iterable[np.ndarray]]
+    ) -> Sampling:
+        """For each trait's contrasts of focal animals × columns, and for batches of data sets."""
+        earlier_variances, earlier, _ = self._sample(self.earlier, contrasts, data_sets())
+        whole_variances, whole, adjusted = self._sample(self.whole, contrasts, data_sets())
+        change = earlier_variances - whole_variances
+        errors = np.sqrt(np.where(change > 0, change, np.nan))
+        return Sampling(errors, earlier, whole, np.hstack(adjusted))
 
-    def revision_errors(self, trait: int, contrasts: np.ndarray) -> np.ndarray:
-        """The standard deviations of contrasts'·d, for contrasts of focal animals × columns."""
-        by_animal = np.zeros((len(self.whole.effects[_TERM]), contrasts.shape[1]))
-        by_animal[self._split.focal] = contrasts
-        by_animal[self._split.base] -= contrasts.sum(axis=0) / len(self._split.base)
-        random = by_animal[:, None, :] * self._loadings[trait][:, None]
-        variances = {}
-        for fit, predictor in self._predictors.items():
+    def _sample(
+        self, fit: Estimates, contrasts: list[np.ndarray], data_sets: Iterable[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """All that needs one fit's equations, so that only one factor is in memory at a time."""
+        design = fit.model.design
+        predictor: Predictor
+        if fit.outcome.details["engine"] == "exact":
+            predictor = FactorPredictor(design, fit.outcome.roots, self._backend)
+        else:
+            predictor = IterativePredictor(design, fit.outcome.roots)
+        variances = []
+        for loadings, columns in zip(self._loadings, contrasts, strict=True):
+            by_animal = self._split.spread(columns, len(fit.effects[_TERM]))
+            random = by_animal[:, None, :] * loadings[:, None]
             fixed = self._on_groups(fit.model, random)
-            variances[fit] = predictor.error_variances(fixed, self._term, random)
-        change = variances[self.earlier] - variances[self.whole]
-        return np.sqrt(np.where(change > 0, change, np.nan))
+            variances.append(predictor.error_variances(fixed, self._term, random))
+        rows = np.searchsorted(self.whole.model.frame.rows, fit.model.frame.rows)
+        ebvs = []
+        adjusted = []
+        for y in data_sets:
+            effects = predictor.predict(y[rows])
+            with_groups = self._with_groups(fit.model, effects)
+            ebvs.append(self._split.on_base(self._loadings @ with_groups[self._term]))
+            if fit is self.whole:
+                adjusted.append(self._adjusted(y - _fitted(design, effects), with_groups))
+        return np.array(variances), np.concatenate(ebvs, axis=2), adjusted
 
     def _group_columns(self, model: Model) -> Iterator[tuple[int, np.ndarray, int]]:
         """Each genetic effect, with the fixed columns and the trait of its parent groups."""
@@ -132,10 +158,6 @@ class Revision:
         for first in range(0, count, batch):
             yield means + draw_records(design, whole.outcome.roots, min(batch, count - first), rng)
 
-    def predict(self, fit: Estimates, y: np.ndarray) -> Effects:
-        """From those rows of the data sets that this fit has."""
-        return self._predictors[fit].predict(y if fit is self.whole else y[self._earlier_rows])
-
     def _with_groups(self, model: Model, effects: Effects) -> list[np.ndarray]:
         pedigree = model.frame.pedigree
         random = list(effects.random)
@@ -146,23 +168,10 @@ class Revision:
             genetic[:, effect] += pedigree.groups.times(pedigree.additive, groups)
         return random
 
-    def simulated_ebvs(self, fit: Estimates, effects: Effects) -> np.ndarray:
-        """Animals × validated traits × data sets."""
-        genetic = self._with_groups(fit.model, effects)[self._term]
-        return self._split.on_base(self._loadings @ genetic)
-
     def adjusted_records(self) -> np.ndarray:
         """Each animal's mean record of the first trait, less the fixed and shared effects."""
         random = [effects[:, :, None] for effects in self.whole.effects.values()]
         return self._adjusted(self.whole.residuals[:, :, None], random)[:, 0]
-
-    def simulated_adjusted_records(self, y: np.ndarray, effects: Effects) -> np.ndarray:
-        """Likewise as animals × data sets, from the whole fit's solutions for these."""
-        model = self.whole.model
-        fitted = (model.design.x @ effects.fixed.reshape(-1, y[0].size)).reshape(y.shape)
-        for term, values in zip(model.design.terms, effects.random, strict=True):
-            add_term(term, values, fitted)
-        return self._adjusted(y - fitted, self._with_groups(model, effects))
 
     def _adjusted(self, residuals: np.ndarray, random: list[np.ndarray]) -> np.ndarray:
         model = self.whole.model
@@ -175,3 +184,11 @@ class Revision:
             add_term(term, values * np.array(of_animal)[:, None], records)
         members = incidence(animals.codes[0], len(animals.levels)).T.tocsr()[self._split.focal]
         return np.asarray(members @ records[:, 0] / members.sum(axis=1)[:, None])
+
+
+def _fitted(design: Design, effects: Effects) -> np.ndarray:
+    flat = effects.fixed.reshape(len(effects.fixed), np.prod(effects.fixed.shape[1:]))
+    fitted = (design.x @ flat).reshape(*design.y.shape, -1)
+    for term, values in zip(design.terms, effects.random, strict=True):
+        add_term(term, values, fitted)
+    return np.asarray(fitted)

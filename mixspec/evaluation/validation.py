@@ -1,13 +1,14 @@
 """The statistics of a validation on later records, with their 95% intervals."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from mixspec.evaluation.revisions import Revision
+from mixspec.evaluation.revisions import Revision, Sampling
 from mixspec.evaluation.routes import DP, IP
 from mixspec.linalg.threads import serial_blas
 
@@ -21,20 +22,32 @@ def validation_tables(
 ) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """By file name, and their summary. `revisions` are by route, which is empty without one."""
     rows = []
-    counts = []
+    samplings = {}
     with np.errstate(divide="ignore", invalid="ignore"):
         for route, revision in revisions.items():
-            simulated = _simulated_ratios(revision, seed)
-            counts.append(simulated.shape[1])
+            earlier = revision.ebvs(revision.earlier).T
+            whole = revision.ebvs(revision.whole).T
+            data_sets = functools.partial(_data_sets, revisions, route, seed)
+            sampling = revision.sample([_contrasts(ebvs) for ebvs in earlier], data_sets)
+            samplings[route] = sampling
+            ratios = _correlation(sampling.earlier, sampling.whole)
             for k, trait in enumerate(traits):
-                row = {"trait": trait} | _lr_statistics(revision, k, simulated[k])
+                statistics = _lr_statistics(earlier[k], whole[k], sampling.errors[k], ratios[k])
+                row = {"trait": trait} | statistics
                 rows.append(row | {"route": route} if route else row)
         tables = {"lr.csv": pd.DataFrame(rows)}
-        summary: dict[str, Any] = {"data_sets": min(counts)}
+        summary: dict[str, Any] = {"data_sets": ratios.shape[1]}
         if len(revisions) > 1:
-            tables["forward.csv"] = _forward_test(revisions[DP], revisions[IP], seed)
+            tables["forward.csv"] = _forward_test(revisions, samplings)
             summary["verdict"] = _verdict(tables["forward.csv"].iloc[-1])
     return tables, summary
+
+
+def _data_sets(revisions: Mapping[str, Revision], route: str, seed: int) -> Iterator[np.ndarray]:
+    """Where both routes run, the scores are drawn, and give both the same records."""
+    if route == IP and DP in revisions:
+        return (revisions[DP].combination @ scores for scores in revisions[DP].data_sets(seed))
+    return revisions[route].data_sets(seed)
 
 
 def _correlation(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -56,29 +69,23 @@ def _correlation_interval(estimate: float, simulated: np.ndarray) -> np.ndarray:
     return np.asarray(np.tanh(np.arctanh(estimate) + np.array([-half, half])))
 
 
-def _simulated_ratios(revision: Revision, seed: int) -> np.ndarray:
-    """Accuracy ratios, as traits × data sets."""
-    ratios = []
-    for y in revision.data_sets(seed):
-        fits = revision.earlier, revision.whole
-        ebvs = [revision.simulated_ebvs(fit, revision.predict(fit, y)) for fit in fits]
-        ratios.append(_correlation(*ebvs))
-    return np.hstack(ratios)
-
-
-def _lr_statistics(revision: Revision, trait: int, simulated_ratios: np.ndarray) -> dict[str, Any]:
-    """Legarra and Reverter (2018)."""
-    earlier = revision.ebvs(revision.earlier)[:, trait]
-    whole = revision.ebvs(revision.whole)[:, trait]
+def _contrasts(earlier: np.ndarray) -> np.ndarray:
+    """Animals × 2: the weights that give a mean, and a slope on these EBVs."""
     centred = earlier - earlier.mean()
-    slope_weights = centred / (centred @ centred)
-    mean_weights = np.full(len(earlier), 1 / len(earlier))
-    contrasts = np.column_stack([mean_weights, np.nan_to_num(slope_weights)])
-    bias_se, dispersion_se = revision.revision_errors(trait, contrasts)
+    slope = np.nan_to_num(centred / (centred @ centred))
+    return np.column_stack([np.full(len(earlier), 1 / len(earlier)), slope])
+
+
+def _lr_statistics(
+    earlier: np.ndarray, whole: np.ndarray, errors: np.ndarray, simulated_ratios: np.ndarray
+) -> dict[str, Any]:
+    """Legarra and Reverter (2018). `errors` are those of the revision's `_contrasts`."""
+    centred = earlier - earlier.mean()
+    bias_se, dispersion_se = errors
     ratio = float(_correlation(earlier, whole))
     row = {
         "bias": (earlier - whole).mean(),
-        "dispersion": slope_weights @ whole,
+        "dispersion": centred @ whole / (centred @ centred),
         "accuracy_ratio": ratio,
         "bias_se": bias_se,
         "dispersion_se": dispersion_se,
@@ -92,28 +99,18 @@ def _lr_statistics(revision: Revision, trait: int, simulated_ratios: np.ndarray)
     return row | {"accuracy_ratio_low": low, "accuracy_ratio_high": high}
 
 
-def _simulated_forward(dp: Revision, ip: Revision, seed: int) -> np.ndarray:
-    """Routes × data sets. The scores are drawn, and give both routes the same records."""
-    batches = []
-    for scores in dp.data_sets(seed):
-        predicted = dp.combination @ scores
-        adjusted = ip.simulated_adjusted_records(predicted, ip.predict(ip.whole, predicted))
-        correlations = []
-        for route, y in (dp, scores), (ip, predicted):
-            ebvs = route.simulated_ebvs(route.earlier, route.predict(route.earlier, y))
-            correlations.append(_correlation(ebvs[:, 0], adjusted))
-        batches.append(correlations)
-    return np.hstack(batches)
-
-
-def _forward_test(dp: Revision, ip: Revision, seed: int) -> pd.DataFrame:
+def _forward_test(
+    revisions: Mapping[str, Revision], samplings: Mapping[str, Sampling]
+) -> pd.DataFrame:
     """The two routes' correlations with the same later records, and their difference."""
-    adjusted = ip.adjusted_records()
-    simulated = _simulated_forward(dp, ip, seed)
+    adjusted = revisions[IP].adjusted_records()
     rows = []
-    for name, route, draws in zip((DP, IP), (dp, ip), simulated, strict=True):
-        estimate = float(_correlation(route.ebvs(route.earlier)[:, 0], adjusted))
-        rows.append((name, estimate, *_correlation_interval(estimate, draws)))
+    simulated = []
+    for route in DP, IP:
+        earlier = revisions[route].ebvs(revisions[route].earlier)[:, 0]
+        estimate = float(_correlation(earlier, adjusted))
+        simulated.append(_correlation(samplings[route].earlier[:, 0], samplings[IP].adjusted))
+        rows.append((route, estimate, *_correlation_interval(estimate, simulated[-1])))
     difference = rows[0][1] - rows[1][1]
     half = _half_width(simulated[0] - simulated[1])
     rows.append((f"{DP} less {IP}", difference, difference - half, difference + half))

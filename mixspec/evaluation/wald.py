@@ -193,4 +193,7 @@ def wald_notes(estimates: Estimates, tests: pd.DataFrame) -> list[str]:
     if sampled.empty:
         return []
     terms = ", ".join(sampled["term"].unique())
-    return [f"In wald.csv, den_df of {terms} is approximate: it rests on {most} contrasts."]
+    return [
+        f"In wald.csv, den_df of {terms} rests on {most} of the contrasts. Where levels differ "
+        "much in size, it can be off by a factor of about three."
+    ]
