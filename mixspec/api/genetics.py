@@ -162,7 +162,7 @@ def _read_model(
     edits = settings.edits()
     missing = settings.missing_codes()
     source = _Source({}, [], {})
-    if fingerprint := _calibration_of(table, spec):
+    if fingerprint := calibration_of_traits(table, spec):
         measures = measures_of_predictions(table)
         screened = screen(table, measures, edits, missing, settings.keep_ruined_spectra)
         table, edits = screened.table, screened.edits
@@ -171,7 +171,7 @@ def _read_model(
     return build_model(build_frame(spec, table, *related, edits, missing)), source
 
 
-def _calibration_of(table: Table, spec: Specification) -> str | None:
+def calibration_of_traits(table: Table, spec: Specification) -> str | None:
     """Its fingerprint, if any trait is one that `predict` wrote."""
     columns = (name.casefold() for trait in spec.traits for name in trait.columns())
     predicted = any(name.startswith("score") or name.endswith("_predicted") for name in columns)

@@ -89,6 +89,12 @@ def _merge_meanings(meanings: dict[Effect, Meaning], table: Table) -> None:
                 "with the same random terms in every part."
             )
     for row, effect, meaning in described:
+        curve = meaning.term and meaning.term.curve
+        if curve and not curve.numbers[1:]:
+            raise InputError(
+                f"{table.positions.name} is from an earlier release, and does not hold the limits "
+                f"of {curve}, which must be the same in every part. Fit it again."
+            )
         earlier = meanings.setdefault(effect, meaning)
         if np.isnan(earlier.trait_sd):
             meanings[effect] = replace(earlier, trait_sd=meaning.trait_sd)

@@ -83,7 +83,7 @@ def meanings_in_model(
     for values in y.T:
         known = values[~np.isnan(values)]
         spreads.append(float(known.std()) if len(known) >= _FEWEST_FOR_SD else np.nan)
-    residual = _residual_meaning(frame)
+    residual = residual_meaning(frame)
     meanings = {}
     for block in blocks.values():
         for trait, path in block.effects:
@@ -93,7 +93,7 @@ def meanings_in_model(
     return meanings
 
 
-def _residual_meaning(frame: Frame) -> Meaning:
+def residual_meaning(frame: Frame) -> Meaning:
     meaning = Meaning(None, residual_classes=frame.spec.residual_classes)
     if frame.spec.weight is None:
         return meaning

@@ -15,6 +15,7 @@ from mixspec.evaluation.meaning import (
     meanings_in_model,
     meanings_in_table,
     random_meaning,
+    residual_meaning,
     typed,
 )
 from mixspec.io.table import Table
@@ -199,16 +200,19 @@ def require_same_meaning(components: Table, model: Model) -> None:
 
 def require_same_terms(main: Frame, other: Frame) -> None:
     """For a validation set, whose model takes the main one's components."""
+    pairs = [(residual_meaning(main), residual_meaning(other))]
     for name in main.random.keys() & other.random.keys():
-        for path, other_path in zip(
-            main.random[name].paths, other.random[name].paths, strict=False
-        ):
-            meanings = random_meaning(main, name, path), random_meaning(other, name, other_path)
-            if differing := difference(*meanings):
-                raise InputError(
-                    f"The validation model has {differing[2]}, but its components belong to the "
-                    f"main model's {differing[1]}. Give both models the same random terms."
-                )
+        paths = zip(main.random[name].paths, other.random[name].paths, strict=False)
+        for path, other_path in paths:
+            pairs.append(
+                (random_meaning(main, name, path), random_meaning(other, name, other_path))
+            )
+    for pair in pairs:
+        if differing := difference(*pair):
+            raise InputError(
+                f"The validation set has {differing[2]}, but its components come from the main "
+                f"set, which has {differing[1]}. Make them agree."
+            )
 
 
 def matrices_for(components: Table, model: Model) -> list[np.ndarray]:

@@ -78,7 +78,7 @@ class Result:
         """Write all files, in place of any earlier result of this kind in the folder."""
         with output_folder(Path(folder), self.kind, self._inputs) as staged:
             results = dict(self._with_parts(staged))
-            tables = {}
+            tables: dict[Path, pd.DataFrame] = {}
             for place, result in results.items():
                 place.mkdir(parents=True, exist_ok=True)
                 tables |= {place / name: table for name, table in result._tables.items()}
