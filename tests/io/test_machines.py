@@ -5,11 +5,13 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from mixspec import InputError, TooLargeError
+from mixspec.__main__ import launch
 from mixspec.io.output import output_folder
 from mixspec.linalg import jit, memory
 from mixspec.reml.journal import Journal
@@ -24,6 +26,14 @@ def python(*arguments, **variables):
 def test_help_prints_in_a_windows_code_page():
     for command in "lrt", "calibrate":
         assert python("-m", "mixspec", command, "--help", PYTHONIOENCODING="cp1252").returncode == 0
+
+
+def test_windows_leaves_the_tilde_of_a_formula_alone(monkeypatch):
+    given = {}
+    monkeypatch.setattr("mixspec.__main__.main", given.update)
+    monkeypatch.setattr("mixspec.__main__.gc", Mock())
+    launch()
+    assert given == {"windows_expand_args": False}
 
 
 def test_kernels_run_where_no_cache_can_be_written(monkeypatch):
