@@ -19,6 +19,7 @@ from mixspec.io.declared import (
 )
 from mixspec.io.delimited import DelimitedPart
 from mixspec.io.formats import Part, frame_part, readable
+from mixspec.io.jcamp import JCAMP_SUFFIXES, JcampPart
 from mixspec.io.labels import SUMMARY_LABEL
 from mixspec.io.origin import Spelling
 from mixspec.io.parquet import ParquetPart
@@ -74,7 +75,7 @@ class Reader:
         for part in parts:
             name_if_headerless(self.columns, part, role)
             self.unseen_columns -= {name.casefold() for name in part.names}
-        table = concatenate([_checked_for_summary(_table_of(part)) for part in parts])
+        table = concatenate([checked_for_summary(_table_of(part)) for part in parts])
         if len(table) == 0:
             raise InputError(f"{table.positions.name} has no rows under its header.")
         return table
@@ -115,6 +116,8 @@ class Reader:
             return ParquetPart(path, self.spelling)
         if path.suffix.lower() in WORKBOOK:
             return WorkbookPart(path, sheet, self.spelling, headed)
+        if path.suffix.lower() in JCAMP_SUFFIXES:
+            return JcampPart(path)
         encoding = codec_name(particular or self.encodings.general or "utf-8")
         if encoding != "utf-8" and not particular:
             with readable(name):
@@ -131,7 +134,7 @@ def _table_of(part: Part) -> Table:
     return Table(tuple(replace(column, alias=alias) for column, alias in pairs), table.positions)
 
 
-def _checked_for_summary(table: Table) -> Table:
+def checked_for_summary(table: Table) -> Table:
     """A row of totals or means under a table would pass for a record."""
     start = max(0, len(table) - 4)
     for column in table.columns[:3]:

@@ -8,14 +8,15 @@ import weakref
 from pathlib import Path
 
 from mixspec.errors import InputError, examples
+from mixspec.io.jcamp import JCAMP_SUFFIXES
 from mixspec.io.streams import COMPRESSED
 
 log = logging.getLogger(__name__)
 
 PARQUET = {".parquet", ".pq"}
 WORKBOOK = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_TEXT = {".csv", ".tsv", ".tab", ".txt", ".dat", ".prn", ".ped", ".dpt", ".jdx", ".dx"}
-_TABLES = _TEXT | COMPRESSED | PARQUET | WORKBOOK
+_TEXT = {".csv", ".tsv", ".tab", ".txt", ".dat", ".prn", ".ped", ".dpt"}
+_TABLES = _TEXT | JCAMP_SUFFIXES | COMPRESSED | PARQUET | WORKBOOK
 _DOCUMENTS = {".md", ".pdf", ".doc", ".docx", ".html", ".png", ".jpg", ".svg", ".log", ".json"}
 _DOCUMENTS |= {".toml", ".yaml", ".yml", ".py", ".r", ".sh"}
 _BOOKKEEPING = {"thumbs.db", "desktop.ini", "_success", "_metadata", "_common_metadata"}

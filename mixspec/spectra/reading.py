@@ -12,6 +12,7 @@ from mixspec.errors import InputError
 from mixspec.io.formats import Part
 from mixspec.io.numbers import number_matrix
 from mixspec.io.origin import Positions
+from mixspec.io.read import checked_for_summary
 from mixspec.io.table import Column, Table, concatenate, matches
 from mixspec.linalg.threads import read_ahead
 from mixspec.spectra.axis import Axis, AxisKind, align, find_axis
@@ -89,7 +90,7 @@ class SpectraSource:
 
     def _described(self, table: Table, count: int) -> Table:
         """The first `count` columns, which describe the samples."""
-        samples = Table(table.columns[:count], table.positions)
+        samples = checked_for_summary(Table(table.columns[:count], table.positions))
         lacking = [name for name in self._filled if name not in samples]
         return samples.with_columns(
             Column(name, pa.nulls(len(table), pa.large_string()), table.positions)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mixspec import InputError
-from mixspec.io.jcamp import JcampPart
+from mixspec.io.read import Reader
 from mixspec.spectra.reading import SpectraSource
 
 VALUES = np.array([1, 2, 3, 3, 2, 1, 0, -1, -2, -3]) / 10
@@ -32,7 +32,7 @@ def block(data, title="milk", units="ABSORBANCE", factor=0.1, table="XYDATA=(X++
 
 def read(text, folder):
     (folder / "milk.jdx").write_text(text)
-    return next(SpectraSource([JcampPart(folder / "milk.jdx")]).batches(POINTS, False))
+    return next(SpectraSource(Reader().open(folder, "spectra")).batches(POINTS, False))
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -81,6 +81,11 @@ def test_a_long_table_that_gives_no_whole_spectra_is_refused(table, message, cal
         mixspec.predict(table, calibration)
 
 
+def test_a_row_of_totals_is_no_sample(calibration):
+    with pytest.raises(InputError, match="summary row"):
+        mixspec.predict(NEW.T.assign(Total=NEW.sum()).T.reset_index(), calibration)
+
+
 def test_rows_after_a_damaged_label_or_under_the_spectra_are_not_lost():
     turned = TRAIN.T.rename(columns="s{}".format).reset_index(names="wavenumber")
     calibration = mixspec.calibrate(turned, trait="fat", factors=3)
