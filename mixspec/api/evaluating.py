@@ -109,7 +109,9 @@ def evaluate(
     Evaluation.check_destination(out)
 
     log.info("Predicting %s from the spectra.", calibration.trait)
-    application = Application(settings, reader, spectra, calibration)
+    application = Application(
+        settings, reader, spectra, calibration, reference_optional=validation is not None
+    )
     applied = application.whole()
     samples = applied.samples
     related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
