@@ -137,6 +137,7 @@ def evaluate(
         screened.append(held_screened)
     else:
         reference = unseen_reference(application, applied)[frame.rows]
+    reader.require_options_used()
 
     measured = unseen_reference(application, applied)[frame.rows] if joint else None
     together = None if measured is None else run_joint(frame, calibration, measured, solver)

@@ -168,7 +168,9 @@ def _read_model(
         table, edits = screened.table, screened.edits
         listings = {LISTING: screened.listing}
         source = _Source({FINGERPRINT_COLUMN: fingerprint}, screened.notes, listings)
-    return build_model(build_frame(spec, table, *related, edits, missing)), source
+    frame = build_frame(spec, table, *related, edits, missing)
+    reader.require_options_used()
+    return build_model(frame), source
 
 
 def calibration_of_traits(table: Table, spec: Specification) -> str | None:

@@ -21,6 +21,7 @@ from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.screening import Screening
 from mixspec.calibration.splits import Scheme
 from mixspec.errors import InputError, examples
+from mixspec.io.sources import expand_wildcards
 from mixspec.model.specification import parse_specification
 from mixspec.vocabulary import listed
 
@@ -180,9 +181,13 @@ def _locate(text: str, folder: Path, earlier: list[Step], step: Step, faults: li
             )
             return text
         path = found[0].out / inside
-    elif not (path := folder / Path(name).expanduser()).exists():
-        faults.append(f"{path} does not exist.")
-    step.inputs.append(path)
+        step.inputs.append(path)
+    else:
+        path = folder / Path(name).expanduser()
+        matches = [Path(match) for match in expand_wildcards(str(path))]
+        if not matches[0].exists():
+            faults.append(f"{path} does not exist.")
+        step.inputs.extend(matches)
     return f"{path}{marks}{sheet}"
 
 

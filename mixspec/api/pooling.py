@@ -19,6 +19,7 @@ from mixspec.evaluation.pooling import Pooled, sum_expanded_parts
 from mixspec.evaluation.reuse import difference, require_converged
 from mixspec.io.numbers import is_number
 from mixspec.io.read import PathLike, Source
+from mixspec.io.sources import expand_wildcards
 from mixspec.io.table import Table
 from mixspec.model.structure import check_semidefinite
 from mixspec.vocabulary import FINGERPRINT_COLUMN, listed
@@ -38,6 +39,8 @@ def pool(
 
     Each part is a fit, its folder, or a table like components.csv. `weights` has one for each.
     """
+    if isinstance(parts, list | tuple):
+        parts = [match for part in parts for match in _expanded(part)]
     texts = listed(weights, split=True) or ["1"] * len(parts)
     if isinstance(parts, str | pd.DataFrame) or len(parts) < 2:
         raise InputError("Give two or more fits, or tables of components, to pool.")
@@ -104,6 +107,11 @@ def _merge_meanings(meanings: dict[Effect, Meaning], table: Table) -> None:
                 f"belongs to {differing[2]}, but in an earlier part to {differing[1]}. Fit every "
                 "part with the same model, and write out the limits of any legendre()."
             )
+
+
+def _expanded(part: Source | Fit) -> Sequence[Source | Fit]:
+    """Each match of a wildcard is a part of its own."""
+    return expand_wildcards(part) if isinstance(part, str) else [part]
 
 
 def _matrix(table: Table, entries: list[Entry]) -> tuple[list[Row], np.ndarray]:

@@ -137,6 +137,7 @@ def predict(
         apart = on_cluster() and _is_separable(settings, reader)
         for table in _by_file(application, reader) if apart else _output(application):
             rows.add(table)
+    reader.require_options_used()
     drift = application.drift
     beside = {
         "drift": pd.DataFrame() if drift is None else drift,

@@ -94,7 +94,7 @@ _command(
     "Pool fits of some traits each into whole covariance matrices.",
     tables("parts"),
     text("--weights", "W,W", "The weight of each part (default equal)."),
-    reading.decimal,
+    reading.layout,
     options.out_folder,
 )
 _command(

@@ -20,7 +20,6 @@ layout = group(
         help="Names for a table with no header (default V1,V2,...). Repeatable.",
     ),
 )
-decimal = layout
 tables = group(
     click.option(
         "--missing",

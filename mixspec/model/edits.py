@@ -168,7 +168,8 @@ def _absent(
         raise selection.variables.table[ids[0].columns()[0]].error(
             row,
             f"is not in {pedigree.name}, but {twins[0].as_py()!r} is. {len(places):,} id(s) match "
-            "only without leading zeros or letter case. Spell them alike in both, stored as text.",
+            "only without leading zeros, spaces or letter case. Spell them alike in both, stored "
+            "as text.",
         )
     return np.append(lacking, False)[labels.codes], labels.levels.filter(lacking), len(lacking)
 

@@ -17,7 +17,7 @@ from mixspec.model.variables import Variables
 from mixspec.relationship.given import Given
 from mixspec.relationship.matrices import Additive, Independent, Relationship
 from mixspec.relationship.pedigree import Pedigree
-from mixspec.relationship.rows import without_unknown
+from mixspec.relationship.unknown import without_unknown
 
 SIRE, DAM = 0, 1  # columns of a pedigree's parents
 

@@ -14,7 +14,7 @@ from mixspec.io.numbers import try_numbers
 from mixspec.io.table import Column, Table
 from mixspec.model.formula import Interaction, Variable
 from mixspec.model.missing import MissingCodes
-from mixspec.relationship.rows import without_unknown
+from mixspec.relationship.unknown import without_unknown
 
 
 class Variables:
@@ -42,6 +42,8 @@ class Variables:
         return bool(self._column(variable.name, "kind", self._holds_text))
 
     def _holds_text(self, column: Column) -> bool:
+        if column.is_categorical:
+            return True
         # A numeric column with a few slips must not turn into a class effect unnoticed.
         if pa.types.is_temporal(column.values.type) or pa.types.is_boolean(column.values.type):
             return True

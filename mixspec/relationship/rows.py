@@ -20,8 +20,6 @@ from mixspec.relationship.problems import Findings
 from mixspec.relationship.roles import CORE, columns_by_role, role_of
 from mixspec.relationship.unknown import counted_from_zero, without_unknown
 
-__all__ = ["PedigreeRows", "read_rows", "without_unknown"]
-
 
 @dataclass(frozen=True, eq=False)
 class PedigreeRows:

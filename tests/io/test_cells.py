@@ -88,3 +88,12 @@ def test_a_covariate_filled_with_zeros_stops_the_run_until_they_are_named():
         mixspec.fit(records[6:], model=model, missing="agee=0")
     named = mixspec.fit(records, model=model, missing="age=0")
     pd.testing.assert_frame_equal(named.fixed, mixspec.fit(records[6:], model=model).fixed)
+
+
+def test_a_categorical_of_numbers_is_a_class_effect():
+    rng = np.random.default_rng(0)
+    records = pd.DataFrame({"milk": rng.normal(size=60), "herd": list("abcde") * 12})
+    records["stage"] = pd.Categorical([1, 2, 3] * 20)
+    bare = mixspec.fit(records, model="milk ~ stage + (1 | herd)")
+    declared = mixspec.fit(records, model="milk ~ C(stage) + (1 | herd)")
+    assert_array_equal(bare.fixed["estimate"], declared.fixed["estimate"])
