@@ -7,32 +7,43 @@ from typing import Any
 import numpy as np
 
 from mixspec.api.applying import Application, open_calibration
+from mixspec.api.components import read_components
 from mixspec.api.earlier import earlier_components
 from mixspec.api.evaluating import EvaluateOptions
-from mixspec.api.genetics import read_components
+from mixspec.api.genetics import calibration_of_traits
 from mixspec.api.options import provenance, saved
-from mixspec.api.samples import Samples
+from mixspec.api.screening import (
+    LISTING,
+    Screened,
+    measures_of_applied,
+    measures_of_predictions,
+    screen,
+)
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
-from mixspec.evaluation import solver
+from mixspec.evaluation import reuse, solver
 from mixspec.evaluation.comparison import Evaluation
 from mixspec.evaluation.estimates import Estimates
 from mixspec.evaluation.forward import Validation
-from mixspec.evaluation.given import (
-    check_same_calibration,
-    fingerprint_of,
-    given_matrices,
-    read_entries,
-)
+from mixspec.evaluation.given import check_same_calibration, fingerprint_of, read_entries
 from mixspec.evaluation.revisions import Revision, Split
-from mixspec.evaluation.routes import DP, IP, describe_prediction, one_trait, trait_names
+from mixspec.evaluation.routes import (
+    DP,
+    IP,
+    Matrices,
+    describe_prediction,
+    one_trait,
+    route_model,
+    trait_names,
+)
 from mixspec.evaluation.validation import validation_tables
 from mixspec.io.numbers import is_number
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.result import Result
 from mixspec.io.table import Table
-from mixspec.model.build import Frame, build_frame, build_model
+from mixspec.model.build import Frame, Model, build_frame, build_model
 from mixspec.model.conditions import satisfied
+from mixspec.model.specification import Specification
 from mixspec.reml.solve import Settings
 
 _FEWEST = 3
@@ -69,18 +80,21 @@ def validate(
     Validation.check_destination(out)
     known = None if calibration is None else one_trait(open_calibration(calibration), trait)
     given = _components(reader, components, known)
-    samples = _samples(settings, reader, records, known)
+    screened = _screened_records(settings, reader, records, spec, known)
     if known and not spec.traits:
         spec = spec.with_traits(trait_names(known, IP))
     for table in given.values():
-        check_same_calibration(table, known.fingerprint if known else fingerprint_of(samples.table))
+        check_same_calibration(
+            table, known.fingerprint if known else fingerprint_of(screened.table)
+        )
+        spec = reuse.completed(spec, table)
     related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
-    edits = replace(settings.edits(), unmatched=~samples.has_record)
-    whole = build_frame(spec, samples.table, *related, edits, settings.missing_codes())
+    edits = screened.edits
+    whole = build_frame(spec, screened.table, *related, edits, settings.missing_codes())
     if whole.genetic != "animal":
         raise InputError("validate needs an animal(COLUMN) term in the model.")
     limit = value if is_number(value) else f'"{value}"'
-    left_out = np.ones(len(samples.table), bool)  # what the whole fit lacks, the earlier must too
+    left_out = np.ones(len(screened.table), bool)  # what the whole fit lacks, the earlier must too
     left_out[whole.rows] = False
     earlier = replace(
         edits,
@@ -89,7 +103,7 @@ def validate(
         unmatched=left_out,
     )
     partial = build_frame(
-        spec, samples.table, whole.pedigree, related[1], earlier, settings.missing_codes()
+        spec, screened.table, whole.pedigree, related[1], earlier, settings.missing_codes()
     )
     later = satisfied(f"`{column}` >= {limit}", whole.variables)[whole.rows]
     split = _split(whole, partial, later, from_)
@@ -100,12 +114,15 @@ def validate(
     }
     traits = trait_names(known, IP) if known else list(revisions[""].whole.traits)
     tables, summary = validation_tables(revisions, traits, settings.seed)
+    notes = describe_prediction(known) if known else []
     document = summary | {
         "from": from_,
         "animals": len(split.focal),
         "base_animals": len(split.base),
-        "notes": describe_prediction(known) if known else [],
+        "notes": [*notes, *screened.notes],
     }
+    if screened.notes:
+        tables[LISTING] = screened.listing
     return saved(
         Validation(document | provenance(reader, settings.seed), tables, {}, {}, reader.paths()),
         out,
@@ -129,16 +146,29 @@ def _components(
     return {"" if calibration is None else DP if of_scores else IP: table}
 
 
-def _samples(
-    settings: EvaluateOptions, reader: Reader, records: Source, calibration: Calibration | None
-) -> Samples:
+def _screened_records(
+    settings: EvaluateOptions,
+    reader: Reader,
+    records: Source,
+    spec: Specification,
+    calibration: Calibration | None,
+) -> Screened:
     names = reader.open(records, "records")[0].names
     if calibration and trait_names(calibration, IP)[0] not in names and "score1" not in names:
-        return Application(settings, reader, records, calibration).whole().samples
-    table = reader.read(records, "records")
-    if calibration:
-        check_same_calibration(table, calibration.fingerprint)
-    return settings.join(reader, table)
+        applied = Application(settings, reader, records, calibration).whole()
+        samples = applied.samples
+        measures = measures_of_applied(applied, calibration)
+    else:
+        table = reader.read(records, "records")
+        if calibration:
+            check_same_calibration(table, calibration.fingerprint)
+        samples = settings.join(reader, table)
+        measures = measures_of_predictions(table)
+        if not (calibration or calibration_of_traits(table, spec)):
+            measures["ruined"] = False
+    edits = replace(settings.edits(), unmatched=~samples.has_record)
+    missing = settings.missing_codes()
+    return screen(samples.table, measures, edits, missing, settings.keep_ruined_spectra)
 
 
 def _split(whole: Frame, partial: Frame, later: np.ndarray, cut: str) -> Split:
@@ -164,7 +194,13 @@ def _revision(
     split: Split,
     settings: Settings,
 ) -> Revision:
-    fits = [_blup(frame, components, calibration, route, settings) for frame in (partial, whole)]
+    models = [
+        route_model(frame, calibration, route) if calibration else build_model(frame)
+        for frame in (partial, whole)
+    ]
+    matrices = reuse.matrices_for(components, models[1])
+    by_term = dict(zip(models[1].blocks, matrices, strict=True))
+    fits = [_blup(model, by_term, settings) for model in models]
     if calibration and route == DP:
         combination = calibration.pls.y_loadings[None]
     else:
@@ -172,15 +208,8 @@ def _revision(
     return Revision(fits[0], fits[1], combination, split, settings.backend)
 
 
-def _blup(
-    frame: Frame, table: Table, calibration: Calibration | None, route: str, settings: Settings
-) -> Estimates:
-    if calibration:
-        frame = replace(frame, spec=frame.spec.with_traits(trait_names(calibration, route)))
-    built = build_model(frame)
-    estimates = solver.blup(
-        built, given_matrices(table, list(built.blocks.values()), built.traits), settings
-    )
+def _blup(model: Model, matrices: Matrices, settings: Settings) -> Estimates:
+    estimates = solver.blup(model, [matrices[term] for term in model.blocks], settings)
     if estimates.outcome.status == "not_converged":
         raise InputError("BLUP did not converge. Use --engine exact.")
     return estimates

@@ -47,14 +47,15 @@ def test_fit_and_blup_write_the_fit_files(data, tmp_path, backend):
     result = run("fit", *fit_arguments(data), "--backend", backend, "--out", tmp_path / "fit")
     assert "heritability" in result.stdout and "iterate 1" in result.stderr
     headers = {
-        "components": "term,trait1,trait2,effect1,effect2,class,estimate,se",
+        "components": "term,trait1,trait2,effect1,effect2,class,estimate,se,"
+        "definition1,definition2,relationship,trait_sd,records",
         "parameters": "parameter,term,trait1,trait2,estimate,se",
         "ebv": "id,trait,effect,ebv,pev,reliability",
     }
     for name, header in headers.items():
         assert (tmp_path / f"fit/{name}.csv").read_text().splitlines()[0] == header
     info = json.loads((tmp_path / "fit/fit.json").read_text())
-    assert (info["engine"], info["backend"], info["format_version"]) == ("exact", backend, 2)
+    assert (info["engine"], info["backend"], info["format_version"]) == ("exact", backend, 3)
 
     run(
         "blup",

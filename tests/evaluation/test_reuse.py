@@ -174,6 +174,8 @@ def test_a_version_2_fit_tells_what_it_can(tmp_path):
     for given in tmp_path / "fit", old / "pool":
         with pytest.raises(InputError, match="does not hold the limits"):
             mixspec.blup(records, **files, components=given)
+    with pytest.raises(InputError, match="does not hold the limits"):
+        mixspec.pool([fit, tmp_path / "fit"])
 
 
 @pytest.fixture(scope="module")
@@ -235,3 +237,13 @@ def test_an_edited_table_is_refused_in_every_version(edit, two_traits, tmp_path)
         edit(pd.read_csv(path, dtype={"id": str})).to_csv(path, index=False)
         with pytest.raises(InputError, match="edited after it was saved"):
             mixspec.Fit.load(folder)
+
+
+def test_validate_takes_and_checks_the_components_model(weighted, records, pedigree):
+    files = {"records": records.assign(late=np.arange(len(records)) // 160), "pedigree": pedigree}
+    files |= {"model": PLAIN, "from_": "late=1"}
+    stated = {"weights": "w", "residual_classes": "cut(dim, [99])"}
+    expected = mixspec.validate(**files, **stated, components=bare(weighted))
+    pd.testing.assert_frame_equal(mixspec.validate(**files, components=weighted).lr, expected.lr)
+    with pytest.raises(InputError, match="--weights 'w'"):
+        mixspec.validate(**files, components=weighted, weights="age")

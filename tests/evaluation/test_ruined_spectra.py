@@ -127,3 +127,13 @@ def test_a_monthly_run_needs_the_earlier_records(study, spectra, calibration, ro
         with pytest.raises(InputError, match="--other-records"):
             evaluate(study, month, calibration, **options)
     assert evaluate(study, month, calibration, **options, other_records=True).status == "given"
+
+
+def test_validate_leaves_them_out(study, spectra, spoilt, calibration):
+    files = {"pedigree": study.pedigree, "model": MODEL, "calibration": calibration}
+    files |= {"components": evaluate(study, spectra, calibration), "from_": "dim=40"}
+    expected = mixspec.validate(spectra.drop(index=RUINED), join=study.records, **files)
+    for given in spoilt, mixspec.predict(spoilt, calibration).table:
+        found = mixspec.validate(given, join=study.records, **files)
+        assert_allclose(found.lr["dispersion"], expected.lr["dispersion"], rtol=1e-6)
+        assert len(found.ruined_spectra) == 4
