@@ -3,6 +3,7 @@
 import datetime
 import io
 import re
+import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -143,6 +144,19 @@ def _area(cells: list[tuple[bytes, bytes]]) -> int:
 
 def workbook(table: pd.DataFrame, name: str) -> bytes:
     """A long table continues on further sheets."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        return _workbook_bytes(table, name)
+    except (OSError, FileCreateError) as error:
+        cause = error if isinstance(error, OSError) else error.args[0]
+        raise InputError(
+            f"The workbook's temporary files in {tempfile.gettempdir()} cannot be written: "
+            f"{cause.strerror}. Free some space there, or name another folder in TMPDIR."
+        ) from None
+
+
+def _workbook_bytes(table: pd.DataFrame, name: str) -> bytes:
     import xlsxwriter
 
     buffer = io.BytesIO()
