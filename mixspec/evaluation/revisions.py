@@ -29,7 +29,7 @@ from mixspec.reml.repeated import (
 
 _AT_ONCE = 4_000_000  # numbers in the data sets that are solved together
 # By whether there is a factor: the numbers in all data sets, and the most of those.
-_AFFORDABLE = {True: (20_000_000, 200), False: (1_000_000, 40)}
+_AFFORDABLE = {True: (4_000_000, 200), False: (1_000_000, 40)}
 _FEWEST_DATA_SETS = 12
 _TERM = "animal"
 

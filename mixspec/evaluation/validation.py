@@ -104,7 +104,7 @@ def _forward_test(
 ) -> pd.DataFrame:
     """The two routes' correlations with the same later records, and their difference."""
     adjusted = revisions[IP].adjusted_records()
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     simulated = []
     for route in DP, IP:
         earlier = revisions[route].ebvs(revisions[route].earlier)[:, 0]
