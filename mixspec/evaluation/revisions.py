@@ -110,7 +110,8 @@ class Revision:
             by_animal = self._split.spread(columns, len(fit.effects[_TERM]))
             random = by_animal[:, None, :] * loadings[:, None]
             fixed = self._on_groups(fit.model, random)
-            variances.append(predictor.error_variances(fixed, self._term, random))
+            on_levels = fit.model.frame.random[_TERM].stand_ins.padded(random)
+            variances.append(predictor.error_variances(fixed, self._term, on_levels))
         rows = np.searchsorted(self.whole.model.frame.rows, fit.model.frame.rows)
         ebvs = []
         adjusted = []
@@ -160,7 +161,8 @@ class Revision:
 
     def _with_groups(self, model: Model, effects: Effects) -> list[np.ndarray]:
         pedigree = model.frame.pedigree
-        random = list(effects.random)
+        terms = zip(model.frame.random.values(), effects.random, strict=True)
+        random = [values[len(term.stand_ins) :] for term, values in terms]
         genetic = random[self._term] = random[self._term].copy()
         for effect, columns, trait in self._group_columns(model):
             assert pedigree and pedigree.groups
@@ -181,7 +183,8 @@ class Revision:
         terms = zip(model.frame.random.values(), model.design.terms, random, strict=True)
         for labels, term, values in terms:
             of_animal = [labels.paths[e.incidence].term.variables == ids for e in term.effects]
-            add_term(term, values * np.array(of_animal)[:, None], records)
+            own_effects = values * np.array(of_animal)[:, None]
+            add_term(term, labels.stand_ins.padded(own_effects), records)
         members = incidence(animals.codes[0], len(animals.levels)).T.tocsr()[self._split.focal]
         return np.asarray(members @ records[:, 0] / members.sum(axis=1)[:, None])
 

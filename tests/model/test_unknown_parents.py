@@ -126,3 +126,15 @@ def test_each_cow_with_an_unknown_sire_has_her_own(herd, engine):
     ]
     dense = Gls(records["y"].to_numpy(), np.ones((len(cows), 1)), random, 3 * np.eye(len(cows)))
     assert_allclose(by_effect(fit, "ebv")[0], 2 * dense.effects(0), atol=1e-5)
+
+
+def test_validation_is_as_with_dams_made_up(herd):
+    parents, records = herd
+    whole, count = with_dams_made_up(parents)
+    options = {"model": MATERNAL, "components": COMPONENTS, "from_": "year=40"}
+    records["year"] = records["id"]
+    unknown = mixspec.validate(records, pedigree_table(parents), **options)
+    records["id"] += count
+    made_up = mixspec.validate(records, pedigree_table(whole), **options)
+    columns = ["bias", "bias_se", "dispersion", "dispersion_se"]
+    assert_allclose(unknown.lr[columns], made_up.lr[columns])
