@@ -68,7 +68,7 @@ def model() -> Decorator:
 curves_and_tests = group(
     text("--at", "X[,X]", "Random regression: where to report (default seven points)."),
     text("--sum-over", "FROM,TO", "Its range of whole days to sum (default all)."),
-    flag("--wald", "Also test large fixed terms, and on any engine. Each takes a solve."),
+    flag("--wald", "Also test large fixed terms, and on any engine, at a few solves each."),
 )
 iterations = group(
     count("--max-iterations", "Most REML iterations (default 200)."),

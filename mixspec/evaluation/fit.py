@@ -143,7 +143,7 @@ class Fit(Result):
             ]
         if "heritability_sum" in self.tables:
             lines += ["", "Heritability of the sum:", show(_labelled(self.heritability_sum))]
-        if 0 < len(tests := self.wald.dropna()) <= _MOST_TESTS_SHOWN:
+        if 0 < len(tests := self.wald.dropna(subset="f")) <= _MOST_TESTS_SHOWN:
             lines += ["", "Wald tests:", show(tests)]
         return "\n".join(lines)
 
