@@ -197,7 +197,10 @@ def approximations(details: dict[str, Any]) -> list[str]:
         "standard errors (rms), from {probes} probes.",
         "standard_errors_high_by": "Standard errors are upper bounds, about "
         "{standard_errors_high_by:.1%} too high.",
-        "reliability_error": "PEVs and reliabilities are approximate: on {reliabilities_checked} "
-        "random animals, reliability is {reliability_error:.4f} from the exact one on average.",
+        "reliability_worst_class": "PEVs and reliabilities are approximate. Of "
+        "{reliabilities_checked} animals that were solved exactly, the worst is off by "
+        "{reliability_error:.4f} in reliability, among the {reliability_worst_class}.",
+        "reliabilities_left_out": "PEVs and reliabilities are left empty, as accurate ones do not "
+        "fit in memory. {reliabilities_left_out}",
     }
     return [text.format(**details) for key, text in texts.items() if key in details]

@@ -1,33 +1,12 @@
 """Many small matrices at once."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from mixspec.linalg.jit import kernel
 from mixspec.linalg.lanes import LANES, add_scaled, fused, load, store
 from mixspec.linalg.threads import WORKERS, in_parallel
 
 _WORTH_THREADS, _WORTH_UNROLLING = 1 << 19, 1 << 20  # elements
-_CHUNK = 1 << 22  # elements handled at once
-TINY = 1e-7  # beside unit variances: lets singular information be inverted
-
-
-def chunks(begin: int, end: int, order: int) -> list[slice]:
-    size = max(1, _CHUNK // order**2)
-    return [slice(first, min(end, first + size)) for first in range(begin, end, size)]
-
-
-def summed(codes: np.ndarray, levels: int, stack: np.ndarray) -> np.ndarray:
-    """The sum of the matrices of each level."""
-    members = sp.csc_array(
-        (np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (levels, len(codes))
-    )
-    return np.asarray(members @ stack.reshape(len(stack), -1)).reshape(-1, *stack.shape[1:])
-
-
-def loose_inverses(stack: np.ndarray) -> np.ndarray:
-    ridge = TINY * (1 + np.trace(stack, axis1=1, axis2=2))
-    return inverses(stack + ridge[:, None, None] * np.eye(stack.shape[1]))
 
 
 def inverses(stack: np.ndarray) -> np.ndarray:

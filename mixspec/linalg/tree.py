@@ -94,7 +94,7 @@ def _postorder(parent: np.ndarray, size: np.ndarray, place: np.ndarray, free: np
 
 
 @helper
-def _find_root(link: np.ndarray, node: int) -> int:
+def find_root(link: np.ndarray, node: int) -> int:
     while link[node] != node:
         link[node] = link[link[node]]
         node = link[node]
@@ -122,7 +122,7 @@ def _column_counts(
             if first[column] > last_seen[row]:
                 count[column] += width[row]
                 if last_leaf[row] >= 0:
-                    count[_find_root(link, last_leaf[row])] -= width[row]
+                    count[find_root(link, last_leaf[row])] -= width[row]
                 last_leaf[row] = column
             last_seen[row] = column
         if parent[column] >= 0:

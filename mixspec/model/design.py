@@ -76,6 +76,11 @@ class Term:
         codes[has], values[has] = z.indices, z.data
         return codes, values
 
+    @cached_property
+    def records_by_level(self) -> np.ndarray:
+        """Through the first incidence."""
+        return np.bincount(self.incidences[0].indices, minlength=self.relationship.size)
+
     def needed_levels(self) -> np.ndarray:
         return self.relationship.needed_for(np.concatenate([z.indices for z in self.incidences]))
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from mixspec.errors import InputError, TooLargeError
 from mixspec.linalg.backends import Backend, factor_bytes
 from mixspec.linalg.lanes import LANES
@@ -12,8 +14,10 @@ from mixspec.reml.exact import ExactEngine
 
 # Flops of one factorisation that count as quick. REML takes about 20 times that, and BLUP 3 times.
 _QUICK_REML, _QUICK_BLUP = 1e11, 1e12
+# BLUP is also exact while that takes at most about twice as long as cg, whose time is linear.
+_CG_FLOPS_AN_EQUATION = 8e5
 _GAPS_SLOW_ANCHORED = 20  # missing values cost the anchored engine more probes and iterations
-_MOST_ANALYSED = 2_000_000
+_LEAST_WORDS = 20  # that the exact engine holds for each value of a level's block, with no fill
 _NOT_PLAIN = (
     "maternal effects, random regressions, random terms that differ between traits, residual "
     "classes or a given matrix"
@@ -29,65 +33,76 @@ class Choice:
 
 def choose_engine(design: Design, wanted: str, backend: Backend, estimating: bool) -> Choice:
     """A job that cannot fit is refused here, before it allocates."""
-    traits = design.traits
     if wanted == "anchored" and not design.is_plain:
         raise InputError(f"The anchored engine cannot take {_NOT_PLAIN}. Use --engine auto.")
-    if wanted == "cg" or (
-        traits == 1 and wanted != "anchored" and (estimating or wanted == "exact")
-    ):
-        return Choice(
-            "exact" if wanted == "auto" else wanted,
-            "asked for" if wanted != "auto" else "one trait",
-        )
-    levels = sum(term.relationship.size for term in design.terms)
-    if wanted == "auto" and not estimating and levels > _MOST_ANALYSED:
-        return Choice("cg", f"{levels:,} levels take about as long to order as to solve")
+    if wanted == "auto":
+        return _for_reml(design, backend) if estimating else _for_blup(design, backend)
+    if wanted == "cg" or (wanted == "exact" and _is_analysed_whole(design)):
+        return Choice(wanted, "asked for")
+    single = ExactEngine(design.single_trait(), backend)
+    return _within_memory(design, single, wanted, "asked for", estimating)
+
+
+def _is_analysed_whole(design: Design) -> bool:
+    """Otherwise one trait's analysis tells the cost of all."""
+    return design.traits == 1 or not design.is_plain
+
+
+def _for_reml(design: Design, backend: Backend) -> Choice:
     if not design.is_plain:
-        return _without_anchor(design, wanted, backend, estimating)
-    try:
-        single = ExactEngine(design.single_trait(), backend)
-    except TooLargeError:
-        if estimating or wanted != "auto":
-            raise
-        return Choice("cg", "the factor of even one trait would not fit in memory")
+        return Choice("exact", f"no other engine estimates {_NOT_PLAIN}")
+    if design.traits == 1:
+        return Choice("exact", "one trait")
+    single = ExactEngine(design.single_trait(), backend)
+    quick = _QUICK_REML if design.is_balanced else _QUICK_REML * _GAPS_SLOW_ANCHORED
+    flops = single.cholesky.flops * design.traits**3
+    pays, reason = _exact_pays(flops, quick, _exact_bytes(design, single, estimating=True))
+    return _within_memory(design, single, "exact" if pays else "anchored", reason, estimating=True)
 
-    flops = single.cholesky.flops * traits**3
-    needs = {
-        "exact": _exact_bytes(design, single, estimating),
-        "anchored": _anchored_bytes(design, single),
-    }
-    cost = f"an exact factorisation takes {flops:.0e} flops and {needs['exact'] / 1e9:.1f} GB"
-    quick = _QUICK_BLUP
-    if estimating:
-        quick = _QUICK_REML * (1 if design.is_balanced else _GAPS_SLOW_ANCHORED)
-    if wanted != "auto":
-        engine, reason = wanted, "asked for"
-    elif flops <= quick and needs["exact"] <= free_bytes():
-        engine, reason = "exact", f"{cost}, which is quick"
-    elif estimating or (
-        traits > 1 and single.cholesky.flops <= quick and needs["anchored"] <= free_bytes()
-    ):
-        engine, reason = "anchored", f"{cost}, which is too {'slow' if flops > quick else 'large'}"
+
+def _for_blup(design: Design, backend: Backend) -> Choice:
+    levels = np.array([term.relationship.size for term in design.terms], float)
+    effects = np.array([len(term.effects) for term in design.terms])
+    too_large = Choice("cg", "an exact factor would not fit in memory")
+    if 8 * _LEAST_WORDS * levels @ effects**2 > free_bytes():
+        return too_large
+    whole = _is_analysed_whole(design)
+    try:
+        analysis = ExactEngine(design if whole else design.single_trait(), backend)
+    except TooLargeError:
+        return too_large
+    if whole:
+        flops = analysis.cholesky.flops
+        needed = factor_bytes(analysis.equations.pattern, analysis.cholesky.tree, "numba")
     else:
-        return Choice("cg", f"{cost}, which is too {'slow' if flops > quick else 'large'}")
-    remedy = "Use --engine auto." if wanted == "exact" else "Fit fewer traits or factors together."
-    require_memory(needs[engine], f"The {engine} engine, on {traits} traits,", remedy)
-    return Choice(engine, reason, single if engine == "anchored" or traits == 1 else None)
+        flops = analysis.cholesky.flops * design.traits**3
+        needed = _exact_bytes(design, analysis, estimating=False)
+    quick = max(_QUICK_BLUP, _CG_FLOPS_AN_EQUATION * levels @ effects)
+    pays, reason = _exact_pays(flops, quick, needed)
+    if not pays:
+        return Choice("cg", reason)
+    return Choice("exact", reason, analysis if whole else None)
 
 
-def _without_anchor(design: Design, wanted: str, backend: Backend, estimating: bool) -> Choice:
-    if estimating or wanted == "exact":
-        return Choice(
-            "exact", "asked for" if wanted == "exact" else f"no other engine estimates {_NOT_PLAIN}"
-        )
-    try:
-        engine = ExactEngine(design, backend)
-    except TooLargeError:
-        return Choice("cg", "the factor would not fit in memory")
-    cost = f"an exact factorisation takes {engine.cholesky.flops:.0e} flops"
-    if engine.cholesky.flops > _QUICK_BLUP:
-        return Choice("cg", f"{cost}, which is too slow")
-    return Choice("exact", f"{cost}, which is quick", engine)
+def _exact_pays(flops: float, quick: float, needed: float) -> tuple[bool, str]:
+    """Also returns the reason."""
+    cost = f"an exact factorisation takes {flops:.0e} flops and {needed / 1e9:.1f} GB"
+    if flops > quick:
+        return False, f"{cost}, which is too slow"
+    if needed > free_bytes():
+        return False, f"{cost}, which is too large"
+    return True, f"{cost}, which is quick"
+
+
+def _within_memory(
+    design: Design, single: ExactEngine, engine: str, reason: str, estimating: bool
+) -> Choice:
+    job = f"The {engine} engine, on {design.traits} traits,"
+    if engine == "exact":
+        require_memory(_exact_bytes(design, single, estimating), job, "Use --engine auto.")
+        return Choice(engine, reason)
+    require_memory(_anchored_bytes(design, single), job, "Fit fewer traits or factors together.")
+    return Choice(engine, reason, single)
 
 
 def _exact_bytes(design: Design, single: ExactEngine, estimating: bool) -> float:

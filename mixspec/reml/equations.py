@@ -132,6 +132,13 @@ class Equations:
         )
         return right
 
+    def diagonal_places(self, group: int) -> np.ndarray:
+        """Where the values of a group's diagonal blocks are, as levels × width × width."""
+        nodes = np.arange(self.first_node[group], self.first_node[group + 1])
+        corners = self.pattern.offset[self.pattern.indptr[nodes]]
+        width = self.widths[group]
+        return corners[:, None, None] + np.arange(width**2).reshape(width, width)
+
     def blocks(
         self, entries: np.ndarray, group: int, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:

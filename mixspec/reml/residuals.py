@@ -13,8 +13,8 @@ class Residuals:
         self._root_weight = None if (design.weight == 1).all() else np.sqrt(design.weight)
         self.counts, self.classes = np.bincount(self._block), design.residual_class[example]
         observed, both = design.observed[example], design.observed_pairs
-        self._roots = np.array(roots)[self.classes]
-        matrices = self._roots @ self._roots.mT
+        block_roots = np.array(roots)[self.classes]
+        matrices = block_roots @ block_roots.mT
         scale = np.where(observed, np.sqrt(matrices.diagonal(0, 1, 2)), 1)
         unit = matrices / scale[:, :, None] / scale[:, None, :]
         factors = np.linalg.cholesky(np.where(both, unit, np.eye(design.traits)))
@@ -33,10 +33,6 @@ class Residuals:
     def solve(self, values: np.ndarray) -> np.ndarray:
         """R⁻¹·values."""
         return self._weighted(by_block(self.precisions, self._block, values), 2)
-
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        normals = rng.normal(size=(len(self._block), self._roots.shape[2]))
-        return self._weighted(by_block(self._roots, self._block, normals), -1)
 
     def _weighted(self, values: np.ndarray, power: int) -> np.ndarray:
         if self._root_weight is not None:

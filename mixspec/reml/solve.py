@@ -161,7 +161,7 @@ def _anchored_reml(
     found, details = AnchoredFit(engine, constraints, settings.max_iterations).run(start)
     q = engine.data_solution()
     engine.forget_probes()
-    blup = anchored_blup(engine.systems, parameters.matrices(found.vector), settings.seed, q)
+    blup = anchored_blup(engine.systems, parameters.roots(found.vector), settings.seed, q)
     return found, Blup(blup.solution, blup.loglik, _factor_details(single) | details | blup.details)
 
 
@@ -201,7 +201,7 @@ def _blup(
 
         matrices = [root @ root.T for root in roots]
         blup = anchored_blup(
-            Systems(design, Anchor(choice.single, np.array(matrices))), matrices, settings.seed
+            Systems(design, Anchor(choice.single, np.array(matrices))), roots, settings.seed
         )
         return Blup(blup.solution, blup.loglik, _factor_details(choice.single) | blup.details)
     engine = choice.single or ExactEngine(design, settings.backend)

@@ -8,11 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mixspec
-from mixspec.api.genetics import _read_model
-from mixspec.api.modelling import ModelOptions
 from mixspec.reml import choice, journal
-from mixspec.reml.iterative.reliability import approximate_pev
-from tests.dense import pedigree_table, random_covariance, random_herd
+from tests.dense import random_herd
 
 MODEL = "milk + fat + protein ~ C(parity) + dim + animal(cow) + pe(cow) + (1 | herd:date)"
 
@@ -58,8 +55,9 @@ CASES = [
 
 
 @pytest.fixture(autouse=True)
-def as_few_probes_as_on_large_data(monkeypatch):
+def probes_and_regions_as_on_large_data(monkeypatch):
     monkeypatch.setattr("mixspec.reml.anchored.estimation._FEW_VALUES", 0)
+    monkeypatch.setattr("mixspec.reml.reliability.approximate._FEW_SHARED", 0)
 
 
 def test_small_data_get_many_probes(monkeypatch):
@@ -110,16 +108,17 @@ def test_many_traits_get_labelled_upper_bounds_as_standard_errors(monkeypatch):
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize(("engine", "allowed"), [("anchored", 0.01), ("cg", 0.03)])
-def test_blup_converges_and_its_reliabilities_are_close(name, engine, allowed):
-    data, exact = case(name)
+@pytest.mark.parametrize("engine", ["anchored", "cg"])
+def test_blup_converges_and_its_reliabilities_are_close(name, engine):
+    (data, exact), allowed = case(name), 0.01
     blup = mixspec.blup(**data, components=exact, engine=engine)
     spread = exact.ebv.groupby("trait")["ebv"].transform("std")
     assert ((blup.ebv["ebv"] - exact.ebv["ebv"]).abs() / spread).max() < 1e-4
     assert (blup.ebv["reliability"] - exact.ebv["reliability"]).abs().groupby(
         exact.ebv["trait"]
     ).mean().max() < allowed
-    assert blup.info["reliability_error"] < allowed and "are approximate" in repr(blup)
+    assert blup.info["reliability_error"] < 0.05
+    assert ("are approximate" in repr(blup)) == (blup.info["reliability_regions"] > 1)
     assert_allclose(
         blup.fixed["estimate"], exact.fixed["estimate"], rtol=1e-3, atol=1e-4 * spread.max()
     )
@@ -131,41 +130,31 @@ def test_blup_converges_and_its_reliabilities_are_close(name, engine, allowed):
 
 
 @pytest.mark.parametrize("engine", ["anchored", "cg"])
-@pytest.mark.parametrize(
-    "right", ["0 + animal(cow)", "age + (1 | herd)", "age", "animal(cow) + pe(cow)"]
-)
-def test_other_models_and_singular_matrices(engine, right):
+@pytest.mark.parametrize("right", ["age + (1 | herd)", "age"])
+def test_models_with_no_genetic_term(engine, right):
+    exact, blup = with_singular_matrices(right, engine)
+    assert_allclose(blup.fitted["fitted"], exact.fitted["fitted"], atol=1e-4)
+    assert blup.ebv.empty
+
+
+@pytest.mark.parametrize("engine", ["anchored", "cg"])
+@pytest.mark.parametrize("right", ["0 + animal(cow)", "animal(cow) + pe(cow)"])
+def test_singular_matrices(engine, right):
+    exact, blup = with_singular_matrices(right, engine)
+    assert_allclose(blup.fitted["fitted"], exact.fitted["fitted"], atol=1e-4)
+    assert exact.ebv["reliability"].max() > 0.3
+    assert_allclose(blup.ebv["reliability"], exact.ebv["reliability"], atol=1e-6)
+
+
+def with_singular_matrices(right, engine):
     herd = random_herd(1, 2, 0.2)
     components = herd.components([np.ones((2, 2)), np.zeros((2, 2)), *herd.truth[2:]])
     components = components[[term in right or term == "residual" for term in components["term"]]]
     data = herd.records, herd.pedigree if "animal" in right else None
-    exact, blup = (
-        mixspec.blup(*data, model=f"y1 + y2 ~ {right}", components=components, engine=e)
-        for e in ("exact", engine)
-    )
-    assert_allclose(blup.fitted["fitted"], exact.fitted["fitted"], atol=1e-4)
-    assert_allclose(blup.ebv["reliability"], exact.ebv["reliability"], atol=0.25)
-
-
-def test_the_pedigree_approximation_is_exact_with_single_parents_and_no_shared_effects():
-    rng = np.random.default_rng(0)
-    sires = [[sire, -1] for sire in (0, 0, 2, 4, 4, 6)]
-    parents = np.array([[-1, -1]] * 4 + sires + [[-1, 5], [-1, 5]])
-    records = pd.DataFrame(rng.normal(size=(20, 2)), columns=["a", "b"]).assign(
-        cow=rng.integers(1, 12, 20)
-    )
-    records.loc[::3, "b"] = np.nan
-    settings, matrices = ModelOptions(), [random_covariance(rng, 2) for _ in range(3)]
-    model = _read_model(
-        settings.reader(),
-        records,
-        pedigree_table(parents),
-        "a + b ~ 0 + animal(cow) + pe(cow)",
-        settings,
-    )[0]
-    exact = choice.ExactEngine(model.design, "numba")
-    exact.likelihood([np.linalg.cholesky(matrix) for matrix in matrices])
-    assert_allclose(approximate_pev(model.design, matrices), exact.pev(0), atol=1e-5)
+    return [
+        mixspec.blup(*data, model=f"y1 + y2 ~ {right}", components=components, engine=name)
+        for name in ("exact", engine)
+    ]
 
 
 def test_auto_takes_the_exact_engine_while_it_is_quick_and_says_why(monkeypatch):
@@ -174,7 +163,8 @@ def test_auto_takes_the_exact_engine_while_it_is_quick_and_says_why(monkeypatch)
     monkeypatch.setattr(choice, "_QUICK_REML", 1e6)
     info = mixspec.fit(**data).info
     assert info["engine"] == "anchored" and "too slow" in info["engine_reason"]
-    for quick, engine in (5e8, "anchored"), (1e3, "cg"):
+    monkeypatch.setattr(choice, "_CG_FLOPS_AN_EQUATION", 0)
+    for quick, engine in (1e12, "exact"), (1e3, "cg"):
         monkeypatch.setattr(choice, "_QUICK_BLUP", quick)
         assert mixspec.blup(**data, components=exact).info["engine"] == engine
 
@@ -228,7 +218,8 @@ def test_a_killed_run_resumes_to_the_same_answer(
 
 
 @pytest.mark.parametrize("engine", ["anchored", "cg"])
-def test_dp_on_an_approximate_engine_is_close_and_labelled(engine):
+def test_dp_on_an_approximate_engine_is_close_and_labelled(engine, monkeypatch):
+    monkeypatch.setattr("mixspec.reml.reliability.approximate._REGION_EQUATIONS", 900)
     study = mixspec.simulate(1200)
     calibration = mixspec.calibrate(
         study.spectra, trait="bhb", reference=study.reference, factors=3

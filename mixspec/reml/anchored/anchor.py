@@ -36,13 +36,12 @@ class Anchor:
         return np.asarray(self.basis @ matrices @ self.basis.T)
 
     def factorise(self) -> None:
-        """Sets, by trait: `traces` tr(P₀K_k), `logdets` log|V₀||X'V₀⁻¹X| and the genetic `pev`."""
+        """Sets, by trait: `traces` tr(P₀K_k) and `logdets` log|V₀||X'V₀⁻¹X|."""
         if self._factors:
             return
         single, traits = self.single, len(self.basis)
-        equations, genetic = single.equations, single.design.genetic_term
+        equations = single.equations
         self.traces, self.logdets = np.empty_like(self.variances), np.empty(traits)
-        self.pev = []
         for trait, variances in enumerate(self.variances.T):
             log.log(
                 logging.INFO if traits > 1 else logging.DEBUG,
@@ -54,8 +53,6 @@ class Anchor:
             self._factors.append(single.cholesky.packed())
             single.inverse(quick=True)
             self.traces[:, trait] = np.ravel(single.traces())
-            if genetic is not None:
-                self.pev.append(single.pev(genetic).ravel())
         single.cholesky.release()
 
         touches = equations.touches

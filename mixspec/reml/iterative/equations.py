@@ -58,8 +58,12 @@ class AbsorbedEquations:
             for part, effects in zip(parts, self._effects, strict=False)
         ]
 
+    @property
+    def size(self) -> int:
+        return self._shrinkage.size
+
     def zeros(self) -> np.ndarray:
-        return np.zeros((self._shrinkage.size, 1))
+        return np.zeros((self.size, 1))
 
     def on_records(self, v: np.ndarray) -> np.ndarray:
         total = np.zeros_like(self.design.y)
@@ -96,19 +100,6 @@ class AbsorbedEquations:
                 )
             else:
                 np.multiply(part, shrinkage, out=solved)
-
-    def simulate(
-        self, rng: np.random.Generator, tolerance: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Draw effects and residuals. Returns u - û, û and the residuals."""
-        true = rng.normal(size=self.zeros().shape)
-        for term, part in zip(self.design.terms, self.split(true), strict=True):
-            term.relationship.multiply_by_root(part)
-        residuals = self.fixed.noise.draw(rng)
-        projected = self.fixed.project(self.on_records(true) + residuals)
-        predicted = self.solve(self.on_levels(projected, self.zeros()), tolerance)[0]
-        true -= predicted
-        return true, predicted, residuals
 
     def solve(self, right: np.ndarray, tolerance: float) -> tuple[np.ndarray, Progress]:
         """`right` is used up."""

@@ -1,0 +1,1 @@
+"""Prediction error variances without a factor of all equations."""

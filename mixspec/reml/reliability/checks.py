@@ -1,0 +1,118 @@
+"""The error of approximate reliabilities, measured by solving for exact ones in each class.
+
+Each class is checked on the animals that are hardest to approximate, so that its error is nearer
+to the worst case than to the average.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixspec.linalg.threads import in_parallel
+from mixspec.model.design import Design, Term
+from mixspec.relationship.matrices import Additive
+from mixspec.reml.iterative.equations import AbsorbedEquations
+from mixspec.reml.reliability.partition import contemporary_groups
+
+_TOLERANCE = 5e-3  # relative residual, whose square is about the relative error of a PEV
+_PROVEN = 5  # recorded offspring
+_FEWEST, _MOST = 1, 8  # animals of a class, each of which costs a solve
+_CHECKED_EQUATIONS = 4e6  # of all solves of a class together
+YOUNG = "young animals"
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Pairs of an animal and an effect, with their exact PEVs."""
+
+    animals: np.ndarray
+    effects: np.ndarray
+    prior: np.ndarray
+    exact: np.ndarray
+
+    def errors(self, pev: np.ndarray) -> np.ndarray:
+        """In reliability, for the approximate blocks of all animals."""
+        approximate = pev[self.animals, self.effects, self.effects].clip(0, self.prior)
+        return np.asarray(np.abs(approximate - self.exact) / self.prior)
+
+
+def sample_classes(
+    equations: AbsorbedEquations, unsettled: np.ndarray, seed: int
+) -> dict[str, Sample]:
+    """`unsettled`, of animals × effects, is how far the approximation last moved each PEV."""
+    design = equations.design
+    genetic = design.genetic_term
+    assert genetic is not None
+    term, root = design.terms[genetic], equations.roots[genetic]
+    variances = (root**2).sum(axis=1)
+    varying = np.flatnonzero(variances > 0)
+    if not len(varying):
+        return {}
+    count = int(np.clip(_CHECKED_EQUATIONS / equations.size, _FEWEST, _MOST))
+    doubt = unsettled[:, varying] / variances[varying]
+    rankings = _rankings(design, term, doubt.max(axis=1), np.random.default_rng(seed))
+    chosen = {name: _highest(ranking, count) for name, ranking in rankings.items()}
+    animals = np.concatenate(list(chosen.values()))
+    effects = varying[doubt[animals].argmax(axis=1)]
+
+    def exact_pev(place: int) -> float:
+        right = equations.zeros()
+        equations.split(right)[genetic][animals[place]] = root[effects[place]]
+        return float(equations.solve(right, _TOLERANCE)[1].quadratic_forms()[0])
+
+    exact = np.array(in_parallel(exact_pev, range(len(animals))))
+    prior = term.relationship.diagonal[animals] * variances[effects]
+    class_of = np.repeat(list(chosen), [len(members) for members in chosen.values()])
+    samples = {}
+    for name in dict.fromkeys(class_of.tolist()):
+        places = class_of == name
+        samples[name] = Sample(animals[places], effects[places], prior[places], exact[places])
+    return samples
+
+
+def _highest(ranking: np.ndarray, count: int) -> np.ndarray:
+    members = np.flatnonzero(ranking > 0)
+    return np.asarray(members[np.argsort(-ranking[members], kind="stable")[:count]])
+
+
+def _rankings(
+    design: Design, term: Term, doubt: np.ndarray, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """For each class, a score by animal: 0 outside it, and highest for those to check."""
+    records = term.records_by_level
+    chance = rng.random(len(records))
+    assert isinstance(term.relationship, Additive)
+    parents = term.relationship.parents
+    as_sire = _count(parents[records > 0, 0], len(records))
+    as_dam = _count(parents[records > 0, 1], len(records))
+    is_proven = as_sire + as_dam >= _PROVEN
+    is_young = (records == 0) & (_count(parents.ravel(), len(records)) == 0)
+    return {
+        "most used sires": as_sire,
+        "herd-bound sires": (as_sire >= _PROVEN) * _half_sib_shares(design, term, parents[:, 0]),
+        "dams": (as_dam > 0) * (as_dam + chance),
+        "least settled parents": is_proven * doubt,
+        "most inbred parents": is_proven * term.relationship.inbreeding,
+        "recorded animals": records * chance,
+        YOUNG: is_young * chance,
+    }
+
+
+def _count(animals: np.ndarray, size: int) -> np.ndarray:
+    """An unknown animal, -1, is not counted."""
+    return np.bincount(animals + 1, minlength=size + 1)[1:]
+
+
+def _half_sib_shares(design: Design, term: Term, sires: np.ndarray) -> np.ndarray:
+    """By sire: the share that his offspring have of their contemporary groups' records.
+
+    It is shrunk for a sire of few records, who has little information to lose.
+    """
+    sire = sires[term.by_record(0)[0]].astype(np.int64) + 1
+    group = contemporary_groups(design) + 1
+    _, cell, in_cell = np.unique(
+        sire * (group.max() + 1) + group, return_inverse=True, return_counts=True
+    )
+    shares = np.bincount(sire, in_cell[cell] / np.bincount(group)[group], len(sires) + 1)
+    records = np.bincount(sire, minlength=len(sires) + 1)
+    return np.asarray(shares / (records + _PROVEN))[1:]

@@ -1,0 +1,210 @@
+"""Dividing the records and the pedigree into regions: sets of whole herds, as far as the data show.
+
+A bull can be confounded with the groups that his daughters are in. That is seen only where his
+daughters, their groups and their herdmates are in one region. So regions grow along whatever
+records share most exclusively: a level of any effect, or a parent.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from mixspec.linalg.jit import kernel
+from mixspec.linalg.tree import find_root
+from mixspec.model.design import Design, Term
+from mixspec.model.fixed import incidence
+from mixspec.relationship.matrices import Additive, Independent
+
+# Ties are used strongest first. Each stage gives the least strength, and the size up to which
+# regions join over it, as a multiple of the usual size. Only strong ties make large regions.
+_STAGES = ((0.1, 8), (0.03, 8), (0.01, 2), (0.003, 1))
+_MOST_ROUNDS = 6  # of a stage
+_YOUNG_ANIMALS = 40  # with no recorded descendant that a region takes, for each of its usual size
+
+
+def record_regions(design: Design, genetic: Term, usual: int) -> np.ndarray:
+    """Each record's region, which holds the records of about `usual` animals."""
+    animal = genetic.by_record(0)[0]
+    usual_records = int(usual * len(animal) / np.count_nonzero(np.bincount(animal)))
+    group = contemporary_groups(design)
+    is_crowded = np.bincount(group + 1)[group + 1] > usual_records
+    region = _renumbered(np.where((group < 0) | is_crowded, group.max() + 1 + animal, group))
+
+    ties = _ties(design, genetic)
+    largest = usual_records * max(size for _, size in _STAGES)
+    ties = ties[:, np.flatnonzero(ties.sum(axis=0) <= largest)]
+    for least_strength, size in _STAGES:
+        for _ in range(_MOST_ROUNDS):
+            joined = _join_neighbours(region, ties, least_strength, size * usual_records)
+            if joined.max() == region.max():
+                break
+            region = joined
+    return _packed(region, usual_records)
+
+
+def is_permanent(term: Term, genetic: Term) -> bool:
+    """Whether each of its levels belongs to one animal, or to one dam, as those of pe() do."""
+    if not isinstance(term.relationship, Independent):
+        return False
+    level = term.by_record(0)[0]
+    for k in range(len(genetic.incidences)):
+        animal = genetic.by_record(k)[0]
+        owner = np.zeros(term.relationship.size, animal.dtype)
+        owner[level] = animal
+        if (owner[level] == animal).all():
+            return True
+    return False
+
+
+def contemporary_groups(design: Design) -> np.ndarray:
+    """For each record, the smallest level that it shares with other animals' records, or -1."""
+    levels = _shared_levels(design)
+    records = np.bincount(levels.indices, minlength=levels.shape[1])
+    return _largest_in_rows(levels, 1 / records[levels.indices])[0]
+
+
+def _shared_levels(design: Design) -> sp.csr_array:
+    """Records × the levels of fixed classes and of random terms that are not an animal's own."""
+    assert design.genetic_term is not None
+    genetic = design.terms[design.genetic_term]
+    is_slope = design.least_squares[0].last
+    incidences = [design.x[:, np.flatnonzero(~is_slope)]]
+    for term in design.terms:
+        if isinstance(term.relationship, Independent) and not is_permanent(term, genetic):
+            incidences.append(term.incidences[0])
+    return _as_ones(sp.hstack(incidences, format="csr"))
+
+
+def _as_ones(matrix: sp.csr_array) -> sp.csr_array:
+    return sp.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _renumbered(codes: np.ndarray) -> np.ndarray:
+    is_used = np.bincount(codes) > 0
+    return np.asarray(np.cumsum(is_used) - 1)[codes]
+
+
+def _ties(design: Design, genetic: Term) -> sp.csr_array:
+    """Records × all that they may share. An animal's own records tie it to its offspring."""
+    family = _as_ones(genetic.incidences[0])
+    if isinstance(pedigree := genetic.relationship, Additive):
+        sires = incidence(pedigree.parents[:, 0], pedigree.size)
+        dams = incidence(pedigree.parents[:, 1], pedigree.size)
+        family = family + family @ (sires + dams)
+    return sp.hstack([_shared_levels(design), family], format="csr")
+
+
+def _join_neighbours(
+    region: np.ndarray, ties: sp.csr_array, least: float, largest: int
+) -> np.ndarray:
+    """Each region joins the one that it is tied to most strongly.
+
+    The strength is the chance that a record, through one of its ties, finds a record of the other
+    region, beyond what that region's size explains.
+    """
+    region_records = np.bincount(region)
+    by_region = incidence(region, len(region_records)).T.tocsr() @ ties
+    # Only the region with most of a tie is looked at, which keeps the work linear.
+    by_tie = by_region.T.tocsr()
+    leader, leaders_count = _largest_in_rows(by_tie, by_tie.data)
+    share = leaders_count / np.maximum(by_tie.sum(axis=1), 1)
+    excess = (share - region_records[leader] / len(region)).clip(0)
+    links = by_region @ incidence(leader, len(region_records), excess * share)
+    links = sp.csr_array(links + links.T)
+    is_other = links.indices != np.repeat(np.arange(links.shape[0]), np.diff(links.indptr))
+    neighbour, strength = _largest_in_rows(links, links.data * is_other)
+    strength /= region_records
+
+    strongest_first = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength >= least)]
+    root = np.arange(len(neighbour))
+    _unite(strongest_first, neighbour, region_records, largest, root)
+    return _renumbered(root)[region]
+
+
+def _packed(region: np.ndarray, usual: int) -> np.ndarray:
+    """Small regions share one set of equations, as each set has a cost of its own."""
+    sizes = np.bincount(region)
+    small = np.where(sizes < usual / 2, sizes, 0)
+    with_others = len(sizes) + np.cumsum(small) // usual
+    return _renumbered(np.where(small > 0, with_others, np.arange(len(sizes))))[region]
+
+
+def home_regions(term: Term, record_region: np.ndarray, usual: int) -> np.ndarray:
+    """For each level, the region that holds its prior: for an animal, its Mendelian sampling.
+
+    Animals that no record depends on may fill further regions, which have no records.
+    """
+    home = np.full(term.relationship.size, -1)
+    for z in reversed(term.incidences):
+        home[z.indices] = np.repeat(record_region, np.diff(z.indptr))
+    if isinstance(pedigree := term.relationship, Additive):
+        _follow_offspring(pedigree.parents, home, np.where(home < 0, 0, len(home)))
+        regions = int(record_region.max()) + 1
+        capacity = _YOUNG_ANIMALS * usual
+        room = np.full(regions + len(home) // capacity + 2, capacity)
+        _follow_parents(pedigree.parents, home, room, regions)
+    return home.clip(0)
+
+
+def _largest_in_rows(matrix: sp.csr_array, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The column of each row's largest positive value, or -1, and that value."""
+    column = np.full(matrix.shape[0], -1)
+    largest = np.zeros(matrix.shape[0])
+    indptr = matrix.indptr.astype(np.int64)
+    _find_largest(indptr, matrix.indices.astype(np.int64), values, column, largest)
+    return column, largest
+
+
+@kernel
+def _find_largest(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    column: np.ndarray,
+    largest: np.ndarray,
+) -> None:
+    for row in range(len(column)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            if values[entry] > largest[row]:
+                largest[row] = values[entry]
+                column[row] = indices[entry]
+
+
+@kernel
+def _unite(
+    order: np.ndarray, neighbour: np.ndarray, size: np.ndarray, largest: int, root: np.ndarray
+) -> None:
+    for region in order:
+        one = find_root(root, region)
+        other = find_root(root, neighbour[region])
+        if one != other and size[one] + size[other] <= largest:
+            root[one] = other
+            size[other] += size[one]
+    for region in range(len(root)):
+        root[region] = find_root(root, region)
+
+
+@kernel
+def _follow_offspring(parents: np.ndarray, home: np.ndarray, lead: np.ndarray) -> None:
+    # A parent goes where most of its offspring are, by Boyer and Moore's majority vote.
+    for animal in range(len(parents) - 1, -1, -1):
+        for parent in parents[animal]:
+            if parent < 0 or home[animal] < 0:
+                continue
+            if lead[parent] == 0:
+                home[parent] = home[animal]
+            lead[parent] += 1 if home[parent] == home[animal] else -1
+
+
+@kernel
+def _follow_parents(parents: np.ndarray, home: np.ndarray, room: np.ndarray, spare: int) -> None:
+    for animal in range(len(parents)):
+        if home[animal] >= 0:
+            continue
+        parent = parents[animal, 1] if parents[animal, 1] >= 0 else parents[animal, 0]
+        region = home[parent] if parent >= 0 else 0
+        if room[region] == 0:
+            if room[spare] == 0:
+                spare += 1
+            region = spare
+        home[animal] = region
+        room[region] -= 1

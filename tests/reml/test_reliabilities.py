@@ -1,0 +1,122 @@
+"""Reliabilities from regions against the exact engine's, where bulls are bound to herds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import mixspec
+from tests.bound_bulls import herds_with_stock_bulls, model_and_components, recorded_offspring
+
+APPROXIMATE = "mixspec.reml.reliability.approximate"
+
+
+@pytest.fixture(autouse=True)
+def regions_as_on_large_data(monkeypatch):
+    monkeypatch.setattr(f"{APPROXIMATE}._FEW_SHARED", 0)
+    monkeypatch.setattr(f"{APPROXIMATE}._REGION_EQUATIONS", 1000)
+
+
+def inputs(groups="fixed", traits=1, herds=150, size=10, **design):
+    records, pedigree = herds_with_stock_bulls(herds, size, traits=traits, **design)
+    model, components = model_and_components(traits, groups)
+    return {"records": records, "pedigree": pedigree, "model": model, "components": components}
+
+
+def check(data, engine="cg"):
+    """Asserts the limits for sires and proven animals, and returns the result's details."""
+    exact = mixspec.blup(**data, engine="exact").ebv
+    result = mixspec.blup(**data, engine=engine)
+    errors = (result.ebv["reliability"] - exact["reliability"]).abs().to_numpy()
+    offspring, is_sire = recorded_offspring(data["records"], data["pedigree"], exact["id"])
+    worst = errors[offspring >= 5].max()
+    assert (offspring >= 5).sum() > 100
+    assert worst < 0.05
+    assert errors[is_sire].mean() < 0.01
+    assert worst / 2 - 1e-6 <= result.info["reliability_error"] <= errors.max() + 0.002
+    return result.info
+
+
+@pytest.mark.parametrize("groups", ["fixed", "random"])
+@pytest.mark.parametrize(("engine", "traits"), [("cg", 1), ("anchored", 3)])
+def test_stock_bulls_beside_ai_bulls(groups, engine, traits):
+    info = check(inputs(groups, traits), engine)
+    assert info["reliability_regions"] > 5
+    by_class = info["reliability_errors"]
+    assert {"most used sires", "herd-bound sires", "dams", "young animals"} <= by_class.keys()
+    assert by_class[info["reliability_worst_class"]]["worst"] == info["reliability_error"]
+    assert any(info["reliability_worst_class"] in note for note in info["notes"])
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"herds": 16, "size": 100},
+        {"herds": 700, "size": 2, "ai_bulls": 150},
+        {"herds_a_bull": 4},
+        {"regions": 8},
+        {"ai_bulls": 4},
+        {"herds": 50, "years": 16, "closed": True, "ai_bulls": 12},
+    ],
+    ids=str,
+)
+def test_other_populations(design):
+    assert check(inputs(**design))["reliability_regions"] > 1
+
+
+def test_cows_that_change_herds_keep_one_permanent_environment():
+    data = inputs()
+    records = data["records"]
+    moves = (records["parity"] == 2) & (records["cow"] % 10 == 0)
+    records.loc[moves, "herd_year"] = np.roll(records.loc[moves, "herd_year"], 40)
+    assert check(data)["reliability_regions"] > 1
+
+
+def test_maternal_effects():
+    data = inputs()
+    data["records"] = data["records"].query("parity == 1")
+    data["model"] = "y1 ~ C(herd_year) + animal(cow) + maternal(dam) + pe(dam)"
+    rows = [
+        ("animal", None, None, 0.3),
+        ("animal", None, "maternal", -0.05),
+        ("animal", "maternal", "maternal", 0.15),
+        ("pe", None, None, 0.1),
+        ("residual", None, None, 0.5),
+    ]
+    table = pd.DataFrame(rows, columns=["term", "effect1", "effect2", "estimate"])
+    data["components"] = table.assign(trait1="y1", trait2="y1")
+    assert check(data)["reliability_regions"] > 1
+
+
+def test_a_trait_of_few_cows():
+    data = inputs(traits=2, ai_bulls=150)
+    data["records"].loc[data["records"]["cow"] % 20 > 0, "y2"] = np.nan
+    check(data)
+
+
+def test_regions_are_joined_until_the_check_passes(monkeypatch, caplog):
+    monkeypatch.setattr(f"{APPROXIMATE}._ACCEPTED", 1e-5)
+    with caplog.at_level("INFO", "mixspec"):
+        info = check(inputs())
+    assert "regions are joined" in caplog.text
+    assert (info["reliability_regions"], info["reliability_error"]) == (1, 0)
+
+
+def test_small_data_get_exact_reliabilities(monkeypatch):
+    monkeypatch.undo()
+    data = inputs(traits=2)
+    exact, result = (mixspec.blup(**data, engine=engine) for engine in ("exact", "cg"))
+    assert_allclose(result.pev_blocks, exact.pev_blocks, atol=1e-10)
+    assert "approximate" not in repr(result)
+
+
+def test_reliabilities_that_do_not_fit_in_memory_are_left_empty_and_said(monkeypatch):
+    def refuse(*arguments):
+        raise mixspec.TooLargeError("It needs 99 GB.")
+
+    monkeypatch.setattr(f"{APPROXIMATE}._ACCEPTED", 0)
+    monkeypatch.setattr(f"{APPROXIMATE}.ExactEngine", refuse)
+    result = mixspec.blup(**inputs(herds=60), engine="cg")
+    assert result.ebv["reliability"].isna().all()
+    assert result.ebv["ebv"].notna().all()
+    assert "left empty" in repr(result)
