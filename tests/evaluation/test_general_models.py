@@ -1,7 +1,5 @@
 """Maternal effects, curves, groups, weights, classes, own terms and given matrices, against V."""
 
-from unittest import mock
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,7 +37,7 @@ def check_against_dense(case):
         exact.fitted.sort_values(["trait", "line"])["residual"], gls.residuals, atol=1e-7
     )
     assert_allclose(cg.ebv["ebv"], exact.ebv["ebv"], atol=1e-4)
-    assert cg.ebv["reliability"].between(0, 1).all()
+    assert_allclose(cg.ebv["reliability"], exact.ebv["reliability"], atol=1e-7)
 
     options = ModelOptions(**case.options)
     model = _read_model(options.reader(), case.records, inputs["pedigree"], case.model, options)[0]
@@ -50,12 +48,11 @@ def check_against_dense(case):
     score = engine.derivatives([symmetric_basis(len(case.truth[k])) for k in order])[0]
     gradients = case.gradients(case.truth)
     assert_allclose(score, to_vector([gradients[k] for k in order]), atol=1e-6)
-    return np.abs(cg.ebv["reliability"] - exact.ebv["reliability"]).mean()
 
 
 @pytest.mark.parametrize("feature", FEATURES)
 def test_each_feature_alone(feature):
-    assert check_against_dense(Dense(1, [feature])) < 0.03
+    check_against_dense(Dense(1, [feature]))
 
 
 @settings(max_examples=30, phases=[Phase.generate])
@@ -68,8 +65,7 @@ def test_features_combined(seed, chosen, traits):
     case = Dense(seed, [name for name, on in zip(FEATURES, chosen, strict=True) if on], traits)
     x = case.whole_x()
     assume(np.linalg.cond(x / np.maximum(np.linalg.norm(x, axis=0), 1e-9)) < 1e3)
-    with mock.patch("mixspec.reml.iterative.sampled._MOST_PROBES", 8):
-        check_against_dense(case)
+    check_against_dense(case)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from mixspec.linalg.threads import in_parallel
 from mixspec.model.design import Design, Term
 from mixspec.relationship.matrices import Additive
 from mixspec.reml.iterative.equations import AbsorbedEquations
-from mixspec.reml.reliability.partition import contemporary_groups
+from mixspec.reml.reliability.partition import contemporary_groups, records_sharing
 
 _TOLERANCE = 5e-3  # relative residual, whose square is about the relative error of a PEV
 _PROVEN = 5  # recorded offspring
@@ -87,9 +87,10 @@ def _rankings(
     as_dam = _count(parents[records > 0, 1], len(records))
     is_proven = as_sire + as_dam >= _PROVEN
     is_young = (records == 0) & (_count(parents.ravel(), len(records)) == 0)
+    confounding = (as_sire >= _PROVEN) * _half_sib_shares(design, term, parents[:, 0])
     return {
         "most used sires": as_sire,
-        "herd-bound sires": (as_sire >= _PROVEN) * _half_sib_shares(design, term, parents[:, 0]),
+        "herd-bound sires": confounding * (doubt + 1e-6),
         "dams": (as_dam > 0) * (as_dam + chance),
         "least settled parents": is_proven * doubt,
         "most inbred parents": is_proven * term.relationship.inbreeding,
@@ -108,11 +109,9 @@ def _half_sib_shares(design: Design, term: Term, sires: np.ndarray) -> np.ndarra
 
     It is shrunk for a sire of few records, who has little information to lose.
     """
-    sire = sires[term.by_record(0)[0]].astype(np.int64) + 1
+    sire = sires[term.by_record(0)[0]] + 1
     group = contemporary_groups(design) + 1
-    _, cell, in_cell = np.unique(
-        sire * (group.max() + 1) + group, return_inverse=True, return_counts=True
-    )
-    shares = np.bincount(sire, in_cell[cell] / np.bincount(group)[group], len(sires) + 1)
+    share = records_sharing(sire, group) / np.bincount(group)[group]
+    shares = np.bincount(sire, share, len(sires) + 1)
     records = np.bincount(sire, minlength=len(sires) + 1)
     return np.asarray(shares / (records + _PROVEN))[1:]

@@ -37,10 +37,8 @@ def restore_variance(
     unreliability squared, and a loop carries no more than its best known parent or grandparent.
     """
     prior = (pedigree.diagonal - lost).astype(np.float32)[:, None]
-    unknown = (
-        pev.diagonal(0, 1, 2) / prior / np.where(variances > 0, variances, 1).astype(pev.dtype)
-    )
-    unknown = unknown.clip(0, 1)
+    divisors = np.where(variances > 0, variances, 1).astype(np.float32)
+    unknown = (pev.diagonal(0, 1, 2) / prior / divisors).clip(0, 1)
     of_parents = _least_of_parents(pedigree, unknown)
     of_ancestors = np.minimum(of_parents, _least_of_parents(pedigree, of_parents))
     scale = np.sqrt(unknown * of_ancestors)

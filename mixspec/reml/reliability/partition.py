@@ -38,21 +38,46 @@ def record_regions(design: Design, genetic: Term, usual: int) -> np.ndarray:
             if joined.max() == region.max():
                 break
             region = joined
-    return _packed(region, usual_records)
+    return _packed(_with_whole_cows(region, design, genetic), usual_records)
+
+
+def _with_whole_cows(region: np.ndarray, design: Design, genetic: Term) -> np.ndarray:
+    """A cow that changed herds takes all her records to the one with most of her half sisters.
+
+    She links the herds through her permanent environment too, which a split would hide.
+    """
+    animal = genetic.by_record(0)[0]
+    permanent = [term for term in design.terms if _is_within(term, animal)]
+    if not permanent:
+        return region
+    assert isinstance(genetic.relationship, Additive)
+    sire = genetic.relationship.parents[animal, 0]
+    best_last = np.argsort(records_sharing(sire, region), kind="stable")
+    cow = permanent[0].by_record(0)[0]
+    chosen = np.empty(cow.max() + 1, region.dtype)
+    chosen[cow[best_last]] = region[best_last]
+    return _renumbered(chosen[cow])
+
+
+def records_sharing(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """For each record, how many have the same two codes. A code may be -1."""
+    pair = (one.astype(np.int64) + 1) * (int(other.max()) + 2) + other
+    _, cell, counts = np.unique(pair, return_inverse=True, return_counts=True)
+    return np.asarray(counts[cell])
 
 
 def is_permanent(term: Term, genetic: Term) -> bool:
     """Whether each of its levels belongs to one animal, or to one dam, as those of pe() do."""
+    return any(_is_within(term, genetic.by_record(k)[0]) for k in range(len(genetic.incidences)))
+
+
+def _is_within(term: Term, animal: np.ndarray) -> bool:
     if not isinstance(term.relationship, Independent):
         return False
     level = term.by_record(0)[0]
-    for k in range(len(genetic.incidences)):
-        animal = genetic.by_record(k)[0]
-        owner = np.zeros(term.relationship.size, animal.dtype)
-        owner[level] = animal
-        if (owner[level] == animal).all():
-            return True
-    return False
+    owner = np.zeros(term.relationship.size, animal.dtype)
+    owner[level] = animal
+    return bool((owner[level] == animal).all())
 
 
 def contemporary_groups(design: Design) -> np.ndarray:
