@@ -1,6 +1,7 @@
 """The anchored and CG engines against the exact one, which the dense formulas vouch for."""
 
 import functools
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec.reml import choice, journal
+from mixspec.reml.anchored.estimation import AnchoredFit
 from tests.dense import random_herd
 
 MODEL = "milk + fat + protein ~ C(parity) + dim + animal(cow) + pe(cow) + (1 | herd:date)"
@@ -97,6 +99,22 @@ def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds(
     estimates = np.array([fit.components["estimate"] / exact.components["se"] for fit in fits[1:]])
     reported = np.mean([fit.info["monte_carlo_error"] for fit in fits])
     assert 0.6 < np.sqrt(estimates.var(axis=0, ddof=1).mean()) / reported < 1.4
+
+
+def test_the_error_stays_as_promised_where_the_anchor_only_later_proves_a_poor_guide(monkeypatch):
+    data, exact = case("rare")
+    with monkeypatch.context() as patch:  # as if the first probes had found no fault with it
+        patch.setattr(AnchoredFit, "_error", hiding_the_first(AnchoredFit._error))
+        fit = mixspec.fit(**data, engine="anchored")
+    errors = (fit.components["estimate"] - exact.components["estimate"]) / exact.components["se"]
+    assert fit.info["trace_estimator"] == "plain"
+    assert fit.info["monte_carlo_error"] <= 0.07
+    assert np.sqrt((errors**2).mean()) < 0.1
+
+
+def hiding_the_first(measure):
+    calls = itertools.count()
+    return lambda *arguments: measure(*arguments) if next(calls) else 0.0
 
 
 def test_many_traits_get_labelled_upper_bounds_as_standard_errors(monkeypatch):

@@ -68,7 +68,8 @@ def test_cows_that_change_herds_keep_one_permanent_environment():
     data = inputs()
     records = data["records"]
     moves = (records["parity"] == 2) & (records["cow"] % 10 == 0)
-    records.loc[moves, "herd_year"] = np.roll(records.loc[moves, "herd_year"], 40)
+    buyer = (7 * records["herd"] + 3) % 150
+    records.loc[moves, "herd_year"] = 100 * buyer + records["year"]
     assert check(data)["reliability_regions"] > 1
 
 

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 MONTE_CARLO_ERROR = 0.07  # root mean square, in standard errors
 _AIM = 0.065  # so that one round of new probes is usually enough
-_MOST_BLOCKS = 64
+_MOST_BLOCKS = 64  # that a small fit takes outright
 _FEW_VALUES, _CHEAP_VALUES = 50_000, 1_400_000  # of a fit; of all its blocks together
 _MOST_SOLVED_TRAITS = 10  # above this, the information stays at its Galerkin bound
 
@@ -46,9 +46,7 @@ class AnchoredFit:
         if not engine.design.is_balanced:
             first = self._maximise(start, _ROUGH, most=1)
             self._iterations = 0  # the same point is the first of the next stage
-            if self._error(first) * np.sqrt(engine.probes) > 1:
-                engine.plain = True
-                engine.forget_probes()
+            self._sample_plainly_if_steadier(self._error(first))
         found = self._maximise(start, _ROUGH)
         if self._new_anchor_pays(found):
             engine.anchor_at(parameters.matrices(found.vector))
@@ -58,14 +56,13 @@ class AnchoredFit:
         few = engine.design.y.size < _FEW_VALUES
         if few:
             engine.blocks = min(_MOST_BLOCKS, _CHEAP_VALUES // engine.design.y.size)
-        error, fine = 0.0 if few else self._error(found), False
-        while found.converged and not (
-            fine and (error <= MONTE_CARLO_ERROR or engine.blocks == _MOST_BLOCKS)
-        ):
-            if error > MONTE_CARLO_ERROR:
-                self._add_probes(error)
-            found, fine = self._maximise(found.vector, _FINER if few else _FINE), True
-            error = self._error(found)
+        elif found.converged:
+            self._reduce_error(self._error(found))
+        while found.converged:
+            found = self._maximise(found.vector, _FINER if few else _FINE)
+            if (error := self._error(found)) <= MONTE_CARLO_ERROR:
+                break
+            self._reduce_error(error)
 
         details: dict[str, Any] = {}
         if not engine.solve_information:
@@ -128,9 +125,26 @@ class AnchoredFit:
         return np.hstack([matrix[:, *np.tril_indices(matrix.shape[1])] for matrix in errors])
 
     def _blocks_for(self, error: float) -> int:
-        return min(
-            _MOST_BLOCKS, int(np.ceil((self._engine.probes * (error / _AIM) ** 2 + 1) / LANES))
-        )
+        probes = self._engine.probes * (error / _AIM) ** 2
+        return int(np.ceil((probes + 1) / LANES))
+
+    def _sample_plainly_if_steadier(self, error: float) -> bool:
+        """A plain probe errs by one standard error. Returns whether the engine changed to those."""
+        engine = self._engine
+        if engine.plain or error * np.sqrt(engine.probes) <= 1:
+            return False
+        engine.plain = True
+        engine.forget_probes()
+        return True
+
+    def _reduce_error(self, error: float) -> None:
+        """The anchor can become a poor guide at any stage, as a rare trait's estimates move."""
+        if error <= MONTE_CARLO_ERROR:
+            return
+        if self._sample_plainly_if_steadier(error):
+            error = self._engine.probes**-0.5
+        if error > MONTE_CARLO_ERROR:
+            self._add_probes(error)
 
     def _add_probes(self, error: float) -> None:
         engine, blocks = self._engine, self._blocks_for(error)
@@ -149,7 +163,8 @@ class AnchoredFit:
     def _new_anchor_pays(self, found: Optimum) -> bool:
         """Whether factoring again costs less than the probes that a closer anchor may save."""
         engine = self._engine
-        spared = (self._blocks_for(self._error(found)) - engine.blocks) / 2
+        blocks = min(_MOST_BLOCKS, self._blocks_for(self._error(found)))
+        spared = (blocks - engine.blocks) / 2
         # A block takes about 30 solves, each worth 1e5 dense flops a record.
         return 3 * engine.anchor.single.cholesky.flops < spared * 30 * 1e5 * len(engine.design.y)
 

@@ -22,6 +22,7 @@ _REGION_EQUATIONS = 4000  # genetic ones of a usual region's recorded animals
 # The exact factor is taken outright if the regions would share few equations, which bounds its
 # dense core, and if its diagonal blocks have few values, which bounds its memory.
 _FEW_SHARED, _FEW_VALUES = 6000, 2e7
+_MOST_IN_ONE = 0.4  # share of the records. A region with more costs about as much as all together.
 # The error in the check that is accepted. It leaves room for the animals that are not checked.
 _ACCEPTED = 0.025
 _PERIODS = (1, 3)  # for the drift
@@ -55,7 +56,8 @@ def _refined(
         propagation = Propagation(design, roots, usual)
         if _exact_is_cheap(design, propagation):
             break
-        regions, homes = len(propagation.regions), propagation.homes
+        regions = len(propagation.regions)
+        homes = propagation.homes
         of_regions, unsettled = propagation.pev()
         del propagation
         samples = samples or sample_classes(equations, unsettled, seed)
@@ -94,7 +96,8 @@ def _can_be_divided(design: Design) -> bool:
 def _exact_is_cheap(design: Design, propagation: Propagation) -> bool:
     values = sum(term.relationship.size * len(term.effects) ** 2 for term in design.terms)
     is_small = propagation.shared_equations <= _FEW_SHARED and values <= _FEW_VALUES
-    return is_small or len(propagation.regions) == 1
+    largest = max(len(region.records) for region in propagation.regions)
+    return is_small or largest > _MOST_IN_ONE * len(design.y)
 
 
 def _exact(design: Design, roots: list[np.ndarray]) -> np.ndarray:

@@ -17,6 +17,7 @@ from mixspec.relationship.matrices import Additive, Independent
 # Ties are used strongest first. Each stage gives the least strength, and the size up to which
 # regions join over it, as a multiple of the usual size. Only strong ties make large regions.
 _STAGES = ((0.1, 8), (0.03, 8), (0.01, 2), (0.003, 1))
+_SAME_ANIMAL = 8  # the weight of that tie, beside 1 for a shared parent or level
 _MOST_ROUNDS = 6  # of a stage
 _YOUNG_ANIMALS = 40  # with no recorded descendant that a region takes, for each of its usual size
 
@@ -110,12 +111,12 @@ def _renumbered(codes: np.ndarray) -> np.ndarray:
 
 def _ties(design: Design, genetic: Term) -> sp.csr_array:
     """Records × all that they may share. An animal's own records tie it to its offspring."""
-    family = _as_ones(genetic.incidences[0])
+    own = family = _as_ones(genetic.incidences[0])
     if isinstance(pedigree := genetic.relationship, Additive):
         sires = incidence(pedigree.parents[:, 0], pedigree.size)
         dams = incidence(pedigree.parents[:, 1], pedigree.size)
         family = family + family @ (sires + dams)
-    return sp.hstack([_shared_levels(design), family], format="csr")
+    return sp.hstack([_shared_levels(design), _SAME_ANIMAL * own, family], format="csr")
 
 
 def _join_neighbours(
