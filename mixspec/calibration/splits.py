@@ -71,7 +71,7 @@ class Scheme:
         """`strata` holds the classes, or the trait. `twins` numbers the samples, alike where one
         copies another; they stay together in a random split."""
         if self.group is None and self.scheme != "date":
-            require_grouping_choice(table)
+            require_grouping_choice(table, strata)
         grouped = self.group is not None and self.group.lower() != "none"
         groups = _groups(table, self.group) if self.group and grouped else twins
         count = int(groups.max()) + 1

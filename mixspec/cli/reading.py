@@ -4,7 +4,9 @@ import click
 
 from mixspec.cli.options import choice, count, flag, group, text
 
-dates = choice("--dates", "dmy mdy", "Order of day and month, where a file leaves it open.")
+dates = choice(
+    "--dates", "dmy mdy ymd", "Order of day, month and year, where a file leaves it open."
+)
 layout = group(
     choice("--decimal", ". ,", "The decimal mark, where a file leaves it open."),
     click.option(

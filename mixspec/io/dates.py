@@ -1,4 +1,4 @@
-"""Dates from cells. Day and month are never guessed."""
+"""Dates from cells. The order of day, month and year is never guessed."""
 
 import contextlib
 import datetime
@@ -23,10 +23,34 @@ _SPELLINGS = [
         rf"{_NAME}[. ]+{_DAY}[, ]+{_YEAR}",
     )
 ]
+_YEAR_FIRST = re.compile(r"(?P<y>\d\d)[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)" + _TIME, re.IGNORECASE)
+_DAY_OR_MONTH_FIRST = _SPELLINGS[3]
+_ORDERS = ("dmy", "mdy", "ymd")
+ASK_FOR_YEAR = "could start or end with its year. Say which with --dates ymd, dmy or mdy."
+
+
+def may_start_with_year(text: str) -> bool:
+    """Whether it is spelt as 24-05-31 is."""
+    return bool(_YEAR_FIRST.fullmatch(text))
+
+
+def is_customary_day_first(texts: list[str]) -> bool:
+    """With points, as in 31.05.24, the day comes first, unless it is too steady to be a day."""
+    short = [text for text in texts if may_start_with_year(text)]
+    if not short or any(text[2] != "." for text in short):
+        return False
+    firsts = {text[:2] for text in short}
+    lasts = {text.split(".")[-1][:2] for text in short}
+    return len(firsts) >= len(lasts) and all(parse_date(text, "dmy") for text in short)
 
 
 def parse_date(text: str, order: str) -> datetime.date | None:
-    for spelling in _SPELLINGS:
+    spellings = _SPELLINGS
+    if order == "ymd" and may_start_with_year(text):
+        spellings = [_YEAR_FIRST]
+    elif order == "ymd" and _DAY_OR_MONTH_FIRST.fullmatch(text):
+        return None
+    for spelling in spellings:
         if found := spelling.fullmatch(text):
             parts = found.groupdict()
             if "first" in parts:
@@ -41,13 +65,16 @@ def parse_date(text: str, order: str) -> datetime.date | None:
 
 
 def is_date(text: str) -> bool:
-    return bool(parse_date(text, "dmy") or parse_date(text, "mdy"))
+    return any(parse_date(text, order) for order in _ORDERS)
 
 
 def readings(texts: list[str], order: str | None) -> list[list[datetime.date]]:
-    """Each distinct way to read all of these as dates: none, one or, if ambiguous, two."""
+    """Each distinct way to read all of these as dates: none, one or, if ambiguous, several."""
+    if order == "ymd" and not any(map(may_start_with_year, texts)):
+        order = None  # it says nothing of 31/05/2024
     found: list[list[datetime.date]] = []
-    for candidate in [order] if order else ["dmy", "mdy"]:
+    possible = ("dmy", "mdy") if is_customary_day_first(texts) else _ORDERS
+    for candidate in [order] if order else possible:
         parsed = [date for text in texts if (date := parse_date(text, candidate))]
         if len(parsed) == len(texts) and parsed not in found:
             found.append(parsed)
@@ -66,8 +93,10 @@ def dates(column: Column) -> np.ndarray:
     if len(found) == 1:
         return np.array([*found[0], None], "datetime64[D]")[codes]
     if found:
-        level = next(k for k, (one, other) in enumerate(zip(*found, strict=True)) if one != other)
+        level = next(k for k, date in enumerate(found[0]) if date != found[-1][k])
         problem = "could be day/month or month/day. Say which with --dates dmy or --dates mdy."
+        if found[0][level].year != found[-1][level].year:
+            problem = ASK_FOR_YEAR
     else:
         order = column.positions.origins[0].spelling.dates or "dmy"
         bad = [k for k, text in enumerate(texts) if not parse_date(text, order)]

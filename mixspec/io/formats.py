@@ -53,6 +53,7 @@ class Part(ABC):
     commented_names: Sequence[str] = ()  # of a comment above the table that could be its header
     header_may_be_prose = False  # whether that comment could as well be a sentence
     _top: Dialect | None = None  # the first rows, where a file does not say what its header is
+    unknown_units: str | None = None  # of spectra, if they are no absorbance or transmittance
     least_bytes = 0  # that it takes in memory, as far as is known before reading
 
     @abstractmethod
@@ -201,8 +202,17 @@ class MemoryPart(Part):
         return digest.hexdigest()
 
 
+def _is_labelled_square(frame: pd.DataFrame) -> bool:
+    rows, columns = frame.shape
+    if rows != columns or any(frame.index.names) or frame.index.equals(pd.RangeIndex(rows)):
+        return False
+    return set(map(str, frame.index)) == set(map(str, frame.columns))
+
+
 def frame_part(frame: pd.DataFrame, name: str, spelling: Spelling) -> Part:
-    """The named levels of the index come first, as columns."""
+    """The named levels of the index come first, as columns. So do the ids of a square matrix."""
+    if _is_labelled_square(frame):
+        frame = frame.rename_axis(index="")
     levels = [level for level in frame.index.names if level is not None and level not in frame]
     if levels:
         frame = frame.reset_index(levels)

@@ -54,6 +54,8 @@ def kind_of_row(cells: list[str], below: list[list[str]]) -> RowKind:
     if _is_series([float(cell) for cell in cells[-6:] if is_number(cell)]):
         return "names"
     rows = [row for row in below if len(row) == len(cells) and row != cells][:50]
+    if not cells[0] and len(cells) > 3 and rows and {row[0] for row in rows} <= set(cells[1:]):
+        return "names"  # the ids along the top of a square matrix
     has_data = False
     for k, cell in enumerate(cells[:_WIDE]):
         column = [row[k] for row in rows if row[k] not in MISSING]
@@ -102,9 +104,22 @@ def _could_be_names(cells: list[str], rows: list[list[str]]) -> bool:
 
 def short_row(rows: list[list[str]], first: int) -> int | None:
     """The place of a row above a table with no header that is a faulty row, and no title."""
-    if kind_of_row(rows[first], rows[first + 1 :]) == "names":
+    kind = kind_of_row(rows[first], rows[first + 1 :])
+    if kind == "names":
         return None
+    cells = {cell for row in rows[first:] for cell in row[:3]}
+    id_shapes = {_shape(row[0]) for row in rows[first:] if row}
     for place, row in enumerate(rows[:first]):
-        if len(row) > 1 and _DIGIT.search(row[0]) and any(map(_DIGIT.search, row[1:])):
+        if not row or not row[0]:
+            continue
+        has_digit = bool(_DIGIT.search(row[0]))
+        if has_digit and any(map(_DIGIT.search, row[1:])):
+            return place
+        if row[0] in cells or (_shape(row[0]) in id_shapes and (has_digit or kind == "data")):
             return place
     return None
+
+
+def _shape(cell: str) -> str:
+    """cow17 has the shape a9."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))

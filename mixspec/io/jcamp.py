@@ -1,5 +1,6 @@
 """JCAMP-DX files, decoded by nmrglue, as a table with a row for each point of each spectrum."""
 
+import logging
 import re
 import warnings
 from pathlib import Path
@@ -11,22 +12,30 @@ from mixspec.errors import InputError
 from mixspec.io.formats import MemoryPart, readable
 from mixspec.io.origin import Origin
 
+log = logging.getLogger(__name__)
+
 JCAMP_SUFFIXES = {".jdx", ".dx", ".jcm", ".jcamp"}
 
-Block = dict[str, list[str]]  # the values of each label, such as FIRSTX
+Block = dict[str, str]  # the value of each label, such as FIRSTX
 
+# Where files were joined end to end, a title need not start its line.
+_LABEL = re.compile(r"(?im)(?:^[ \t]*##|##(?=TITLE *=))([^=\n]*)=?")
+_TRANSMITTANCE = re.compile(r"(%|percent)? ?(t|trans|transmi\w+) ?([(\[]?(%|percent)[)\]]?)?")
+_ABSORBANCE = re.compile(r"(a|abs|absorbance)\b.*|log ?\(?1/[rt]\)?|-log ?\(?t\)?")
 _ENDS_IN_DIFFERENCE = re.compile(r"[%J-Rj-r][\d.]*([S-Zs]\d*)?$")
 _BEFORE_SQUEEZED_FIVE = re.compile(r"^([\d.+-]+)(?=[Ee](?![+-]))")  # which is no exponent
 
 
 class JcampPart(MemoryPart):
-    """The column of values is named after the file's y units."""
+    """The column of values is named after the file's y units, or `value` if it is not known
+    what those are."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         blocks = _blocks(path)
-        units = {_label(block, "YUNITS", "value").lower() for block in blocks}
-        if len(units) != 1:
+        units = {_label(block, "YUNITS", "").lower() for block in blocks}
+        value_names = {_value_name(unit) or unit for unit in units}
+        if len(value_names) != 1:
             raise InputError(
                 f"{path} must hold spectra as XYDATA or XYPOINTS, all in the same units. Export "
                 "them again."
@@ -39,29 +48,76 @@ class JcampPart(MemoryPart):
         titles = [_label(block, "TITLE", path.stem) for block in blocks]
         samples = np.repeat(titles, [spectrum.shape[1] for spectrum in spectra])
         columns = [samples, [str(path)] * len(points), points, values]
-        names = ["sample", "file", "wavenumber", _value_name(units.pop())]
+        value_name = _value_name(min(units))
+        self.unknown_units = None if value_name else min(units)
+        names = ["sample", "file", "wavenumber", value_name or "value"]
         super().__init__(Origin(str(path), "point"), names, [pa.array(c) for c in columns])
 
 
-def _value_name(units: str) -> str:
-    if "transmi" in units:
-        return "transmittance (%)" if "%" in units else "transmittance"
-    return "absorbance" if "absorbance" in units else "value"
+def _value_name(units: str) -> str | None:
+    if _TRANSMITTANCE.fullmatch(units):
+        return "transmittance (%)" if "%" in units or "percent" in units else "transmittance"
+    return "absorbance" if _ABSORBANCE.fullmatch(units) else None
+
+
+def _records(path: Path) -> list[tuple[str, str]]:
+    """Each label with its value. Case, spaces and dashes in a label do not count."""
+    with readable(str(path)):
+        text = path.read_text("utf-8", errors="replace")
+    text = re.sub(r"\$\$.*|[\ufeff\x1a]", "", text)  # comments, and marks of a file's ends
+    pieces = _LABEL.split(text)
+    labels = [re.sub(r"[\s/_-]", "", label).upper() for label in pieces[1::2]]
+    return list(zip(labels, map(str.strip, pieces[2::2]), strict=True))
 
 
 def _blocks(path: Path) -> list[Block]:
-    from nmrglue.fileio import jcampdx  # slow to load
+    """The blocks that hold a spectrum. The library's own reader passes over damaged ones."""
+    closed: list[Block] = []
+    unclosed: list[tuple[Block, int]] = []  # each with the count of blocks closed before it
+    for label, value in _records(path):
+        if label == "TITLE":
+            unclosed.append(({}, len(closed)))
+        if not unclosed:
+            if label in ("XYDATA", "XYPOINTS"):
+                raise InputError(f"{path} has a spectrum with no ##TITLE. Export it again.")
+            continue
+        block, closed_before = unclosed[-1]
+        if label == "END":
+            _require_linked_blocks(path, block, len(closed) - closed_before)
+            closed.append(block)
+            unclosed.pop()
+        elif label in ("XYDATA", "XYPOINTS") and label in block:
+            raise InputError(f"{path} has two spectra under one ##TITLE. Export it again.")
+        else:
+            block.setdefault(label, value)
+    if unclosed:
+        title = unclosed[-1][0]["TITLE"]
+        raise InputError(f"{path} is cut short: the block {title!r} has no ##END. Export it again.")
 
-    with readable(str(path)), warnings.catch_warnings(action="ignore"):  # of finding no NMR data
-        content, _ = jcampdx.read(str(path))
-    by_type = [blocks for key, blocks in content.items() if key.startswith("_datatype_")]
-    blocks = [block for same_type in by_type for block in same_type]
-    return [block for block in blocks if "XYDATA" in block or "XYPOINTS" in block]
+    spectra = []
+    for block in closed:
+        if "XYDATA" in block or "XYPOINTS" in block:
+            spectra.append(block)
+        elif block.get("DATATYPE", "").upper() != "LINK":
+            log.warning(
+                "%s: the block %r holds no spectrum, and is not used.", path, block["TITLE"]
+            )
+    return spectra
+
+
+def _require_linked_blocks(path: Path, link: Block, count: int) -> None:
+    stated = link.get("BLOCKS", "")
+    is_spectrum = "XYDATA" in link or "XYPOINTS" in link
+    if not is_spectrum and stated.isdecimal() and count < int(stated):
+        raise InputError(
+            f"{path} holds {count:,} of the {stated} blocks that its ##BLOCKS states. Export it "
+            "again."
+        )
 
 
 def _label(block: Block, name: str, default: str | None = None) -> str:
-    if name in block:
-        return block[name][0]
+    if block.get(name):
+        return block[name]
     if default is None:
         raise ValueError(f"it has no {name}")
     return default

@@ -21,6 +21,11 @@ _NAME_THE_MARK = (
     "could be a fraction or thousands. Name the decimal mark: --decimal . or --decimal ,"
 )
 _FIRST_ROWS = 2000
+_WITH_UNIT = (
+    r"^[+-]?\d[\d.,]*(?P<unit> ?[%‰°€]\pL?| \pL[\pL/]*\.?|(?i:[km]?g|m?l|[cm]m|lbs?|d|days?))"
+    r"(?: [\d:.]+)?$"  # pandas may write 100 days 00:00:00
+)
+_MOST_CLASSES_WITH_UNIT = 10  # as in a trial with doses of 0 kg, 2 kg and 4 kg
 
 
 def decimal_marks(text: pa.Array) -> str:
@@ -75,6 +80,20 @@ def try_numbers(column: Column, missing: Sequence[str] = ()) -> tuple[np.ndarray
     inexact = [code for code in codes if abs(code) < 1e38 and (is_single or code % 1)]
     codes += np.array(inexact, np.float32).tolist()
     return np.where(np.isin(values, codes), np.nan, values) if codes else values, unreadable
+
+
+def refuse_units(column: Column) -> None:
+    """Amounts such as 100 days or 4.1% are text, and would make a class of each value."""
+    text = column.text()
+    levels = text.unique().drop_null()
+    units = pc.struct_field(pc.extract_regex(levels, _WITH_UNIT), 0).drop_null()
+    is_most = len(units) > max(_MOST_CLASSES_WITH_UNIT, len(levels) / 2)
+    if is_most and len(units.unique()) <= 3:
+        raise column.error(
+            int(matches(text, _WITH_UNIT).argmax()),
+            "is a number with a unit. Remove the unit for a covariate, or write "
+            f"C({column.name}) for a class effect.",
+        )
 
 
 def is_number(text: str) -> bool:

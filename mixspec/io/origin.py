@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from mixspec.errors import InputError
 
 DecimalMark = Literal[".", ","]
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Spelling:
     dates: DateOrder | None = None
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ",") or self.dates not in (None, "dmy", "mdy"):
-            raise InputError("--decimal takes '.' or ',', and --dates takes dmy or mdy.")
+        if self.decimal not in (None, ".", ",") or self.dates not in (None, *get_args(DateOrder)):
+            raise InputError("--decimal takes '.' or ',', and --dates takes dmy, mdy or ymd.")
 
 
 @dataclass(frozen=True)

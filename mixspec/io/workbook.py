@@ -15,6 +15,7 @@ from mixspec.errors import InputError, examples
 from mixspec.io.comments import CommentedRows, find_comments
 from mixspec.io.dialect import Dialect
 from mixspec.io.formats import PREVIEW_LINES, MemoryPart
+from mixspec.io.formulas import require_saved_values
 from mixspec.io.header import header_row, kind_of_row
 from mixspec.io.origin import Origin, Spelling
 from mixspec.io.types import LIKE_THOUSANDS
@@ -90,6 +91,7 @@ def _read_sheet(path: Path, sheet: str) -> tuple[str, list[Any], list[Any]]:
         )
     if not filled:
         raise InputError(f"{path} is empty.")
+    require_saved_values(path, filled[0])
     content = sheets[filled[0]]
     cells = content.to_python(skip_empty_area=False, preserve_errors=True)
     if not is_ods:

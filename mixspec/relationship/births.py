@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from mixspec.io.dates import parse_date
+from mixspec.io.dates import ASK_FOR_YEAR, is_customary_day_first, may_start_with_year, parse_date
 from mixspec.io.table import Column
 
 _YEAR = r"((?:18|19|20|21)\d\d)"
@@ -33,8 +33,9 @@ def birth_years(column: Column) -> tuple[np.ndarray, np.ndarray]:
     distinct = values.dictionary_encode()
     levels = Column(column.name, distinct.dictionary, column.positions).text().to_pylist()
     texts = ["" if not text or _NOT_GIVEN.fullmatch(text) else text for text in levels]
-    years = np.array([_calendar_year(text) for text in texts] + [np.nan])
     codes = distinct.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+    is_year_first = _is_year_first(column, texts, codes)
+    years = np.array([_calendar_year(text, is_year_first) for text in texts] + [np.nan])
     is_given = np.array([bool(text) for text in texts] + [False])
 
     # Simulations and textbooks count years or generations from 1.
@@ -48,18 +49,39 @@ def birth_years(column: Column) -> tuple[np.ndarray, np.ndarray]:
     return years[codes], (is_given & np.isnan(years))[codes]
 
 
+def _is_year_first(column: Column, texts: list[str], codes: np.ndarray) -> bool:
+    """For dates such as 19-05-21: by --dates, or else by the order that reads more of them."""
+    if order := column.positions.origins[0].spelling.dates:
+        return order == "ymd"
+    if is_customary_day_first(texts):
+        return False
+    short = [text for text in texts if re.match(r"\d\d?\D\d\d?\D\d\d?\b", text)]
+    first = np.array([_calendar_year(text, True) for text in short], float)
+    last = np.array([_calendar_year(text, False) for text in short])
+    first[[not may_start_with_year(text) for text in short]] = np.nan
+    advantage = np.isfinite(first).sum() - np.isfinite(last).sum()
+    differs = np.abs(first - last) > 0
+    if advantage == 0 and differs.any():
+        level = texts.index(short[differs.argmax()])
+        raise column.error(int((codes == level).argmax()), ASK_FOR_YEAR)
+    return bool(advantage > 0)
+
+
 def _small_number(text: str) -> float:
     return float(text) if re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?|1[0-7][0-9]{2}", text) else np.nan
 
 
-def _calendar_year(text: str) -> float:
+def _calendar_year(text: str, is_year_first: bool) -> float:
     """The order of day and month does not matter to it."""
     for spelling in _WITH_YEAR:
         if match := spelling.fullmatch(text):
             return float(match[1])
     if re.fullmatch(r"[0-9]{5}(\.[0-9]+)?", text) and int(float(text)) in _SERIALS:
         return (_SPREADSHEET_EPOCH + datetime.timedelta(float(text))).year
-    date = parse_date(text, "dmy") or parse_date(text, "mdy")
+    if is_year_first and may_start_with_year(text):
+        date = parse_date(text, "ymd")
+    else:
+        date = parse_date(text, "dmy") or parse_date(text, "mdy")
     if date is None or not 1800 <= date.year < 2200:
         return np.nan
     has_century = str(date.year) in text

@@ -14,7 +14,7 @@ UNKNOWN = rf"^(0+([-.,/ ]0+)*|[Uu]{{3,}}0*|[-?]|(?i:unknown|none)|{_LETTERED_ZER
 def without_unknown(ids: pa.Array, real: pa.Array | None = None) -> pa.Array:
     """With null for each unknown animal. Ids in `real` are animals, however they are spelt."""
     unknown = matches(ids, UNKNOWN)
-    if real is not None and len(real):
+    if real is not None and len(real) and unknown.any():
         unknown &= ~pc.is_in(ids, real).to_numpy(zero_copy_only=False)
     return pc.if_else(unknown, None, ids)
 

@@ -14,8 +14,8 @@ AXIS_NAME = re.compile(
 NO_PREFIX = "none"
 
 _NUMBER = r"\d+(?:[.,]\d+(?:e[+-]?\d{1,3})?|e\+\d{1,3})?"
-_UNIT = r"[ _]*(?:cm-1|cm\^-1|cm⁻¹|1/cm|cm[._]1|nm)?"
-_HEADER = re.compile(rf"(?P<prefix>(?:[^\W\d]|[. ])*?)(?P<value>{_NUMBER}){_UNIT}", re.I)
+_UNIT = r"[ _]*(?:[.(\[]*(?:cm-1|cm\^-1|cm⁻¹|1/cm|cm[._]+1|nm|abs|absorbance)\.?)?[)\]]?"
+_HEADER = re.compile(rf"(?P<prefix>(?:[^\W\d]|[. (\[])*?)(?P<value>{_NUMBER}){_UNIT}", re.I)
 _TWO_NUMBERS = re.compile(rf"(?P<prefix>[^\W\d]+)(?P<first>\d+)_(?P<second>{_NUMBER}){_UNIT}", re.I)
 _HUNDREDS = re.compile(r"\d{3}([.,]\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d?([.,\s'])(\d{3})([.,]\d+)?")
@@ -54,6 +54,16 @@ def spectral_blocks(headers: list[str]) -> dict[str, Block]:
 def spectral_values(headers: list[str]) -> Block:
     """The largest block; empty if there is none."""
     return max(spectral_blocks(headers).values(), key=len, default={})
+
+
+def are_numbered_samples(labels: list[str]) -> bool:
+    """Labels such as S1, S2, S3 may number points, but more often they number samples."""
+    blocks = spectral_blocks(labels)
+    prefix = max(blocks, key=lambda prefix: len(blocks[prefix]), default="")
+    if _key(prefix) in _NEUTRAL:
+        return False
+    numbers = sorted(blocks[prefix].values())
+    return numbers[-1] - numbers[0] == len(numbers) - 1
 
 
 def _ungrouped(header: str, has_hundreds: bool) -> str:
@@ -105,5 +115,5 @@ def choose_block(
 
 
 def _key(prefix: str) -> str:
-    key = prefix.lower().strip("_. *")
+    key = prefix.lower().strip("_. *([")
     return "" if key == NO_PREFIX else key

@@ -14,7 +14,7 @@ from mixspec.io.formats import MemoryPart, Part
 from mixspec.io.numbers import is_number, numbers, try_numbers
 from mixspec.io.table import Column, Table
 from mixspec.spectra.axis import FOSS_PINS, foss_pins
-from mixspec.spectra.headers import AXIS_NAME, spectral_values
+from mixspec.spectra.headers import AXIS_NAME, are_numbered_samples, spectral_values
 from mixspec.spectra.second_axis import probe_columns, without_second_axis
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ _ABSORBANCE = re.compile(r"(?i)(a|abs|absorbance)([ _]?[(\[].*)?")
 _TRANSMITTANCE = re.compile(r"(?i)%? ?(t|trans|transmittance|transmission)([ _]?[%(\[].*)?")
 _OTHER_VALUE = re.compile(r"(?i)y|values?|intensity|signal|%? ?(r|reflectance)")
 _UNNAMED = re.compile(r"V?\d|")  # a column of a table with no header
+_SAMPLE_NAME = re.compile(r"(?i)sample([ _.]?(id|name|no|number))?|id|name")
 _FEWEST_POINTS = 8
 _HIGHEST_FRACTION = 2  # a median transmittance above this is a percentage
 
@@ -46,7 +47,7 @@ def arrange(part: Part) -> Arranged:
         if 0 in block or not _has_axis_down_the_side(part.names, first_rows.columns[0]):
             return Arranged(without_second_axis(part, block, first_rows))
 
-    table = _with_first_point(part.read())
+    table = _under_titles(_with_first_point(_without_last_gap(part.read())))
     axis = _axis_column(table)
     others = [column for column in table.columns if column is not axis and _is_data(column)]
     value = _value_column(table, axis, others)
@@ -67,8 +68,23 @@ def _has_axis_down_the_side(names: list[str], first: Column) -> bool:
         np.array_equal(pins, FOSS_PINS) for pins in (points, foss_pins(points))
     ):
         return True
+    if _are_all_samples(names[1:]) and _are_wavenumbers(values):
+        return True
     is_named = AXIS_NAME.fullmatch(names[0]) or any(map(AXIS_NAME.fullmatch, labels[:20]))
     return bool(is_named) and len(values) > 0
+
+
+def _are_all_samples(names: list[str]) -> bool:
+    return are_numbered_samples(names) and len(spectral_values(names)) == len(names)
+
+
+def _are_wavenumbers(values: np.ndarray) -> bool:
+    """In even steps, and not those of 1 in which samples are numbered."""
+    if len(values) < _FEWEST_POINTS or values.min() < 100:
+        return False
+    steps = np.diff(values)
+    usual = np.median(steps)
+    return bool(abs(usual) != 1 and np.mean(np.abs(steps - usual) < 0.3 * abs(usual)) > 0.9)
 
 
 def _labels(column: Column, rows: int | None = None) -> list[str]:
@@ -82,6 +98,34 @@ def _is_row_numbers(column: Column) -> bool:
     return (
         len(values) >= _FEWEST_POINTS and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
     )
+
+
+def _without_last_gap(table: Table) -> Table:
+    """Lines that end in a separator have an empty cell after it."""
+    last = table.columns[-1]
+    if len(table.columns) > 2 and not last.name and last.values.null_count == len(table):
+        return Table(table.columns[:-1], table.positions)
+    return table
+
+
+def _under_titles(table: Table) -> Table:
+    """A title that holds a separator passes for the header of a single spectrum."""
+    if len(table.columns) != 2 or not table.columns[0].is_text:
+        return table
+    labels, cells = (_labels(column, 100) for column in table.columns)
+    start = min(spectral_values(labels), default=0)
+    *titles, header = [table.names, *zip(labels[:start], cells[:start], strict=True)]
+    if not titles and len(header[0].split()) > 2 and not AXIS_NAME.fullmatch(header[0]):
+        header = ("", header[1] if _is_value_name(header[1]) else "")
+    elif not (titles and _is_value_name(header[1])):
+        return table
+    body = table.slice(start, len(table) - start)
+    columns = [replace(c, name=name) for c, name in zip(body.columns, header, strict=True)]
+    if any(_SAMPLE_NAME.fullmatch(label) for label, _ in titles):  # they describe the sample
+        for label, cell in titles:
+            repeated = pa.array([cell] * len(body), pa.large_string())
+            columns.append(Column(label, repeated, body.positions))
+    return Table(tuple(columns), body.positions)
 
 
 def _with_first_point(table: Table) -> Table:
@@ -190,7 +234,8 @@ def _transposed(part: Part, axis: Column, samples: list[Column]) -> Part:
     """For samples in columns: the axis column names the rows, those that describe them too."""
     labels = _labels(axis)
     last = _last_point(labels)
-    if last is None or not samples:
+    is_named = AXIS_NAME.fullmatch(axis.name) or len(spectral_values(labels)) == len(FOSS_PINS)
+    if last is None or not samples or (are_numbered_samples(labels) and not is_named):
         raise InputError(
             f"{part.origin.name} has no spectral columns: its headers are "
             f"{examples(part.names, 8)}. "

@@ -40,6 +40,17 @@ class Spectra(Protocol):
         """Absorbances at these points, for every sample or `only` some."""
 
 
+def require_known_units(parts: list[Part]) -> None:
+    """For when the user has not said whether the spectra are absorbance or transmittance."""
+    for part in parts:
+        if part.unknown_units is not None:
+            raise InputError(
+                f"{part.origin.name} gives its ##YUNITS as {part.unknown_units!r}, which is "
+                "neither absorbance nor transmittance. Use the values as they are with "
+                "--absorbance, or convert them with --transmittance."
+            )
+
+
 class SpectraSource:
     """With `interpolate`, files may be on any grid, and the axis is what they all cover of the
     first one's. `asked` and `expected` are prefixes of the headers, as for `choose_block`."""
