@@ -7,8 +7,8 @@ from mixspec.io.table import matches
 
 # A country's or breed's letters before a number of zeros, as in NOR000000000000
 _LETTERED_ZERO = r"[A-Za-z]{2,7}[ -]?0{7,}"
-# 0, 0.00, 00-0000, and Interbull's UUUUUUUUUUUUUUUUUUU or UUUUUUU000000000000
-UNKNOWN = rf"^(0+([-.,/ ]0+)*|[Uu]{{3,}}0*|[-?]|(?i:unknown|none)|{_LETTERED_ZERO})$"
+# 0 (full-width too), 0.00, 00-0000, and Interbull's UUUUUUUUUUUUUUUUUUU or UUUUUUU000000000000
+UNKNOWN = rf"^([0\x{{ff10}}]+([-.,/ ]0+)*|[Uu]{{3,}}0*|[-?]|(?i:unknown|none)|{_LETTERED_ZERO})$"
 
 
 def without_unknown(ids: pa.Array, real: pa.Array | None = None) -> pa.Array:

@@ -152,3 +152,9 @@ def test_a_formula_needs_its_saved_value(tmp_path):
             unsaved.writestr(name, saved.read(name).replace(b"<v>77</v>", b"<v></v>"))
     with pytest.raises(InputError, match="B2 holds a formula"):
         Reader().read(tmp_path / "unsaved.xlsx", "records")
+
+
+def test_a_full_width_zero_is_an_unknown_parent(tmp_path):
+    rows = "id,sire,dam\n1,0,0\n2,0,0\n3,1,2\n"
+    typed = mixspec.pedigree(written(tmp_path, rows.replace("2,0", "2,\uff10")))
+    assert typed.info["counts"] == mixspec.pedigree(written(tmp_path, rows)).info["counts"]
