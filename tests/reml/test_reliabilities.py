@@ -51,7 +51,7 @@ def test_stock_bulls_beside_ai_bulls(groups, engine, traits):
 @pytest.mark.parametrize(
     "design",
     [
-        {"herds": 16, "size": 100},
+        {"herds": 30, "size": 100},
         {"herds": 700, "size": 2, "ai_bulls": 150},
         {"herds_a_bull": 4},
         {"regions": 8},
@@ -71,6 +71,11 @@ def test_cows_that_change_herds_keep_one_permanent_environment():
     buyer = (7 * records["herd"] + 3) % 150
     records.loc[moves, "herd_year"] = 100 * buyer + records["year"]
     assert check(data)["reliability_regions"] > 1
+
+
+def test_messages_stay_stable_over_many_regions(monkeypatch):
+    monkeypatch.setattr(f"{APPROXIMATE}._REGION_EQUATIONS", 60)
+    assert check(inputs("random", traits=3, herds=400, size=4))["reliability_regions"] > 150
 
 
 def test_maternal_effects():

@@ -108,10 +108,11 @@ class Propagation:
         is_home = region.is_home[self._genetic]
         animals = region.levels[self._genetic][is_home]
         self._pev[animals] = sandwich(self._root, covariances[self._genetic][is_home])
-        return [
-            inverses(blocks[places]) - known
-            for blocks, places, known in zip(covariances, own_places, outside, strict=True)
-        ]
+        messages = []
+        for blocks, places, known in zip(covariances, own_places, outside, strict=True):
+            added = inverses(blocks[places]) - known
+            messages.append((added + added.mT) / 2)  # or roundoff would grow with every phase
+        return messages
 
     def _send(self, region: Region, messages: list[np.ndarray]) -> None:
         earlier = self._messages.get(region, [0.0] * len(messages))
