@@ -55,17 +55,30 @@ def matrices_of(table: Table, model: Model) -> Matrices:
     return dict(zip(model.blocks, matrices_for(table, model), strict=True))
 
 
-def require_earlier_records(
-    earlier: Evaluation, components: dict[str, Table], frame: Frame, calibration: Calibration
-) -> None:
-    """`components` are the earlier run's, by route. One route tells as much as both."""
+def check_earlier_records(
+    earlier: Evaluation,
+    components: dict[str, Table],
+    frame: Frame,
+    calibration: Calibration,
+    other_records: bool,
+) -> list[str]:
+    """Stop if too many of them are gone, unless `other_records`. Returns a note on how many are.
+
+    `components` are the earlier run's, by route. One route tells as much as both.
+    """
     route = IP if IP in components else DP
     traits = trait_names(calibration, route)
-    if finding := history.far_fewer_records(components[route], frame, traits):
-        raise history.records_gone(finding)
-    table = frame.variables.table
-    values = np.column_stack([numbers(table[name]) for name in traits])[frame.rows]
+    values = np.column_stack([numbers(frame.variables.table[name]) for name in traits])
     predicted = values[:, 0]
     if route == DP:
         predicted = values @ calibration.pls.y_loadings + calibration.pls.y_mean
-    history.require_earlier_records(earlier.routes[route].fitted, frame, predicted)
+    turnover = history.turnover(earlier.routes[route].fitted, frame, predicted)
+    if turnover:
+        finding = str(turnover)
+        is_excessive = turnover.is_excessive
+    else:
+        finding = history.far_fewer_records(components[route], frame, traits) or ""
+        is_excessive = bool(finding)
+    if is_excessive and not other_records:
+        raise history.records_gone(finding)
+    return [finding] if finding else []

@@ -9,12 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mixspec.api.applying import Application, Applied, open_calibration
-from mixspec.api.earlier import (
-    earlier_components,
-    earlier_run,
-    matrices_of,
-    require_earlier_records,
-)
+from mixspec.api.earlier import check_earlier_records, earlier_components, earlier_run, matrices_of
 from mixspec.api.modelling import ModelOptions
 from mixspec.api.options import provenance, saved
 from mixspec.api.samples import SpectraOptions
@@ -78,7 +73,7 @@ def evaluate(
     """Estimate parameters and breeding values of a predicted trait by DP and by IP.
 
     `model` has no left side: `~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)`. With
-    `components`, an earlier evaluation, only BLUP is run, on records that must include most of the
+    `components`, an earlier evaluation, only BLUP is run, on records that must hold nearly all the
     earlier ones unless `other_records` is set. `validation` is a separate set of spectra
     with reference values. `top` is the length of the top lists that are compared, at most a tenth
     of the pedigree. `trait` picks one of a calibration of several. `joint` adds the
@@ -123,8 +118,9 @@ def evaluate(
         name: matrices_of(table, route_model(frame, calibration, name))
         for name, table in tables_given.items()
     }
-    if earlier and not other_records:
-        require_earlier_records(earlier, tables_given, frame, calibration)
+    on_history = []
+    if earlier:
+        on_history = check_earlier_records(earlier, tables_given, frame, calibration, other_records)
     true = (
         None if true_bv is None else true_values(reader, true_bv, calibration.trait, animals.levels)
     )
@@ -142,7 +138,7 @@ def evaluate(
     measured = unseen_reference(application, applied)[frame.rows] if joint else None
     together = None if measured is None else run_joint(frame, calibration, measured, solver)
     routes = compared = run_routes(frame, calibration, solver, wanted, given or None)
-    notes = describe_prediction(calibration)
+    notes = describe_prediction(calibration) + on_history
     notes += [note for one_set in screened for note in one_set.notes]
     share = (
         comparison.share_of_prediction(calibration, samples.table.take(frame.rows))

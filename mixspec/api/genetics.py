@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mixspec.api.components import fitted_beside, read_components
@@ -98,8 +99,8 @@ def blup(
     """Predict breeding values from given components, which may be singular.
 
     `components` is a table like components.csv, an earlier fit, or its folder. A fit's
-    components bring their curve limits, weights and residual classes. `other_records` allows a
-    few new records without that fit's own. The further options are those of `fit`.
+    components bring their curve limits, weights and residual classes. `other_records` allows
+    new records without that fit's own. The further options are those of `fit`.
     """
     settings = FitOptions(**options)
     reader, solving = settings.reader(), settings.solver(out, estimating=False)
@@ -108,15 +109,35 @@ def blup(
     built, source = _read_model(reader, records, pedigree, model, settings, given)
     check_same_calibration(given, source.calibration.get(FINGERPRINT_COLUMN))
     matrices = reuse.matrices_for(given, built)
-    notes = []
-    if finding := history.far_fewer_records(given, built.frame, built.traits):
-        fitted = None if other_records else fitted_beside(components)
-        if fitted is not None and history.are_later_records(fitted, built):
-            raise history.records_gone(finding)
-        notes.append(f"{finding} The EBVs rest on this run's records alone.")
+    fitted = None if other_records else fitted_beside(components)
+    notes = _check_history(built, given, fitted)
     curve = _curve(built, settings)
     estimates = solver.blup(built, matrices, solving)
     return saved(_reported(estimates, notes, source, curve, reader, settings), out)
+
+
+def _check_history(model: Model, components: Table, fitted: pd.DataFrame | None) -> list[str]:
+    """Notes on the records that the components' fit had, and this run lacks.
+
+    Some of that fit's records may be evaluated alone. With new records, they must be nearly all.
+    """
+    frame = model.frame
+    if finding := history.far_fewer_records(components, frame, model.traits):
+        if fitted is not None and history.are_later_records(fitted, model):
+            raise history.records_gone(finding)
+        return [f"{finding} The EBVs rest on this run's records alone."]
+    if fitted is None:
+        return []
+    values = np.full(len(frame.variables.table), np.nan)
+    if not frame.spec.traits[0].arguments:  # a logarithm may not exist for the rows left out
+        values = frame.variables.covariate(frame.spec.traits[0], np.arange(len(values)), True)
+    values[frame.rows] = model.y[:, 0]
+    turnover = history.turnover(fitted[fitted["trait"] == model.traits[0]], frame, values)
+    if not (turnover and turnover.absent):
+        return []
+    if turnover.is_excessive and turnover.is_update:
+        raise history.records_gone(str(turnover))
+    return [str(turnover)]
 
 
 def _reported(

@@ -100,12 +100,14 @@ def _merge_meanings(meanings: dict[Effect, Meaning], table: Table) -> None:
             )
         earlier = meanings.setdefault(effect, meaning)
         if np.isnan(earlier.trait_sd):
-            meanings[effect] = replace(earlier, trait_sd=meaning.trait_sd)
-        if differing := difference(earlier, meaning):
+            meanings[effect] = replace(
+                earlier, trait_sd=meaning.trait_sd, trait_mean=meaning.trait_mean
+            )
+        if differing := difference(earlier, meaning, FINGERPRINT_COLUMN in table):
             raise InputError(
                 f"{table.positions.describe(row)}: the {effect.term} component of {effect.trait} "
                 f"belongs to {differing[2]}, but in an earlier part to {differing[1]}. Fit every "
-                "part with the same model, and write out the limits of any legendre()."
+                "part with the same model and units, and write out the limits of any legendre()."
             )
 
 

@@ -11,8 +11,8 @@ from mixspec.api.options import provenance, saved
 from mixspec.api.screening import LISTING, screen
 from mixspec.calibration.recipe import Recipe
 from mixspec.errors import InputError
-from mixspec.evaluation.ruined import measure_spectra
 from mixspec.evaluation.spectrum import Scan, ratio_table
+from mixspec.io.duplicates import spectrum_hashes
 from mixspec.io.read import PathLike, Source
 from mixspec.io.table import Column
 from mixspec.linalg.cluster import cluster
@@ -21,6 +21,7 @@ from mixspec.linalg.threads import serial_blas
 from mixspec.model.build import build_frame, build_model
 from mixspec.model.checks import check_estimable
 from mixspec.reml.scan.scanning import Scanner
+from mixspec.spectra.ruined import measure_spectra
 
 _TRAIT = "the spectrum"
 
@@ -58,8 +59,8 @@ def scan(
         16.0 * len(table) * len(steps.points), "Holding these spectra", "Scan a --region at a time."
     )
     absorbance = settings.absorbance(source, table, steps.points, np.arange(len(table)))
-    # The checks of a model need a trait, but not its values.
-    noise = np.random.default_rng(0).normal(size=len(table)) + 0 * absorbance[:, 0]
+    # The checks of a model need a trait. Noise will do, if copies of a spectrum share their value.
+    noise = spectrum_hashes(absorbance) / 2.0**64 + 0 * absorbance[:, 0]
     table = table.with_columns([Column(_TRAIT, pa.array(noise), table.positions)])
     related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
     edits = replace(settings.edits(), unmatched=~samples.has_record)

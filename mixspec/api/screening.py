@@ -9,18 +9,18 @@ import pyarrow as pa
 from mixspec.api.applying import Applied
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
-from mixspec.evaluation.ruined import MOST_GLOBAL_H, measure_spectra
 from mixspec.io.numbers import numbers
 from mixspec.io.table import Column, Table
 from mixspec.model.conditions import satisfied
 from mixspec.model.edits import Edits
 from mixspec.model.missing import MissingCodes
 from mixspec.model.variables import Variables
+from mixspec.spectra.ruined import MOST_GLOBAL_H, MOST_RUINED, measure_spectra
 
 LISTING = "ruined_spectra.csv"
 _FLAG = "ruined_spectrum"
-_MEASURES = ["global_h", "gain", "departure"]
-_MOST_SHARE, _ALWAYS_FEW = 0.1, 3  # beyond both, they are no accidents
+_MEASURES = ["global_h", "gain", "departure", "flat"]
+_ALWAYS_FEW = 3  # spectra, whatever their share
 _FEWEST_FOR_OWN_MEDIAN = 30
 
 
@@ -36,10 +36,9 @@ def measures_of_applied(applied: Applied, calibration: Calibration) -> pd.DataFr
     """The global H sees what harms this calibration; the signatures see what SNV hides from it."""
     signatures = applied.signatures
     is_small = len(signatures) < _FEWEST_FOR_OWN_MEDIAN
-    measures = measure_spectra(
-        signatures, calibration.training.signatures if is_small else signatures
-    )
+    reference = calibration.training.signatures if is_small else signatures
     predicted = measures_of_predictions(applied.samples.table)
+    measures = measure_spectra(signatures, reference, predicted["flat"].to_numpy())
     return measures.assign(
         global_h=predicted["global_h"], ruined=measures["ruined"] | predicted["ruined"]
     )
@@ -48,7 +47,9 @@ def measures_of_applied(applied: Applied, calibration: Calibration) -> pd.DataFr
 def measures_of_predictions(table: Table) -> pd.DataFrame:
     """For the output of `predict`, which holds the global H as `distance`."""
     global_h = numbers(table["distance"]) if "distance" in table else np.full(len(table), np.nan)
-    return pd.DataFrame({"global_h": global_h, "ruined": global_h > MOST_GLOBAL_H})
+    is_flat = numbers(table["flat"]) == 1 if "flat" in table else np.zeros(len(table), bool)
+    ruined = is_flat | (global_h > MOST_GLOBAL_H)
+    return pd.DataFrame({"global_h": global_h, "flat": is_flat, "ruined": ruined})
 
 
 def screen(
@@ -71,7 +72,7 @@ def screen(
     if keep_ruined:
         note = f"{finding}, and were kept: their animals' EBVs can be far off. See {LISTING}."
         return Screened(table, edits, listing, [note])
-    if len(rows) > max(_MOST_SHARE * wanted.sum(), _ALWAYS_FEW):
+    if len(rows) > max(MOST_RUINED * wanted.sum(), _ALWAYS_FEW):
         raise InputError(
             f"{finding}, the first in {table.positions.describe(rows[0])}. So many point to "
             "another instrument or scale. Standardise them (`mixspec standardise`), leave them "

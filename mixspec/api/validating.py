@@ -89,11 +89,12 @@ def validate(
         )
         spec = reuse.completed(spec, table)
     related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
-    edits = screened.edits
+    limit = value if is_number(value) else f'"{value}"'
+    is_dated = f"`{column}` < {limit} or `{column}` >= {limit}"
+    edits = replace(screened.edits, keep=[*screened.edits.keep, is_dated])
     whole = build_frame(spec, screened.table, *related, edits, settings.missing_codes())
     if whole.genetic != "animal":
         raise InputError("validate needs an animal(COLUMN) term in the model.")
-    limit = value if is_number(value) else f'"{value}"'
     left_out = np.ones(len(screened.table), bool)  # what the whole fit lacks, the earlier must too
     left_out[whole.rows] = False
     earlier = replace(
@@ -115,6 +116,8 @@ def validate(
     traits = trait_names(known, IP) if known else list(revisions[""].whole.traits)
     tables, summary = validation_tables(revisions, traits, settings.seed)
     notes = describe_prediction(known) if known else []
+    if undated := whole.selection.removed[f"keep {is_dated}"]:
+        notes.append(f"{undated:,} record(s) have no {column}, and are left out of both runs.")
     document = summary | {
         "from": from_,
         "animals": len(split.focal),

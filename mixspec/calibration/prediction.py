@@ -15,6 +15,7 @@ from mixspec.calibration.recognition import signatures
 from mixspec.errors import InputError
 from mixspec.io.table import Table, make_table
 from mixspec.spectra.reading import Batch
+from mixspec.spectra.ruined import has_flat_stretch
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ def predict_batches(
             spectra, spectra[:, :0] if covariates is None else covariates[rows]
         )
         columns = calibration.columns(outputs, scores)
+        columns["flat"] = has_flat_stretch(spectra, training.mean).astype(np.int8)
         empty += int(np.isnan(columns["distance"]).sum())
         step = -(-len(spectra) // _SCALE_CHECKS)
         known = np.count_nonzero(~np.isnan(spectra[::step, 0]))

@@ -94,17 +94,33 @@ def read_entries(table: Table) -> list[Entry]:
     ]
 
 
+def _unused_classes(table: Table, entries: list[Entry], blocks: Sequence[Block]) -> set[str]:
+    """The table's residual classes that no record has.
+
+    In a table written by hand one may be misspelt, unless each of the model's classes is there.
+    """
+    in_model = {loose_name(block.residual_class) for block in blocks} - {""}
+    in_table = {loose_name(entry.residual_class) for entry in entries} - {""}
+    is_sure = "residual_classes" in table or in_model <= in_table
+    return in_table - in_model if in_model and is_sure else set()
+
+
 def partial_matrices(
     table: Table, blocks: Sequence[Block], traits: tuple[str, ...], strict: bool = True
 ) -> list[np.ndarray]:
-    """NaN where the table is silent. Rows of other traits are passed over. Rows of other terms,
-    effects or classes are an error if `strict`; otherwise a residual without a class serves all."""
+    """NaN where the table is silent. Rows of other traits are passed over, and so are those of
+    classes that the records lack. Rows of other terms or effects are an error if `strict`;
+    otherwise a residual without a class serves all."""
     places = [
         {(trait, loose_name(effect)): k for k, (trait, effect) in enumerate(b.labels(traits))}
         for b in blocks
     ]
     matrices = [np.full((len(place),) * 2, np.nan) for place in places]
-    for entry in read_entries(table):
+    entries = read_entries(table)
+    unused_classes = _unused_classes(table, entries, blocks)
+    for entry in entries:
+        if loose_name(entry.residual_class) in unused_classes:
+            continue
         sides = [(trait_among(t, traits), loose_name(e)) for t, e in (entry.one, entry.other)]
         if not (sides[0][0] and sides[1][0]):
             continue

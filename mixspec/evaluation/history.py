@@ -1,6 +1,7 @@
 """Whether a run with given components still has the records of the run that they came from."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,9 @@ from mixspec.io.table import Table
 from mixspec.model.build import Frame, Model
 
 _MOST = 0.5  # a share of the records
+_FEW_GONE = 0.1  # of the earlier records, as corrections or a month of a rolling year take
+_MOST_ROLLED = 0.25  # as a year of a window of four does, which new records then replace
+_REPLACED = 0.8  # new records for each one that is gone
 _SAME_VALUE, _FARTHEST = 0.02, 100.0  # in standard deviations
 
 
@@ -38,17 +42,52 @@ def records_gone(finding: str) -> InputError:
     )
 
 
-def require_earlier_records(fitted: pd.DataFrame, frame: Frame, values: np.ndarray) -> None:
-    """`fitted` is the earlier fit's table, and `values` has one for each record used now."""
-    if "id" not in fitted or frame.genetic != "animal":
-        return
-    now = frame.random["animal"].codes[0], values
-    present = _among(_records(fitted, frame), now)
-    if present.mean() < _MOST:
-        raise records_gone(
-            f"Only {present.sum():,} of the earlier evaluation's {len(present):,} records are "
-            "among these, with the same animal and prediction."
+class Turnover(NamedTuple):
+    """Counts of records since an earlier fit. Each is known by its animal and value."""
+
+    earlier: int
+    unused: int  # of the earlier ones
+    absent: int  # of those, the ones that no edit explains: the input lacks them
+    new: int
+
+    @property
+    def is_excessive(self) -> bool:
+        """Beyond what a rolling window drops."""
+        is_replaced = self.new >= _REPLACED * self.absent
+        return self.absent > (_MOST_ROLLED if is_replaced else _FEW_GONE) * self.earlier
+
+    @property
+    def is_update(self) -> bool:
+        """New records beside earlier ones, of which there are more than agree by chance."""
+        return self.new > 0 and self.earlier - self.absent > _FEW_GONE * self.earlier
+
+    def __str__(self) -> str:
+        return (
+            f"{self.unused:,} of the earlier run's {self.earlier:,} records "
+            f"({self.unused / self.earlier:.1%}) are gone: {self.absent:,} are not in the input "
+            f"with the same animal and value, and edits leave out {self.unused - self.absent:,}. "
+            f"{self.new:,} records are new."
         )
+
+
+def turnover(fitted: pd.DataFrame, frame: Frame, values: np.ndarray) -> Turnover | None:
+    """`fitted` is the earlier fit's table of one trait, and `values` has one for each input row."""
+    if "id" not in fitted or fitted.empty or frame.genetic != "animal":
+        return None
+    term = frame.random["animal"].paths[0].term
+    animals = frame.variables.levels(term.variables, np.arange(len(values)))
+    ids = pa.array(fitted["id"], pa.large_string(), from_pandas=True)
+    earlier = index_of(ids, animals.levels), fitted["observed"].to_numpy()
+    known = (animals.codes >= 0) & ~np.isnan(values)
+    rows = frame.rows[known[frame.rows]]
+    used = animals.codes[rows], values[rows]
+    is_used = _among(earlier, used)
+    is_given = is_used.copy()
+    unused = earlier[0][~is_used], earlier[1][~is_used]
+    if not is_used.all():
+        is_given[~is_used] = _among(unused, (animals.codes[known], values[known]))
+    is_new = ~_among(used, earlier)
+    return Turnover(len(fitted), int((~is_used).sum()), int((~is_given).sum()), int(is_new.sum()))
 
 
 def are_later_records(fitted: pd.DataFrame, model: Model) -> bool:

@@ -26,6 +26,7 @@ from mixspec.relationship.given import Given
 from mixspec.relationship.matrices import Independent
 
 DEFINITION = "definition1"  # a row says what it means if this cell is filled
+_NUMBERS = "scale", "trait_sd", "trait_mean", "records"
 _FEWEST_FOR_SD = 30  # values of a trait
 
 
@@ -48,6 +49,7 @@ class Meaning:
     scale: float = np.nan  # the weights' geometric mean, or a given matrix's mean diagonal
     trait_sd: float = np.nan
     records: float = np.nan
+    trait_mean: float = np.nan
 
     @property
     def definition(self) -> str:
@@ -79,17 +81,21 @@ def meanings_in_model(
     frame: Frame, blocks: Mapping[str, Block], traits: tuple[str, ...], y: np.ndarray
 ) -> dict[Effect, Meaning]:
     """`y` is records × traits, with NaN for a missing value."""
-    spreads = []
-    for values in y.T:
+    means, spreads = np.full((2, len(traits)), np.nan)
+    for trait, values in enumerate(y.T):
         known = values[~np.isnan(values)]
-        spreads.append(float(known.std()) if len(known) >= _FEWEST_FOR_SD else np.nan)
+        if len(known) >= _FEWEST_FOR_SD:
+            means[trait] = known.mean()
+            spreads[trait] = known.std()
     residual = residual_meaning(frame)
     meanings = {}
     for block in blocks.values():
         for trait, path in block.effects:
             meaning = random_meaning(frame, block.term, path) if path else residual
             effect = Effect(block.term, traits[trait], path.label if path else "")
-            meanings[effect] = replace(meaning, trait_sd=spreads[trait], records=len(frame.rows))
+            meanings[effect] = replace(
+                meaning, trait_sd=spreads[trait], trait_mean=means[trait], records=len(frame.rows)
+            )
     return meanings
 
 
@@ -126,7 +132,7 @@ def with_meanings(
         second = meanings.get(Effect(row["term"], row["trait2"], row.get("effect2", "")))
         rows.append(_cells(first, second) if first and second else {})
     texts = [DEFINITION, "definition2", "relationship", "weights", "residual_classes"]
-    types = dict.fromkeys(texts, "str") | dict.fromkeys(["scale", "trait_sd", "records"], "float64")
+    types = dict.fromkeys(texts, "str") | dict.fromkeys(_NUMBERS, "float64")
     described = pd.DataFrame(rows, components.index, list(types)).astype(types)
     unused = [name for name in described if name != DEFINITION and described[name].isna().all()]
     described = described.drop(columns=unused)
@@ -144,6 +150,7 @@ def _cells(first: Meaning, second: Meaning) -> dict[str, Any]:
         "residual_classes": typed(first.residual_classes) or None,
         "scale": first.scale,
         "trait_sd": first.trait_sd,
+        "trait_mean": first.trait_mean,
         "records": first.records,
     }
 
@@ -162,7 +169,7 @@ def meanings_in_table(table: Table) -> list[Described]:
     for name in DEFINITION, "definition2", "relationship", "weights", "residual_classes":
         text = table[name].text().fill_null("").to_pylist() if name in table else [""] * len(table)
         cells[name] = text
-    for name in "scale", "trait_sd", "records":
+    for name in _NUMBERS:
         cells[name] = numbers(table[name]) if name in table else np.full(len(table), np.nan)
 
     described = []
@@ -179,6 +186,7 @@ def meanings_in_table(table: Table) -> list[Described]:
             cells["scale"][row],
             cells["trait_sd"][row],
             cells["records"][row],
+            cells["trait_mean"][row],
         )
         described.append(Described(row, Effect(entry.term, *entry.one), first))
         if entry.other != entry.one and (definition := cells["definition2"][row]):

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from mixspec.model.formula import RandomTerm, label
-from mixspec.model.specification import PARENT_COLUMNS
+from mixspec.model.specification import parent_side
 
 Key = TypeVar("Key")
 
@@ -19,7 +19,7 @@ class Source(NamedTuple):
 
     @property
     def is_of_parent(self) -> bool:
-        return label(self.term.variables).casefold() in PARENT_COLUMNS
+        return parent_side(label(self.term.variables)) is not None
 
 
 def lasting_effects(sources: Mapping[Key, Source]) -> list[Key]:
@@ -46,6 +46,14 @@ def lasting_effects(sources: Mapping[Key, Source]) -> list[Key]:
         return (source.term.kind == "pe" or source.is_of_parent) and _stays(source, animal)
 
     return [key for key, source in sources.items() if lasts(source)]
+
+
+def surrounding_effects(sources: Mapping[Key, Source], lasting: list[Key]) -> list[Key]:
+    """Those outside the `lasting` ones in which every animal keeps one level, as in a herd."""
+    animal = _animal(list(sources.values()))
+    if animal is None or not lasting:
+        return []
+    return [key for key, source in sources.items() if key not in lasting and _stays(source, animal)]
 
 
 def _animal(sources: list[Source]) -> Source | None:

@@ -15,7 +15,7 @@ from mixspec.evaluation.meaning import meanings_in_model, with_meanings
 from mixspec.evaluation.origins import origin_arrays
 from mixspec.evaluation.parameters import components_table, heritability_within, parameters_table
 from mixspec.evaluation.solutions import ebv_table, fitted_table, fixed_table, random_table
-from mixspec.evaluation.variances import scale_notes
+from mixspec.evaluation.variances import repeatability_notes, scale_notes
 from mixspec.evaluation.wald import wald_notes, wald_table
 from mixspec.model.formula import label
 from mixspec.model.specification import RESIDUAL
@@ -80,6 +80,7 @@ def make_fit(
         "counts": _counts(estimates),
         "notes": [*notes, *frame.fixed.hints, *_notes(estimates, tables["fixed.csv"])],
     }
+    document["notes"] += repeatability_notes(estimates)
     document["notes"] += scale_notes(estimates) + wald_notes(estimates, tables["wald.csv"])
     if "free_parameters" in outcome.details and outcome.loglik is not None:
         document["aic"] = 2 * (outcome.details["free_parameters"] - outcome.loglik)

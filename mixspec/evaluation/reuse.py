@@ -22,11 +22,16 @@ from mixspec.io.table import Table
 from mixspec.model.build import Frame, Model
 from mixspec.model.formula import Formula, Interaction, RandomTerm, Variable
 from mixspec.model.specification import Specification
+from mixspec.vocabulary import FINGERPRINT_COLUMN
 
 log = logging.getLogger(__name__)
 
 _SCALE_FACTOR = 1.5  # by which the weights, or a given matrix's diagonal, may move between runs
 _SD_FACTOR = 5.0  # likewise for a trait's standard deviation
+_UNIT_FACTOR = 1.7  # for its standard deviation and mean together; pounds give 2.2
+_IN_STEP = 1.4  # the most that the factors of those two then differ by
+_UNIT_FACTOR_WITHOUT_MEAN = 2.0
+_CENTRED = 0.25  # a mean within so many standard deviations of 0 tells nothing of the units
 _LIMITS_ROUNDING = 1e-5  # summaries print six digits
 _RELATIONSHIPS = {
     "pedigree": "the pedigree",
@@ -132,8 +137,26 @@ def _differ_by(factor: float, one: float, other: float) -> bool:
     return one > factor * other or other > factor * one
 
 
-def difference(saved: Meaning, now: Meaning) -> tuple[str, str, str] | None:
-    """The column of components.csv in which two meanings differ, and each of them in words."""
+def _in_other_units(saved: Meaning, now: Meaning) -> bool:
+    """Other units multiply the mean and the standard deviation alike. Other herds seldom do."""
+    if not all(abs(m.trait_mean) > _CENTRED * m.trait_sd > 0 for m in (saved, now)):
+        both_centred = not any(abs(m.trait_mean) > _CENTRED * m.trait_sd for m in (saved, now))
+        lacks_mean = np.isnan(saved.trait_mean + now.trait_mean)
+        is_wider = _differ_by(_UNIT_FACTOR_WITHOUT_MEAN, saved.trait_sd, now.trait_sd)
+        return bool((both_centred or lacks_mean) and is_wider)
+    of_means = abs(now.trait_mean / saved.trait_mean)
+    of_spreads = now.trait_sd / saved.trait_sd
+    both_moved = all(_differ_by(_UNIT_FACTOR, factor, 1) for factor in (of_means, of_spreads))
+    return both_moved and not _differ_by(_IN_STEP, of_means, of_spreads)
+
+
+def difference(
+    saved: Meaning, now: Meaning, is_predicted: bool = False
+) -> tuple[str, str, str] | None:
+    """The column of components.csv in which two meanings differ, and each of them in words.
+
+    A trait that `is_predicted` has the units of its calibration, which is checked by itself.
+    """
     if saved.term and now.term:
         curves = saved.term.curve, now.term.curve
         same_term = _same_columns(saved.term, now.term)
@@ -154,10 +177,15 @@ def difference(saved: Meaning, now: Meaning) -> tuple[str, str, str] | None:
     if _differ_by(_SCALE_FACTOR, saved.scale, now.scale):
         what = "weights of typically" if now.weights else "a matrix with a mean diagonal of"
         return "scale", f"{what} {saved.scale:.4g}", f"{what} {now.scale:.4g}"
-    if _differ_by(_SD_FACTOR, saved.trait_sd, now.trait_sd):
-        what = "trait values with a standard deviation of"
-        return "trait_sd", f"{what} {saved.trait_sd:.4g}", f"{what} {now.trait_sd:.4g}"
+    has_other_units = not is_predicted and _in_other_units(saved, now)
+    if has_other_units or _differ_by(_SD_FACTOR, saved.trait_sd, now.trait_sd):
+        return "trait_sd", _trait_values(saved), f"{_trait_values(now)}, as if in other units"
     return None
+
+
+def _trait_values(meaning: Meaning) -> str:
+    mean = "" if np.isnan(meaning.trait_mean) else f"a mean of {meaning.trait_mean:.4g} and "
+    return f"trait values with {mean}a standard deviation of {meaning.trait_sd:.4g}"
 
 
 def _option(name: str, value: str) -> str:
@@ -188,7 +216,7 @@ def require_converged(components: Table) -> None:
 
 def require_same_meaning(components: Table, model: Model) -> None:
     for item, now in _beside_model(components, model):
-        if differing := difference(item.meaning, now):
+        if differing := difference(item.meaning, now, FINGERPRINT_COLUMN in components):
             column, before, after = differing
             raise InputError(
                 f"{components.positions.describe(item.row)}: the {item.effect.term} component of "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixspec.evaluation.estimates import Estimates
-from mixspec.evaluation.repeatability import Source, lasting_effects
+from mixspec.evaluation.repeatability import Source, lasting_effects, surrounding_effects
 from mixspec.model.effects import Path, RandomEffects
 from mixspec.model.formula import Variable
 from mixspec.model.specification import RESIDUAL
@@ -93,6 +93,25 @@ def scale_notes(estimates: Estimates) -> list[str]:
     ]
 
 
+def repeatability_notes(estimates: Estimates) -> list[str]:
+    """What is in the numerator, where a term outside it also makes an animal's records alike."""
+    record = Record(estimates)
+    notes = []
+    for trait in range(len(estimates.traits)):
+        lasting = record.lasting(trait)
+        if outside := surrounding_effects(record.sources(trait), lasting):
+            notes.append(
+                f"Repeatability counts {_terms(lasting)}. It leaves out {_terms(outside)}, though "
+                "no animal changes level there. For the correlation between an animal's records, "
+                "add the ratio of each term left out."
+            )
+    return list(dict.fromkeys(notes))
+
+
+def _terms(parts: list[Part]) -> str:
+    return "+".join(dict.fromkeys(name for name, _ in parts))
+
+
 def role_of(path: Path | None) -> str:
     return path.role if path else ""
 
@@ -154,13 +173,17 @@ class Record:
         pairs = ((p, q) for p in parts for q in parts if p[0] == q[0])
         return total((self.covariance(p, q, trait, trait) for p, q in pairs), multiple)
 
-    def lasting(self, trait: int) -> list[Part]:
-        """The parts that make up the repeatability, the genetic ones first."""
+    def sources(self, trait: int) -> dict[Part, Source]:
         sources = {}
         for name, term in self.estimates.model.frame.random.items():
             for effect_trait, path in self.estimates.blocks[name].effects:
                 if path and effect_trait == trait:
                     sources[name, path.role] = Source(path.term, term.codes[term.paths.index(path)])
+        return sources
+
+    def lasting(self, trait: int) -> list[Part]:
+        """The parts that make up the repeatability, the genetic ones first."""
+        sources = self.sources(trait)
         return sorted(lasting_effects(sources), key=lambda part: not sources[part].term.is_genetic)
 
     def share(
@@ -186,7 +209,7 @@ class Record:
             ]
         for trait in traits:
             if lasting := self.lasting(trait):
-                terms = "+".join(dict.fromkeys(name for name, _ in lasting))
+                terms = _terms(lasting)
                 rows.append(("repeatability", terms, trait, None, *self.share(lasting, trait)))
         for part in dict.fromkeys(part for trait in traits for part in self.parts(trait)):
             term = self.estimates.blocks[part[0]].term

@@ -18,6 +18,8 @@ _FEWEST_COPIES = 10
 _OVER_CHANCE = 20  # a repeatability of 0.997 makes an animal's values agree this much more often
 _WINDOW = 16  # consecutive rows that locate a copied block
 _LEAST_SURPRISE = 40  # minus the log of the chance that a block's measurements all agree
+_HASHED_POINTS = 32  # of a spectrum
+_FINE = 0.05  # the chance that two measurements agree, below which they can identify a record
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -32,6 +34,17 @@ def row_hashes(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
     for column in columns:
         hashes = pd.util.hash_array(hashes) * _MULTIPLIER + pd.util.hash_array(column)
     return hashes
+
+
+def spectrum_hashes(spectra: np.ndarray) -> np.ndarray:
+    """`row_hashes` of enough points to tell spectra apart."""
+    step = max(1, spectra.shape[1] // _HASHED_POINTS)
+    return row_hashes(spectra[:, ::step].T, len(spectra))
+
+
+def seldom_agree(measured: np.ndarray) -> bool:
+    """Whether these `row_hashes` are of fine measurements, and not of scores or counts."""
+    return _equal_pairs(measured) < _FINE * len(measured) * (len(measured) - 1) / 2
 
 
 def repeats(hashes: np.ndarray) -> Copies:

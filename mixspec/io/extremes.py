@@ -6,11 +6,13 @@ power law, the gaps between the logarithms of the largest values are exponential
 the gap below a suspect value is compared with the spread of the tail that comes next.
 """
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
 from mixspec.errors import InputError
+from mixspec.io.clusters import repeated_codes
 from mixspec.io.table import Column
 
 ExtremeValues = Literal["stop", "keep", "drop"]
@@ -21,6 +23,9 @@ _FEWEST_VALUES = 12
 _TAIL = 50  # the values that show how the tail thins out
 _CHANCE = 2e-4  # of so wide a gap under a power law; lighter tails have much less
 _ORIGIN = 4  # logarithms are of the distance from this many standard deviations below the median
+_MANY_VALUES, _SHORT_TAIL = 1000, 7  # so many that end within so many standard deviations
+_SHORT_OTHER_TAIL = 3.5  # where the values on the other side end
+_BEYOND_SHORT_TAIL = 2.3  # times as far from the median as such a tail's end
 _MOST_SHOWN = 5
 
 
@@ -65,25 +70,46 @@ def _lowest_gross_error(rising: np.ndarray) -> float:
         others = rising[most:-count]
         if rising[-count] - median > _LEAST_DISTANCE * others.std():
             return float(rising[-count])
+    return _lowest_beyond_short_tail(rising, most) if np.count_nonzero(steps) > _TAIL else np.inf
+
+
+def _lowest_beyond_short_tail(rising: np.ndarray, most: int) -> float:
+    """Many fine measurements that end soon follow no power law, so a smaller gap tells."""
+    if len(rising) < _MANY_VALUES:
+        return np.inf
+    median = rising[len(rising) // 2]
+    heights = rising[::-1][: most + 1] - median
+    depth = median - rising[0]
+    for count in np.flatnonzero(heights[:-1] > _BEYOND_SHORT_TAIL * heights[1:])[::-1] + 1:
+        sd = rising[:-count].std()
+        ends_soon = heights[count] < _SHORT_TAIL * sd and depth < _SHORT_OTHER_TAIL * sd
+        if ends_soon and heights[count - 1] > _LEAST_DISTANCE * sd:
+            return float(rising[-count])
     return np.inf
 
 
 def values_to_drop(
-    column: Column, rows: np.ndarray, values: np.ndarray, choice: ExtremeValues
+    column: Column,
+    rows: np.ndarray,
+    values: np.ndarray,
+    choice: ExtremeValues,
+    find_many: Callable[[np.ndarray], np.ndarray] = repeated_codes,
 ) -> np.ndarray:
     """Apply `--extreme-values`: stop on gross errors, or say which values to leave out.
 
     `values` are the numbers in use, perhaps transformed, and `rows` their rows in the column.
+    `find_many` marks the errors that are too many to stand alone.
     """
     if choice not in ("stop", "keep", "drop"):
         raise InputError(f"--extreme-values takes stop, keep or drop, not {choice!r}.")
     if choice == "keep":
         return np.zeros(len(values), bool)
-    is_gross = gross_errors(values)
+    is_gross = find_many(values)
+    is_gross |= gross_errors(np.where(is_gross, np.nan, values))
     if choice == "stop" and is_gross.any():
         raise InputError(
-            f"{describe_gross_errors(column, rows[is_gross])} So few values would dominate the "
-            "results. Correct them, or name a code for missing with --missing. "
+            f"{describe_gross_errors(column, rows[is_gross])} They would dominate the "
+            "results. Correct them or their units, or name a code for missing with --missing. "
             "--extreme-values drop leaves them out, and --extreme-values keep uses them."
         )
     return is_gross

@@ -102,7 +102,9 @@ def build_frame(
     terms = [term for formula in spec.formulas for term in formula.random]
     ids = {term.variables[0].name.casefold() for term in terms if term.kind != "independent"}
     table, sides = with_parents(table, spec, pedigree)
-    variables = Variables(table, missing, ids)
+    variables = Variables(
+        table, missing, ids, {parent.name.casefold() for parent in spec.parents()}
+    )
     selection, pedigree = select_records(variables, spec, pedigree, given, edits)
 
     first_trait = variables.covariate(spec.traits[0], selection.rows, is_trait=True)

@@ -1,24 +1,39 @@
 """The check that no records were given twice."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
-from mixspec.io.duplicates import refuse_copies, repeats, row_hashes, wholesale_copies
+from mixspec.io.duplicates import refuse_copies, repeats, row_hashes, seldom_agree, wholesale_copies
 from mixspec.io.table import Column, Table
 from mixspec.model.formula import Variable
 from mixspec.model.specification import Specification
 from mixspec.model.variables import Variables
 
+_LABEL = re.compile(
+    r"(sample|batch|record|rec|row|vial|bottle|barcode|delivery|file)[ _.]?(id|no|nr|num|number)?",
+    re.I,
+)
+
 
 def check_no_copies(variables: Variables, spec: Specification, rows: np.ndarray) -> None:
-    """Stop if these rows hold wholesale copies: rows that are equal in every column."""
+    """Stop if these rows hold wholesale copies.
+
+    A copy may have got a new sample or batch number. Fine measurements show it all the same, in
+    the model's columns. Scores and counts need every other column too, apart from such labels.
+    """
     traits = (variables.covariate(trait, rows, is_trait=True) for trait in spec.traits)
     measured = row_hashes(traits, len(rows))
     effects = (_values(variables, spec, variable, rows) for variable in spec.predictors())
     design = row_hashes(effects, len(rows))
     in_model = row_hashes([measured, design], len(rows))
-    whole_rows = _with_all_columns(in_model, variables.table, rows)
-    copies = wholesale_copies(whole_rows, measured, design)
+    if len(repeats(in_model).rows) == 0:
+        return
+    copies = wholesale_copies(in_model, measured, design) if seldom_agree(measured) else None
+    if copies is None:
+        whole_rows = _with_all_columns(in_model, variables.table, rows)
+        copies = wholesale_copies(whole_rows, measured, design)
     refuse_copies(copies, variables.table.positions.take(rows))
 
 
@@ -41,7 +56,8 @@ def _with_all_columns(hashes: np.ndarray, table: Table, rows: np.ndarray) -> np.
         tied = tied[is_tied]
         if len(tied) == 0:
             break
-        if not (pa.types.is_nested(column.values.type) or _numbers_the_rows(column)):
+        is_label = _LABEL.fullmatch(column.name) or _numbers_the_rows(column)
+        if not (is_label or pa.types.is_nested(column.values.type)):
             cells = column.values.take(rows[tied]).dictionary_encode(null_encoding="encode")
             hashes[tied] = row_hashes([hashes[tied], cells.indices.to_numpy()], len(tied))
     return hashes

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from mixspec.io.extremes import ExtremeValues, describe_gross_errors, values_to_
 from mixspec.io.labels import index_of, near_misses
 from mixspec.model.conditions import satisfied
 from mixspec.model.copies import check_no_copies
+from mixspec.model.errors_in_bulk import errors_in_bulk
 from mixspec.model.formula import Interaction, Variable, label, parse_interaction
 from mixspec.model.specification import Specification
 from mixspec.model.variables import Variables
@@ -131,7 +133,8 @@ def _screen_extremes(selection: Selection, spec: Specification, choice: ExtremeV
         if variable == spec.weight:
             values = np.maximum(values, np.nanmedian(values))  # a tiny weight does no harm
         column = variables.table[variable.columns()[0]]
-        unwanted = values_to_drop(column, selection.rows, values, choice)
+        find_many = partial(errors_in_bulk, variables, spec, variable, selection.rows)
+        unwanted = values_to_drop(column, selection.rows, values, choice, find_many)
         if unwanted.any():
             listing = describe_gross_errors(column, selection.rows[unwanted])
             selection.notes.append(f"{listing} They are left out.")

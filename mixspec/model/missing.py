@@ -51,9 +51,13 @@ class MissingCodes:
                 codes.append(code)
         return codes
 
+    def are_ruled_out(self, name: str) -> bool:
+        """Whether `none` says that this column has no unnamed code."""
+        return bool({("", "none"), (name.casefold(), "none")} & set(self._pairs))
+
     def numbers(self, column: Column, is_trait: bool) -> np.ndarray:
         values = numbers(column, self.codes(column, is_trait))
-        if {("", "none"), (column.name.casefold(), "none")} & set(self._pairs):
+        if self.are_ruled_out(column.name):
             return values
         for code in _USUAL_CODES:
             hit = values == code

@@ -1,5 +1,6 @@
 """A whole model: each trait's formula, the names of the random terms, and the residual."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,15 @@ from mixspec.model.formula import (
 
 RESIDUAL = "residual"
 PARENT_COLUMNS = ("sire", "dam")
+_PARENT_NAMES = "sire|bull|father", "dam|mother"
+
+
+def parent_side(name: str) -> int | None:
+    """0 if a column's name is that of sires, 1 if of dams."""
+    for side, names in enumerate(_PARENT_NAMES):
+        if re.fullmatch(f"({names})[ _.]?(id|no|nr|code|number)?", name, re.I):
+            return side
+    return None
 
 
 @dataclass(frozen=True)
@@ -59,11 +69,13 @@ class Specification:
         sides = {}
         for term in self._random_terms:
             column = term.variables[0]
-            is_dams_environment = term.kind == "pe" and column.name.casefold() in ("dam", "mother")
+            named_side = parent_side(label(term.variables))
             if term.kind == "sire":
                 sides[column] = 0
-            elif term.kind == "maternal" or is_dams_environment:
+            elif term.kind == "maternal" or (term.kind == "pe" and named_side == 1):
                 sides[column] = 1
+            elif term.kind == "independent" and named_side is not None:
+                sides.setdefault(column, named_side)
         sides.pop(self.animal_id or Variable(""), None)
         return sides
 

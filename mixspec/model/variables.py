@@ -1,7 +1,7 @@
 """The values of a formula's variables on chosen rows: class levels or covariates."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,14 @@ from mixspec.relationship.unknown import without_unknown
 class Variables:
     """Reads each column of a table once."""
 
-    def __init__(self, table: Table, missing: MissingCodes, id_columns: set[str]) -> None:
+    def __init__(
+        self,
+        table: Table,
+        missing: MissingCodes,
+        id_columns: set[str],
+        parent_columns: Collection[str] = (),
+    ) -> None:
+        self._parent_columns = parent_columns
         self.table, self._missing, self._id_columns = table, missing, id_columns
         self._read: dict[tuple[str, str], Any] = {}
 
@@ -32,9 +39,15 @@ class Variables:
     def with_trait(self, name: str, values: np.ndarray) -> "Variables":
         """With these values, one for each row of the table, in place of any such column."""
         column = Column(name, pa.array(values), self.table.positions)
-        other = Variables(self.table.with_columns([column]), self._missing, self._id_columns)
+        other = Variables(
+            self.table.with_columns([column]), self._missing, self._id_columns, self._parent_columns
+        )
         other._read = self._read | {(name, "trait"): values}
         return other
+
+    def may_hold_codes(self, variable: Variable) -> bool:
+        """Codes for missing, that is, which the user has not named."""
+        return not self._missing.are_ruled_out(variable.columns()[0])
 
     def is_class(self, variable: Variable) -> bool:
         if variable.arguments:
@@ -67,7 +80,11 @@ class Variables:
     def _classes(self, column: Column) -> Labels:
         if column.name.casefold() in self._id_columns:
             return encode(without_unknown(identifiers(column)))
-        return classes(column, self._missing.codes(column, False))
+        labels = classes(column, self._missing.codes(column, False))
+        holds_parents = column.name.casefold() in self._parent_columns
+        if holds_parents and without_unknown(labels.levels).null_count:
+            return encode(without_unknown(labels.text()))
+        return labels
 
     def dates(self, name: str) -> np.ndarray:
         return np.asarray(self._column(name, "dates", dates))

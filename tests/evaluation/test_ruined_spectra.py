@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import mixspec
 from mixspec import InputError
 from mixspec.api.screening import LISTING
-from mixspec.evaluation.ruined import MOST_GLOBAL_H, measure_spectra
+from mixspec.spectra.ruined import MOST_GLOBAL_H, measure_spectra
 
 MODEL = "~ C(parity) + animal(cow)"
 RUINED = [310, 333, 400, 420]
