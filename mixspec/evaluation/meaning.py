@@ -26,7 +26,7 @@ from mixspec.relationship.given import Given
 from mixspec.relationship.matrices import Independent
 
 DEFINITION = "definition1"  # a row says what it means if this cell is filled
-_NUMBERS = "scale", "trait_sd", "trait_mean", "records"
+_NUMBERS = "scale", "trait_sd", "records", "trait_mean"
 _FEWEST_FOR_SD = 30  # values of a trait
 
 

@@ -48,7 +48,7 @@ def test_fit_and_blup_write_the_fit_files(data, tmp_path, backend):
     assert "heritability" in result.stdout and "iterate 1" in result.stderr
     headers = {
         "components": "term,trait1,trait2,effect1,effect2,class,estimate,se,"
-        "definition1,definition2,relationship,trait_sd,records",
+        "definition1,definition2,relationship,trait_sd,records,trait_mean",
         "parameters": "parameter,term,trait1,trait2,estimate,se",
         "ebv": "id,trait,effect,ebv,pev,reliability",
     }
