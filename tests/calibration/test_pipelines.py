@@ -175,6 +175,8 @@ def test_schemes():
     x, y = table[SPECTRAL].to_numpy(), table["fat"].to_numpy()
 
     def held_out(**options):
+        if options["scheme"] == "loo":
+            options["group"] = "none"
         return mixspec.calibrate(table, trait="fat", factors=3, **options).predictions
 
     expected = [
@@ -191,11 +193,12 @@ def test_schemes():
         == [15] * 10
     )
     folds = mixspec.calibrate(
-        table, trait="diet", method="lda", factors=3, scheme="stratified"
+        table, trait="diet", method="lda", factors=3, scheme="stratified", group="none"
     ).predictions
     assert np.ptp(pd.crosstab(folds["fold"], folds["observed"]).to_numpy(), axis=0).max() <= 2
 
-    row = mixspec.calibrate(table, trait="fat", factors=3, scheme="loo").validation.iloc[-1]
+    one_by_one = mixspec.calibrate(table, trait="fat", factors=3, scheme="loo", group="none")
+    row = one_by_one.validation.iloc[-1]
     predicted = held_out(scheme="loo")["predicted"]
     assert_allclose(row[["slope", "intercept"]].astype(float), np.polyfit(predicted, y, 1))
     assert_allclose(row["rpd"], y.std(ddof=1) / np.sqrt(np.mean((predicted - y) ** 2)))
