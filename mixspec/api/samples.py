@@ -16,7 +16,7 @@ from mixspec.io.origin import Positions
 from mixspec.io.read import PathLike, Reader, Source
 from mixspec.io.table import Table
 from mixspec.spectra.axis import Axis, AxisKind
-from mixspec.spectra.reading import Batch, Spectra, SpectraSource
+from mixspec.spectra.reading import Batch, Spectra, SpectraSource, require_known_units
 from mixspec.spectra.replicates import Averaged
 from mixspec.vocabulary import listed
 
@@ -68,6 +68,8 @@ class SpectraOptions(ReadOptions):
     ) -> Spectra:
         """`prefix` is that of a calibration's spectral columns."""
         parts = reader.open(spectra, role)
+        if self.transmittance is None:
+            require_known_units(parts)
         source = SpectraSource(parts, self.axis, self.interpolate, self.spectral_columns, prefix)
         return Averaged(source, listed(self.replicates, split=True)) if self.replicates else source
 

@@ -44,7 +44,8 @@ class Prepared:
             f"{count:,} sample(s)."
             for reason, count in gross.value_counts().items()
         ]
-        return notes + describe_leaks(self.table, self.splits.training, self.splits.test)
+        trait = self.tasks[0].values[:, 0]
+        return notes + describe_leaks(self.table, trait, self.splits.training, self.splits.test)
 
 
 def prepare(

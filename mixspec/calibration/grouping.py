@@ -26,11 +26,7 @@ _FEWEST_GROUPS = 3  # to choose the factor count inside each split
 
 def require_grouping_choice(samples: Table, trait: np.ndarray) -> None:
     """Samples of one cow, herd or day on both sides of a split flatter a calibration."""
-    shared = {
-        name: groups
-        for name, groups in _shared_groups(samples).items()
-        if not _is_the_classes(groups, trait)
-    }
+    shared = _shared_groups(samples, trait)
     if not shared:
         return
     advised = max(shared, key=lambda name: _merit(name, shared, samples))
@@ -41,10 +37,12 @@ def require_grouping_choice(samples: Table, trait: np.ndarray) -> None:
     )
 
 
-def describe_leaks(samples: Table, training: np.ndarray, test: np.ndarray) -> list[str]:
+def describe_leaks(
+    samples: Table, trait: np.ndarray, training: np.ndarray, test: np.ndarray
+) -> list[str]:
     """A note for each kind of group that these splits × samples masks do not keep whole."""
     notes = []
-    for name, groups in _shared_groups(samples).items():
+    for name, groups in _shared_groups(samples, trait).items():
         splits = zip(training, test, strict=True)
         leaked = sum(np.isin(groups[tested], groups[trained]).sum() for trained, tested in splits)
         if leaked:
@@ -60,7 +58,7 @@ def _words(name: str) -> str:
     return re.sub(r"[^a-z]+", " ", spaced.lower()).strip()
 
 
-def _shared_groups(samples: Table) -> dict[str, np.ndarray]:
+def _shared_groups(samples: Table, trait: np.ndarray) -> dict[str, np.ndarray]:
     """Each sample's group, for the columns with repeats whose name or values show a grouping."""
     shared = {}
     for column in samples.columns:
@@ -77,7 +75,7 @@ def _shared_groups(samples: Table) -> dict[str, np.ndarray]:
         if 1 < len(labels.levels) < is_known.sum():
             alone = len(labels.levels) + np.arange(len(samples))
             shared[column.name] = np.where(is_known, labels.codes, alone)
-    return shared
+    return {name: groups for name, groups in shared.items() if not _is_the_classes(groups, trait)}
 
 
 def _holds_objects(column: Column) -> bool:

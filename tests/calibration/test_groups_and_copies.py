@@ -42,3 +42,8 @@ def test_rounded_copies_are_told_from_second_scans(copy):
     numbers = copy_numbers(np.vstack([SPECTRA, copy, rescanned])).reshape(3, 60)
     assert_array_equal(numbers[0], numbers[1])
     assert len(np.unique(numbers)) == 120
+
+
+def test_the_classes_to_predict_are_no_grouping():
+    table = samples(Futter=[f"diet {k % 10}" for k in range(60)])
+    assert "share their" not in repr(mixspec.calibrate(table, trait="Futter", method="lda"))

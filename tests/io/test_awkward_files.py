@@ -158,3 +158,11 @@ def test_a_full_width_zero_is_an_unknown_parent(tmp_path):
     rows = "id,sire,dam\n1,0,0\n2,0,0\n3,1,2\n"
     typed = mixspec.pedigree(written(tmp_path, rows.replace("2,0", "2,\uff10")))
     assert typed.info["counts"] == mixspec.pedigree(written(tmp_path, rows)).info["counts"]
+
+
+def test_unknown_jcamp_units_must_be_declared(tmp_path):
+    path = written(tmp_path, "".join(jcamp(k, "ARBITRARY UNITS") for k in range(12)), "a.jdx")
+    options = {"reference": pd.DataFrame({"sample": NAMES, "fat": SPECTRA[:, 0]}), "trait": "fat"}
+    with pytest.raises(InputError, match="arbitrary units"):
+        mixspec.calibrate(path, **options)
+    assert len(mixspec.calibrate(path, transmittance=False, **options).predictions) == 12
