@@ -115,6 +115,7 @@ def test_a_saved_calibration_predicts_the_same_in_any_column_order(tmp_path):
         "score3",
         "distance",
         "outlier",
+        "flat",
         "calibration_fingerprint",
     ]
     assert_allclose(found.iloc[:, 2:8], expected.iloc[:, 2:8], atol=1e-12)
