@@ -92,8 +92,10 @@ def prepare(
     rows, absorbance = _remaining(reasons, rows, absorbance)
     reasons[rows[screening.ruined(absorbance, everyone.positions.take(rows))]] = RUINED
     rows, absorbance = _remaining(reasons, rows, absorbance)
+    edits_trait = all(recipe.trait_sd or recipe.residual_sd for recipe in recipes)
     for column, numbers in _measurements(recipes, traits, everyone.take(rows), settings):
-        reasons[rows[screening.extreme(column, numbers)]] = f"{EXTREME} of {column.name}"
+        is_extreme = screening.extreme(column, numbers, None if edits_trait else absorbance)
+        reasons[rows[is_extreme]] = f"{EXTREME} of {column.name}"
     rows, absorbance = _remaining(reasons, rows, absorbance)
     table = everyone.take(rows)
     for name, column in zip(traits, values[rows].T, strict=True):

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from mixspec.calibration.recognition import signatures
 
+_COMPARED_POINTS = 32
 _DECIMALS = (5, 4, 3)  # finer rounding is within _FINE
 _FINE = 1e-6
 _SIX_DIGITS = 5e-6  # the relative error of %g, which covers single precision too
@@ -12,11 +13,12 @@ _MOST_OF_SPREAD = 0.2  # spectra in small units are not all copies
 
 
 def copy_numbers(spectra: np.ndarray) -> np.ndarray:
-    """A number for each spectrum, shared by those that agree at every point within rounding."""
+    """A number for each spectrum, shared by those that agree within rounding."""
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    distinct, place = np.unique(spectra, axis=0, return_inverse=True)
+    step = max(1, spectra.shape[1] // _COMPARED_POINTS)
+    distinct, place = np.unique(spectra[:, ::step], axis=0, return_inverse=True)
     rows = np.arange(len(distinct))
     if len(distinct) < 2:
         return place

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mixspec.calibration.contradicted import contradicted_values
+from mixspec.calibration.copies import copy_numbers
 from mixspec.calibration.recipe import check_option
 from mixspec.errors import InputError
-from mixspec.io.duplicates import refuse_copies, row_hashes, spectrum_hashes, wholesale_copies
+from mixspec.io.clusters import repeated_codes
+from mixspec.io.duplicates import refuse_copies, row_hashes, wholesale_copies
 from mixspec.io.extremes import ExtremeValues, values_to_drop
 from mixspec.io.origin import Positions
 from mixspec.io.table import Column
@@ -29,9 +32,19 @@ class Screening:
         check_option("keep_duplicates", self.keep_duplicates, bool)
         check_option("keep_ruined_spectra", self.keep_ruined_spectra, bool)
 
-    def extreme(self, column: Column, values: np.ndarray) -> np.ndarray:
+    def extreme(
+        self, column: Column, values: np.ndarray, absorbance: np.ndarray | None = None
+    ) -> np.ndarray:
         """Which of the column's values, on the scale that is fitted, to leave out."""
-        return values_to_drop(column, np.arange(len(values)), values, self.extreme_values)
+
+        def find_many(values: np.ndarray) -> np.ndarray:
+            is_gross = repeated_codes(values)
+            if absorbance is not None:
+                is_gross |= contradicted_values(values, absorbance)
+            return is_gross
+
+        rows = np.arange(len(values))
+        return values_to_drop(column, rows, values, self.extreme_values, find_many)
 
     def ruined(self, absorbance: np.ndarray, positions: Positions) -> np.ndarray:
         """Which spectra to leave out."""
@@ -51,7 +64,7 @@ class Screening:
 
         Spectra that were copied wholesale stop the run.
         """
-        spectra = spectrum_hashes(absorbance)
+        spectra = copy_numbers(absorbance)
         if not self.keep_duplicates:
             refuse_copies(wholesale_copies(spectra), positions, "spectra")
         return np.asarray(pd.factorize(row_hashes([spectra, *values.T], len(spectra)))[0])

@@ -102,9 +102,8 @@ def build_frame(
     terms = [term for formula in spec.formulas for term in formula.random]
     ids = {term.variables[0].name.casefold() for term in terms if term.kind != "independent"}
     table, sides = with_parents(table, spec, pedigree)
-    variables = Variables(
-        table, missing, ids, {parent.name.casefold() for parent in spec.parents()}
-    )
+    parent_columns = {parent.name.casefold() for parent in spec.parents()}
+    variables = Variables(table, missing, ids, parent_columns, pedigree.ids if pedigree else None)
     selection, pedigree = select_records(variables, spec, pedigree, given, edits)
 
     first_trait = variables.covariate(spec.traits[0], selection.rows, is_trait=True)

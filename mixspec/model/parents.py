@@ -51,7 +51,7 @@ def with_parents(
             column = Column(variable.name, from_pedigree, table.positions)
         else:
             given = table[variable.name]
-            recorded = without_unknown(identifiers(given))
+            recorded = without_unknown(identifiers(given), pedigree.ids)
             is_recorded = recorded.is_valid().to_numpy(zero_copy_only=False)
             if (is_recorded & (parents >= 0) & (index_of(recorded, pedigree.ids) != parents)).any():
                 continue

@@ -10,7 +10,7 @@ import pyarrow as pa
 from mixspec.errors import InputError
 from mixspec.io.dates import dates, is_date
 from mixspec.io.labels import Labels, classes, cross, encode, identifiers
-from mixspec.io.numbers import try_numbers
+from mixspec.io.numbers import refuse_units, try_numbers
 from mixspec.io.table import Column, Table
 from mixspec.model.formula import Interaction, Variable
 from mixspec.model.missing import MissingCodes
@@ -26,7 +26,10 @@ class Variables:
         missing: MissingCodes,
         id_columns: set[str],
         parent_columns: Collection[str] = (),
+        animals: pa.Array | None = None,
     ) -> None:
+        """`animals` are the pedigree's, which are known even if spelt as COW0000000 is."""
+        self._animals = animals
         self._parent_columns = parent_columns
         self.table, self._missing, self._id_columns = table, missing, id_columns
         self._read: dict[tuple[str, str], Any] = {}
@@ -40,7 +43,11 @@ class Variables:
         """With these values, one for each row of the table, in place of any such column."""
         column = Column(name, pa.array(values), self.table.positions)
         other = Variables(
-            self.table.with_columns([column]), self._missing, self._id_columns, self._parent_columns
+            self.table.with_columns([column]),
+            self._missing,
+            self._id_columns,
+            self._parent_columns,
+            self._animals,
         )
         other._read = self._read | {(name, "trait"): values}
         return other
@@ -61,7 +68,10 @@ class Variables:
         if pa.types.is_temporal(column.values.type) or pa.types.is_boolean(column.values.type):
             return True
         values, unreadable = try_numbers(column, self._missing.codes(column, False))
-        return bool(unreadable.sum() > np.isfinite(values).sum())
+        is_text = bool(unreadable.sum() > np.isfinite(values).sum())
+        if is_text and column.name.casefold() not in self._id_columns:
+            refuse_units(column)
+        return is_text
 
     def levels(self, variables: Interaction, rows: np.ndarray) -> Labels:
         return cross([self._levels(variable, rows) for variable in variables])
@@ -79,11 +89,11 @@ class Variables:
 
     def _classes(self, column: Column) -> Labels:
         if column.name.casefold() in self._id_columns:
-            return encode(without_unknown(identifiers(column)))
+            return encode(without_unknown(identifiers(column), self._animals))
         labels = classes(column, self._missing.codes(column, False))
         holds_parents = column.name.casefold() in self._parent_columns
         if holds_parents and without_unknown(labels.levels).null_count:
-            return encode(without_unknown(labels.text()))
+            return encode(without_unknown(labels.text(), self._animals))
         return labels
 
     def dates(self, name: str) -> np.ndarray:

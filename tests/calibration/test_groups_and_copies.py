@@ -47,3 +47,8 @@ def test_rounded_copies_are_told_from_second_scans(copy):
 def test_the_classes_to_predict_are_no_grouping():
     table = samples(Futter=[f"diet {k % 10}" for k in range(60)])
     assert "share their" not in repr(mixspec.calibrate(table, trait="Futter", method="lda"))
+
+
+def test_a_file_given_again_with_fewer_decimals_stops_the_run():
+    with pytest.raises(mixspec.InputError, match="60 of 120 spectra are copies"):
+        mixspec.calibrate(pd.concat([samples(), samples().round(6)]), trait="fat")

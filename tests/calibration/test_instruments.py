@@ -182,7 +182,12 @@ def test_standardisation_goes_by_instrument_and_date(calibration, tmp_path, smal
         with pytest.raises(InputError, match=message):
             mixspec.predict(routine.assign(**change), calibration, standardisation=tmp_path / "pds")
     pooled = mixspec.calibrate(
-        routine, trait="fat", factors=4, group="lot", standardisation=tmp_path / "pds"
+        routine,
+        trait="fat",
+        factors=4,
+        group="lot",
+        standardisation=tmp_path / "pds",
+        keep_duplicates=True,
     )
     assert_allclose(
         pooled.coefficients, mixspec.calibrate(new, trait="fat", factors=4).coefficients
