@@ -10,6 +10,7 @@ import mixspec
 
 VERSION_1 = Path(__file__).parent / "version-1"
 VERSION_2 = Path(__file__).parent / "version-2"
+VERSION_3 = Path(__file__).parent / "version-3"
 MODEL = "~ C(parity) + animal(cow) + (1 | herd)"
 
 
@@ -65,6 +66,15 @@ def test_a_version_2_fit_opens_and_serves_blup_and_a_test():
         fit, mixspec.fit(**files, model=fit.info["model"], structure="animal=diagonal")
     ).test
     assert_allclose(test["p"], mixspec.LikelihoodRatio.load(VERSION_2 / "lrt").test["p"], rtol=1e-5)
+
+
+def test_a_version_3_fit_opens_and_brings_its_model_to_blup():
+    fit = mixspec.Fit.load(VERSION_3 / "fit")
+    files = VERSION_2 / "records.csv", VERSION_2 / "pedigree.csv"
+    model = "y1 ~ dim + animal(cow, legendre(dim, 1))"
+    again = mixspec.blup(*files, model=model, groups="negative", components=VERSION_3 / "fit")
+    assert_allclose(again.ebv_sum["ebv"], fit.ebv_sum["ebv"], rtol=1e-6)
+    assert fit.wald["den_df"].gt(0).all()
 
 
 def test_a_version_1_evaluation_and_its_fits_open_and_serve_a_monthly_run():
