@@ -13,9 +13,9 @@ import pandas as pd
 
 import mixspec
 from benchmarks.workloads import RIGHT, Workloads
-from mixspec.io.read import Reader
+from mixspec.io.reading.reader import Reader
 from mixspec.linalg.stacks import symmetric_root
-from mixspec.relationship.pedigree import load_pedigree
+from mixspec.pedigrees.pedigree import load_pedigree
 from mixspec.simulation.traits import covariance_matrices
 
 SEEDS = range(1, 6)

@@ -13,8 +13,8 @@ import mixspec
 from benchmarks.peers import has_r_package
 from benchmarks.timing import mixspec as command
 from benchmarks.timing import run_command
-from mixspec.calibration.bayes.diagnostics import effective_size
-from mixspec.io.files import write_batches
+from mixspec.calibration.methods.bayes.diagnostics import effective_size
+from mixspec.io.store.files import write_batches
 
 _NEW = 50  # spectra to predict
 _R_DATA = """

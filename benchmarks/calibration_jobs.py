@@ -14,7 +14,7 @@ def best(function, repeats=3):
 
 
 def cross_validation(x, y, new, folds):
-    from mixspec.calibration.pls import FactorMethod
+    from mixspec.calibration.methods.pls import FactorMethod
 
     training = np.arange(len(x)) % int(folds) != np.arange(int(folds))[:, None]
     return best(lambda: FactorMethod().held_out(x, y[:, None], training, FACTORS), 5)
@@ -43,7 +43,7 @@ def local_changepoint(x, y, new):
 
 
 def sampler(x, y, new, method, draws):
-    from mixspec.calibration.bayes.posterior import sample_posterior
+    from mixspec.calibration.methods.bayes.posterior import sample_posterior
     from mixspec.calibration.recipe import Recipe
 
     recipe, found = Recipe(method=method), []

@@ -10,12 +10,12 @@ from benchmarks import calibration, commands, rivals, scans
 from benchmarks.bench import row
 from benchmarks.timing import mixspec, run_command
 from benchmarks.workloads import COWS
-from mixspec.api.demonstration import MODEL
+from mixspec.workflow.demo import MODEL
 
 _FILES = """
 import sys, time, mixspec
-from mixspec.io.read import Reader
-from mixspec.relationship.pedigree import load_pedigree
+from mixspec.io.reading.reader import Reader
+from mixspec.pedigrees.pedigree import load_pedigree
 records, pedigree, out = sys.argv[1:]
 fit, reader, start = mixspec.Fit.load(out), Reader(), time.perf_counter()
 reader.read(records, "records"), load_pedigree(reader.open(pedigree, "pedigree", False))

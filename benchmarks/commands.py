@@ -10,7 +10,7 @@ import pandas as pd
 import mixspec as api
 from benchmarks.timing import mixspec, run_command
 from benchmarks.workloads import deep_pedigree
-from mixspec.io.files import write_table
+from mixspec.io.store.files import write_table
 
 COWS = 400, 4_000, 40_000
 _RIGHT = "C(parity) + log(dim) + animal(cow) + pe(cow) + (1 | herd:date)"

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from mixspec.covariances.operators import Additive
 from mixspec.model.variables import legendre
-from mixspec.relationship.matrices import Additive
 
 MATERNAL = "weight ~ C(group) + C(sex) + animal(id) + maternal(dam) + pe(dam)"
 _CURVE = "legendre(dim, 2, 5, 305)"

@@ -15,9 +15,9 @@ import pyarrow as pa
 
 import mixspec
 from benchmarks.timing import Run, run_command
-from mixspec.io.labels import index_of
-from mixspec.io.read import Reader
-from mixspec.relationship.pedigree import load_pedigree
+from mixspec.io.cells.labels import index_of
+from mixspec.io.reading.reader import Reader
+from mixspec.pedigrees.pedigree import load_pedigree
 
 
 @dataclass(frozen=True)

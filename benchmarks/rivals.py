@@ -13,9 +13,9 @@ from mixspec.model.variables import legendre
 HOLSTEIN = "milk + fat + prot ~ C(lact) + log(dim) + animal(id) + pe(id) + (1 | herd)"
 _A_INVERSE = """
 import sys, timeit
-from mixspec.io.read import Reader
-from mixspec.relationship.matrices import Additive
-from mixspec.relationship.pedigree import load_pedigree
+from mixspec.io.reading.reader import Reader
+from mixspec.covariances.operators import Additive
+from mixspec.pedigrees.pedigree import load_pedigree
 parents = load_pedigree(Reader().open(sys.argv[1], "pedigree", False)).additive.parents
 print(min(timeit.repeat(lambda: Additive.from_parents(parents).inverse, number=1, repeat=3)))
 """

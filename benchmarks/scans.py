@@ -5,7 +5,7 @@ import sys
 from benchmarks.bench import row
 from benchmarks.timing import mixspec, run_command
 from benchmarks.workloads import COWS
-from mixspec.api.demonstration import MODEL
+from mixspec.workflow.demo import MODEL
 
 _LOOP = """
 import sys, time, mixspec, numpy, pandas

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.timing import run_command
-from mixspec.io.files import write_table
+from mixspec.io.store.files import write_table
 from mixspec.simulation.population import simulate_population
 from mixspec.simulation.traits import covariance_matrices, simulate_traits
 

@@ -7,72 +7,72 @@ from mixspec.errors import InputError, TooLargeError
 from mixspec.version import __version__
 
 if TYPE_CHECKING:
-    from mixspec.api.calibrating import calibrate
-    from mixspec.api.comparing import compare
-    from mixspec.api.demonstration import demo
-    from mixspec.api.evaluating import evaluate
-    from mixspec.api.genetics import blup, fit
-    from mixspec.api.likelihoods import lrt
-    from mixspec.api.pedigrees import CheckedPedigree, pedigree
-    from mixspec.api.pooling import pool
-    from mixspec.api.predicting import Prediction, predict
-    from mixspec.api.publishing import publish
-    from mixspec.api.running import run
-    from mixspec.api.scanning import scan
-    from mixspec.api.simulating import simulate
-    from mixspec.api.standardising import standardise
-    from mixspec.api.studying import study
-    from mixspec.api.validating import validate
+    from mixspec.breeding.publication import Publication
+    from mixspec.breeding.publish import publish
+    from mixspec.breeding.validate import validate
+    from mixspec.breeding.validation import Validation
+    from mixspec.calibration.calibrate import calibrate
     from mixspec.calibration.calibration import Calibration
-    from mixspec.calibration.comparison import Comparison
-    from mixspec.calibration.standardisation import Standardisation
-    from mixspec.evaluation.comparison import Evaluation
-    from mixspec.evaluation.fit import Fit
-    from mixspec.evaluation.forward import Validation
-    from mixspec.evaluation.likelihood import LikelihoodRatio
-    from mixspec.evaluation.pooling import Pooled
-    from mixspec.evaluation.publication import Publication
-    from mixspec.evaluation.spectrum import Scan
-    from mixspec.evaluation.study import Study
-    from mixspec.report.calibration import figures
+    from mixspec.calibration.compare import compare
+    from mixspec.calibration.instruments.ring_tests import standardise
+    from mixspec.calibration.instruments.standardisation import Standardisation
+    from mixspec.calibration.predict import Prediction, predict
+    from mixspec.calibration.validation.comparison import Comparison
+    from mixspec.inference.components.pool import pool
+    from mixspec.inference.components.pooled import Pooled
+    from mixspec.inference.fit import Fit
+    from mixspec.inference.hypotheses.likelihood import LikelihoodRatio
+    from mixspec.inference.hypotheses.lrt import lrt
+    from mixspec.inference.mixed_model import blup, fit
+    from mixspec.pedigrees.checked import CheckedPedigree, pedigree
+    from mixspec.plots.calibration import figures
     from mixspec.report.sections import Report
+    from mixspec.routes.comparison import Evaluation
+    from mixspec.routes.evaluate import evaluate
+    from mixspec.routes.heritability_spectrum import Scan
+    from mixspec.routes.scan import scan
     from mixspec.simulation.milk import Simulation
+    from mixspec.simulation.simulate import simulate
+    from mixspec.simulation.study_result import Study
+    from mixspec.workflow.demo import demo
+    from mixspec.workflow.replicates import study
+    from mixspec.workflow.steps import run
 
 # Numerical libraries load only when one of these is first used.
 _HOMES = {
     "Calibration": "calibration.calibration",
-    "CheckedPedigree": "api.pedigrees",
-    "Comparison": "calibration.comparison",
-    "Evaluation": "evaluation.comparison",
-    "Fit": "evaluation.fit",
-    "LikelihoodRatio": "evaluation.likelihood",
-    "Pooled": "evaluation.pooling",
-    "Prediction": "api.predicting",
-    "Publication": "evaluation.publication",
+    "CheckedPedigree": "pedigrees.checked",
+    "Comparison": "calibration.validation.comparison",
+    "Evaluation": "routes.comparison",
+    "Fit": "inference.fit",
+    "LikelihoodRatio": "inference.hypotheses.likelihood",
+    "Pooled": "inference.components.pooled",
+    "Prediction": "calibration.predict",
+    "Publication": "breeding.publication",
     "Report": "report.sections",
-    "Scan": "evaluation.spectrum",
+    "Scan": "routes.heritability_spectrum",
     "Simulation": "simulation.milk",
-    "Standardisation": "calibration.standardisation",
-    "Study": "evaluation.study",
-    "Validation": "evaluation.forward",
-    "blup": "api.genetics",
-    "calibrate": "api.calibrating",
-    "compare": "api.comparing",
-    "demo": "api.demonstration",
-    "evaluate": "api.evaluating",
-    "figures": "report.calibration",
-    "fit": "api.genetics",
-    "lrt": "api.likelihoods",
-    "pedigree": "api.pedigrees",
-    "pool": "api.pooling",
-    "predict": "api.predicting",
-    "publish": "api.publishing",
-    "run": "api.running",
-    "scan": "api.scanning",
-    "simulate": "api.simulating",
-    "standardise": "api.standardising",
-    "study": "api.studying",
-    "validate": "api.validating",
+    "Standardisation": "calibration.instruments.standardisation",
+    "Study": "simulation.study_result",
+    "Validation": "breeding.validation",
+    "blup": "api.blup",
+    "calibrate": "api.calibrate",
+    "compare": "api.compare",
+    "demo": "workflow.demo",
+    "evaluate": "api.evaluate",
+    "figures": "plots.calibration",
+    "fit": "api.fit",
+    "lrt": "inference.hypotheses.lrt",
+    "pedigree": "api.pedigree",
+    "pool": "api.pool",
+    "predict": "api.predict",
+    "publish": "api.publish",
+    "run": "workflow.steps",
+    "scan": "api.scan",
+    "simulate": "simulation.simulate",
+    "standardise": "api.standardise",
+    "study": "workflow.replicates",
+    "validate": "api.validate",
 }
 
 __all__ = [

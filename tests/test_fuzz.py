@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 
 import mixspec
 from mixspec import InputError
-from mixspec.api.genetics import _read_model
-from mixspec.api.modelling import ModelOptions
-from mixspec.api.plans import read_plan
 from mixspec.calibration.recipe import Recipe
-from mixspec.io.dates import dates
-from mixspec.io.labels import classes, identifiers
-from mixspec.io.numbers import numbers
-from mixspec.io.read import Reader
-from mixspec.relationship.given import load_matrix
+from mixspec.covariances.given import load_matrix
+from mixspec.inference.mixed_model import _read_model
+from mixspec.inference.options import ModelOptions
+from mixspec.io.cells.dates import dates
+from mixspec.io.cells.labels import classes, identifiers
+from mixspec.io.cells.numbers import numbers
+from mixspec.io.reading.reader import Reader
 from mixspec.spectra.reading import SpectraSource
+from mixspec.workflow.study_file import read_plan
 from tests.dense import random_herd
 from tests.spectra_data import samples
 from tests.test_manual import ROOT

@@ -4,14 +4,18 @@ from pathlib import Path
 import mixspec
 
 LAYERS = [
-    {"errors", "version", "vocabulary"},
+    {"errors", "naming", "version", "vocabulary", "options"},
+    {"runtime"},
     {"io", "linalg"},
-    {"relationship", "spectra"},
-    {"model", "calibration"},
+    {"covariances"},
+    {"pedigrees", "spectra"},
+    {"model", "calibration", "plots"},
     {"reml"},
-    {"evaluation"},
-    {"simulation", "report", "estimators"},
-    {"api"},
+    {"inference"},
+    {"routes"},
+    {"breeding", "simulation", "estimators"},
+    {"report"},
+    {"api", "workflow"},
     {"cli"},
 ]
 

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from mixspec.calibration import storage
+from mixspec.calibration.methods.pls import Pls
 from mixspec.calibration.migration import from_version_1, from_version_2
-from mixspec.calibration.pls import Pls
 from mixspec.calibration.predictor import Predictor
-from mixspec.calibration.recognition import TrainingSummary
 from mixspec.calibration.response import Response
+from mixspec.calibration.validation.recognition import TrainingSummary
 from mixspec.errors import InputError, examples
-from mixspec.io.read import PathLike
-from mixspec.io.result import Result, show
+from mixspec.io.reading.reader import PathLike
+from mixspec.io.store.result import Result, show
 
 _OUTLIER_DISTANCE = 3.0
 _SEALED = ("traits", "log", "classes", "transmittance", "predictor")

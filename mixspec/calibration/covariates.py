@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from mixspec.errors import examples
-from mixspec.io.labels import classes, index_of
+from mixspec.io.cells.labels import classes, index_of
+from mixspec.io.cells.missing import MissingCodes
 from mixspec.io.table import Table
-from mixspec.model.missing import MissingCodes
 
 _CLASS = re.compile(r"(?:C|factor)\(\s*(.+?)\s*\)", re.IGNORECASE)
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import chdtri
 
-from mixspec.calibration.pls import FactorMethod
+from mixspec.calibration.methods.pls import FactorMethod
+from mixspec.calibration.methods.tuning import Inner
 from mixspec.calibration.recipe import Recipe
-from mixspec.calibration.tuning import Inner
 from mixspec.errors import InputError
 from mixspec.spectra.components import Space, principal_components, spreads
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mixspec.calibration import storage
-from mixspec.calibration.pls import Pls
+from mixspec.calibration.methods.pls import Pls
 from mixspec.calibration.predictor import Features, Predictor
 from mixspec.spectra.filters import SavitzkyGolay
 from mixspec.spectra.preprocessing import Preprocessing

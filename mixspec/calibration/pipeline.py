@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mixspec.calibration.bayes.posterior import Posterior
-from mixspec.calibration.classifiers.features import augmented
 from mixspec.calibration.edits import reasons_to_drop
-from mixspec.calibration.models import Model
+from mixspec.calibration.methods.bayes.posterior import Posterior
+from mixspec.calibration.methods.classifiers.features import augmented
+from mixspec.calibration.methods.models import Model
+from mixspec.calibration.methods.regression import fit_bayesian, fit_factors, fit_local
+from mixspec.calibration.methods.selection.choice import select_columns
+from mixspec.calibration.methods.tuning import Inner
 from mixspec.calibration.predictor import Features
 from mixspec.calibration.recipe import Recipe
-from mixspec.calibration.regression import fit_bayesian, fit_factors, fit_local
-from mixspec.calibration.selection.choice import select_columns
-from mixspec.calibration.tuning import Inner
 from mixspec.spectra.components import spreads
 from mixspec.spectra.preprocessing import Preprocessing
 from mixspec.vocabulary import BAYESIAN, FACTOR_METHODS, LOCAL
@@ -87,7 +87,7 @@ def learn(recipe: Recipe, data: TrainingSet) -> Learnt:
     elif recipe.method in LOCAL:
         model = fit_local(recipe, x, data.y, len(features.columns))
     else:
-        from mixspec.calibration.classifiers.training import fit_classifier
+        from mixspec.calibration.methods.classifiers.training import fit_classifier
 
         model = fit_classifier(recipe, x, data.y, inner, data.apart)
     return Learnt(features, model, x, data.y, reasons, posterior)

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from mixspec.calibration.calibration import Calibration
-from mixspec.calibration.drift import Drift
-from mixspec.calibration.recognition import signatures
+from mixspec.calibration.instruments.drift import Drift
+from mixspec.calibration.validation.recognition import signatures
 from mixspec.errors import InputError
 from mixspec.io.table import Table, make_table
 from mixspec.spectra.reading import Batch

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from mixspec.calibration.covariates import Covariate
-from mixspec.calibration.models import Linear, Model
-from mixspec.calibration.pls import Pls
+from mixspec.calibration.methods.models import Linear, Model
+from mixspec.calibration.methods.pls import Pls
 from mixspec.spectra.components import Space
 from mixspec.spectra.preprocessing import Preprocessing
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mixspec.calibration.factor_count import PCR_LIMIT, USUAL_LIMIT
+from mixspec.calibration.methods.factor_count import PCR_LIMIT, USUAL_LIMIT
 from mixspec.errors import InputError
 from mixspec.spectra.axis import Axis, stretches
 from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, Wavelet

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mixspec.calibration.measures import agreement, class_agreement
+from mixspec.calibration.validation.measures import agreement, class_agreement
 from mixspec.errors import examples
-from mixspec.io.labels import classes, index_of
+from mixspec.io.cells.labels import classes, index_of
+from mixspec.io.cells.missing import MissingCodes
 from mixspec.io.table import Table
-from mixspec.model.missing import MissingCodes
 
 
 @dataclass(frozen=True)

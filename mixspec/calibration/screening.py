@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from mixspec.calibration.contradicted import contradicted_values
-from mixspec.calibration.copies import copy_numbers
 from mixspec.calibration.recipe import check_option
+from mixspec.calibration.validation.copies import copy_numbers
 from mixspec.errors import InputError
+from mixspec.io.cells.duplicates import refuse_copies, row_hashes, wholesale_copies
+from mixspec.io.cells.extremes import ExtremeValues, values_to_drop
 from mixspec.io.clusters import repeated_codes
-from mixspec.io.duplicates import refuse_copies, row_hashes, wholesale_copies
-from mixspec.io.extremes import ExtremeValues, values_to_drop
 from mixspec.io.origin import Positions
 from mixspec.io.table import Column
 from mixspec.spectra.ruined import MOST_RUINED, measure_spectra

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from mixspec.calibration import models
 from mixspec.calibration.covariates import Covariate
-from mixspec.calibration.local import Local, LocalChangepoint
-from mixspec.calibration.pls import Pls
+from mixspec.calibration.methods import models
+from mixspec.calibration.methods.local import Local, LocalChangepoint
+from mixspec.calibration.methods.pls import Pls
 from mixspec.calibration.predictor import Features, Predictor
 from mixspec.spectra.components import Space
 from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, Wavelet

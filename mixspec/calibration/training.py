@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 
 from mixspec.calibration import storage
-from mixspec.calibration.bayes.posterior import Posterior, diagnose
 from mixspec.calibration.calibration import sealed
 from mixspec.calibration.covariates import Covariate
 from mixspec.calibration.edits import main_space
-from mixspec.calibration.factor_count import WIDE_LIMIT
-from mixspec.calibration.local import DISTANCE_COMPONENTS, at_edge
+from mixspec.calibration.methods.bayes.posterior import Posterior, diagnose
+from mixspec.calibration.methods.factor_count import WIDE_LIMIT
+from mixspec.calibration.methods.local import DISTANCE_COMPONENTS, at_edge
+from mixspec.calibration.methods.pls import FactorMethod, Pls
 from mixspec.calibration.pipeline import Learnt, TrainingSet, learn, learn_features
-from mixspec.calibration.pls import FactorMethod, Pls
 from mixspec.calibration.predictor import Predictor, as_linear
 from mixspec.calibration.recipe import Recipe
-from mixspec.calibration.recognition import signatures
 from mixspec.calibration.response import Response
-from mixspec.calibration.splits import Splits
-from mixspec.calibration.validation import HeldOut, validate
+from mixspec.calibration.validation.held_out import HeldOut, validate
+from mixspec.calibration.validation.recognition import signatures
+from mixspec.calibration.validation.splits import Splits
 from mixspec.errors import InputError
 from mixspec.spectra.components import principal_components
 from mixspec.vocabulary import LOCAL

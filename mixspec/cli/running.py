@@ -8,6 +8,7 @@ import click
 
 import mixspec
 from mixspec.errors import InputError
+from mixspec.naming import options_as_flags
 
 BAD_INPUT, NOT_CONVERGED = 2, 3
 
@@ -21,7 +22,8 @@ def run(arguments: dict[str, Any]) -> None:
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     log.addHandler(handler)
     try:
-        result = getattr(mixspec, str(context.command.name))(**given)
+        with options_as_flags():
+            result = getattr(mixspec, str(context.command.name))(**given)
         click.echo(repr(result))
     except BrokenPipeError:
         raise  # click ends quietly, as after `| head`

@@ -8,8 +8,8 @@ from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mixspec.calibration.methods.tuning import Inner
 from mixspec.calibration.recipe import Recipe
-from mixspec.calibration.tuning import Inner
 
 
 class Estimator(BaseEstimator):

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from mixspec.calibration.classifiers.features import augmented, random_polynomials
-from mixspec.calibration.classifiers.training import fit_classifier
+from mixspec.calibration.methods.classifiers.features import augmented, random_polynomials
+from mixspec.calibration.methods.classifiers.training import fit_classifier
 from mixspec.calibration.recipe import check_option
 from mixspec.errors import InputError
 from mixspec.estimators.base import Estimator, indicators, inner_splits

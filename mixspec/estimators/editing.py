@@ -8,7 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from mixspec.calibration.edits import distance_limit, main_space, reasons_to_drop
-from mixspec.calibration.selection.choice import select_columns
+from mixspec.calibration.methods.selection.choice import select_columns
 from mixspec.estimators.base import Estimator, indicators, inner_splits
 from mixspec.estimators.regression import PLS
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_array
 
-from mixspec.calibration.transfer import fit_transfer, transfer_matrix
+from mixspec.calibration.instruments.transfer import fit_transfer, transfer_matrix
 from mixspec.errors import InputError
 from mixspec.estimators.base import Estimator
 from mixspec.spectra import filters

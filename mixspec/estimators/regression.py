@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin
 
-from mixspec.calibration.bayes.posterior import diagnose
-from mixspec.calibration.local import LocalChangepoint
-from mixspec.calibration.models import Linear, Model
+from mixspec.calibration.methods.bayes.posterior import diagnose
+from mixspec.calibration.methods.local import LocalChangepoint
+from mixspec.calibration.methods.models import Linear, Model
+from mixspec.calibration.methods.regression import fit_bayesian, fit_factors, fit_local
 from mixspec.calibration.predictor import as_linear
-from mixspec.calibration.regression import fit_bayesian, fit_factors, fit_local
 from mixspec.estimators.base import Estimator, inner_splits
 from mixspec.vocabulary import DEFAULT_FACTOR_RULE
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mixspec.errors import InputError, examples
-from mixspec.io.labels import index_of, is_present, keys, near_misses, row_keys
-from mixspec.io.numbers import try_numbers
+from mixspec.io.cells.labels import index_of, is_present, keys, near_misses, row_keys
+from mixspec.io.cells.numbers import try_numbers
 from mixspec.io.table import Column, Table, flags
 
 UNMATCHED_COLUMNS = ["file", "line", "key", "absent_from"]

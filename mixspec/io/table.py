@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from mixspec.errors import InputError, examples
 from mixspec.io.origin import Positions, concatenate_positions
-from mixspec.io.types import plain, unambiguous_text
-from mixspec.linalg.memory import require_memory
+from mixspec.io.reading.types import plain, unambiguous_text
+from mixspec.runtime.memory import require_memory
 
 _MISSING_WORDS = ("", ".", "*", "NA", "N/A", "#N/A", "NaN", "NULL", "<NA>", "\\N")
 MISSING = sorted({case for word in _MISSING_WORDS for case in (word, word.lower(), word.upper())})

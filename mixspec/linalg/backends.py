@@ -4,11 +4,11 @@ from typing import Literal, get_args
 
 from mixspec.errors import InputError
 from mixspec.linalg import cholmod
-from mixspec.linalg.memory import free_bytes, require_memory
 from mixspec.linalg.ordering import minimum_degree_tree
 from mixspec.linalg.pattern import BlockPattern
 from mixspec.linalg.tree import EliminationTree, elimination_tree
-from mixspec.linalg.wide import WIDEST
+from mixspec.runtime.memory import free_bytes, require_memory
+from mixspec.runtime.wide import WIDEST
 
 Backend = Literal["auto", "cholmod", "numba"]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from mixspec.linalg.jit import kernel
+from mixspec.runtime.jit import kernel
 
 # Writes its result for the first array into the second. Arrays end in an axis of 1 or 16 columns.
 Operator = Callable[[np.ndarray, np.ndarray], None]

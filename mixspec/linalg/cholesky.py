@@ -12,10 +12,10 @@ from mixspec.linalg.packed import Packing, pack, packing_of
 from mixspec.linalg.panels import NARROW
 from mixspec.linalg.pattern import BlockPattern
 from mixspec.linalg.supernodal import STRIP, eliminate, invert, substitute
-from mixspec.linalg.threads import threaded_blas
 from mixspec.linalg.transfer import clear_panels, map_entries
 from mixspec.linalg.tree import EliminationTree
-from mixspec.linalg.wide import blas_for
+from mixspec.runtime.threads import threaded_blas
+from mixspec.runtime.wide import blas_for
 
 _WORTH_THREADS = 1e9  # flops of a factorisation
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixspec.linalg.jit import as_int, helper, kernel
 from mixspec.linalg.pattern import BlockPattern, search, starts
 from mixspec.linalg.tree import EliminationTree, index_arrays, permuted_lower
-from mixspec.linalg.wide import WIDEST
+from mixspec.runtime.jit import as_int, helper, kernel
+from mixspec.runtime.wide import WIDEST
 
 
 class Layout(NamedTuple):

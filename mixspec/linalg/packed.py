@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixspec.linalg.jit import as_int, helper, kernel
-from mixspec.linalg.lanes import LANES, element, fused, load, prefetch, store
 from mixspec.linalg.layout import Layout, panel_shape
 from mixspec.linalg.pattern import starts
+from mixspec.runtime.jit import as_int, helper, kernel
+from mixspec.runtime.lanes import LANES, element, fused, load, prefetch, store
 
 _GROUP = 8
 _AHEAD = 1024  # values between a prefetch and their use

@@ -16,8 +16,8 @@ from mixspec.linalg.blas import (
     dtrsm,
     spotri,
 )
-from mixspec.linalg.jit import helper
-from mixspec.linalg.lanes import add_scaled, rescale
+from mixspec.runtime.jit import helper
+from mixspec.runtime.lanes import add_scaled, rescale
 
 NARROW = 12  # columns up to which loops beat the cost of a LAPACK call
 _NEGLIGIBLE = 1e-15  # in equations of unit scale; float32 products of less could be slow denormals

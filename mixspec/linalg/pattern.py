@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.linalg.jit import helper, kernel
+from mixspec.runtime.jit import helper, kernel
 
 
 class BlockPattern(NamedTuple):

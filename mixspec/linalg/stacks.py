@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mixspec.linalg.jit import kernel
-from mixspec.linalg.lanes import LANES, add_scaled, fused, load, store
-from mixspec.linalg.threads import WORKERS, in_parallel
+from mixspec.runtime.jit import kernel
+from mixspec.runtime.lanes import LANES, add_scaled, fused, load, store
+from mixspec.runtime.threads import WORKERS, in_parallel
 
 _WORTH_THREADS, _WORTH_UNROLLING = 1 << 19, 1 << 20  # elements
 

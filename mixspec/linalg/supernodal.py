@@ -3,8 +3,6 @@
 import numpy as np
 
 from mixspec.linalg.blas import PLAIN, TRANSPOSED
-from mixspec.linalg.jit import as_bool, as_int, helper, kernel
-from mixspec.linalg.lanes import add_scaled
 from mixspec.linalg.layout import Layout, panel_shape
 from mixspec.linalg.panels import (
     NARROW,
@@ -14,6 +12,8 @@ from mixspec.linalg.panels import (
     subtract_product,
 )
 from mixspec.linalg.pattern import search
+from mixspec.runtime.jit import as_bool, as_int, helper, kernel
+from mixspec.runtime.lanes import add_scaled
 
 STRIP = 256  # the most columns of an update that are held at once
 

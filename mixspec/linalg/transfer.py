@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mixspec.linalg.jit import as_int, kernel
 from mixspec.linalg.layout import Layout, panel_shape, value_index
 from mixspec.linalg.pattern import BlockPattern
+from mixspec.runtime.jit import as_int, kernel
 
 
 @kernel

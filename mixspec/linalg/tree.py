@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.linalg.jit import as_int, helper, kernel
 from mixspec.linalg.pattern import BlockPattern
+from mixspec.runtime.jit import as_int, helper, kernel
 
 
 @dataclass(frozen=True, eq=False)

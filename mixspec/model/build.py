@@ -9,22 +9,22 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
+from mixspec.covariances.given import LabelledMatrix
+from mixspec.covariances.operators import Relationship
 from mixspec.errors import InputError, examples
-from mixspec.io.labels import Labels
+from mixspec.io.cells.labels import Labels
+from mixspec.io.cells.missing import MissingCodes
 from mixspec.io.table import Table
 from mixspec.model.codes import check_slopes
 from mixspec.model.design import Design, make_design
 from mixspec.model.edits import Edits, Selection, select_records
 from mixspec.model.effects import Path, RandomEffects, random_effects
 from mixspec.model.fixed import FixedEffects, fixed_effects, incidence
-from mixspec.model.missing import MissingCodes
 from mixspec.model.parents import DAM, UnknownParents, with_parents
 from mixspec.model.parents import borrowed_columns as borrowed_columns
 from mixspec.model.specification import RESIDUAL, Specification
 from mixspec.model.variables import Variables
-from mixspec.relationship.given import LabelledMatrix
-from mixspec.relationship.matrices import Relationship
-from mixspec.relationship.pedigree import Pedigree
+from mixspec.pedigrees.pedigree import Pedigree
 
 log = logging.getLogger(__name__)
 

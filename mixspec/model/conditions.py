@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mixspec.io.dates import readings
-from mixspec.io.numbers import is_number
+from mixspec.io.cells.dates import readings
+from mixspec.io.cells.numbers import is_number
 from mixspec.model.formula import Variable
 from mixspec.model.syntax import Tokens
 from mixspec.model.variables import Variables

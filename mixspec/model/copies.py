@@ -5,7 +5,13 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from mixspec.io.duplicates import refuse_copies, repeats, row_hashes, seldom_agree, wholesale_copies
+from mixspec.io.cells.duplicates import (
+    refuse_copies,
+    repeats,
+    row_hashes,
+    seldom_agree,
+    wholesale_copies,
+)
 from mixspec.io.table import Column, Table
 from mixspec.model.formula import Variable
 from mixspec.model.specification import Specification

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from mixspec.covariances.operators import Additive, Independent, Relationship
 from mixspec.model.fixed import incidence
 from mixspec.model.rank import LeastSquares
-from mixspec.relationship.matrices import Additive, Independent, Relationship
 
 # Pruning means a second analysis for the final BLUP, which only this many levels repay.
 _FEWEST_PRUNED, _LEAST_SHARE = 5000, 0.05

@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from mixspec.covariances.given import LabelledMatrix
 from mixspec.errors import InputError, examples
-from mixspec.io.extremes import ExtremeValues, describe_gross_errors, values_to_drop
-from mixspec.io.labels import index_of, near_misses
+from mixspec.io.cells.extremes import ExtremeValues, describe_gross_errors, values_to_drop
+from mixspec.io.cells.labels import index_of, near_misses
 from mixspec.model.conditions import satisfied
 from mixspec.model.copies import check_no_copies
 from mixspec.model.errors_in_bulk import errors_in_bulk
 from mixspec.model.formula import Interaction, Variable, label, parse_interaction
 from mixspec.model.specification import Specification
 from mixspec.model.variables import Variables
-from mixspec.relationship.given import LabelledMatrix
-from mixspec.relationship.pedigree import Pedigree
+from mixspec.pedigrees.pedigree import Pedigree
 
 _MOST_ABSENT = 0.05  # share of recorded animals that may lack a pedigree row unremarked
 

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from mixspec.io.labels import index_of
+from mixspec.covariances.operators import Independent, Relationship
+from mixspec.io.cells.labels import index_of
 from mixspec.model.design import Effect, Term
 from mixspec.model.fixed import incidence
 from mixspec.model.formula import RandomTerm, Variable
 from mixspec.model.parents import StandIns, UnknownParents
 from mixspec.model.variables import Variables, legendre
-from mixspec.relationship.matrices import Independent, Relationship
 
 
 @dataclass(frozen=True)

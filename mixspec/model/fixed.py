@@ -10,7 +10,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from mixspec.errors import InputError
-from mixspec.io.labels import Labels, cross
+from mixspec.io.cells.labels import Labels, cross
 from mixspec.model.formula import Formula, Interaction, Variable, label
 from mixspec.model.variables import Variables
 

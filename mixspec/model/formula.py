@@ -5,7 +5,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass
 
-from mixspec.io.numbers import is_number
+from mixspec.io.cells.numbers import is_number
 from mixspec.model.syntax import Tokens
 
 # For each function, the counts of numbers that may follow its first argument.

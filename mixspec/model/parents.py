@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from mixspec.io.labels import Labels, identifiers, index_of
+from mixspec.covariances.given import Given
+from mixspec.covariances.operators import Additive, Independent, Relationship
+from mixspec.io.cells.labels import Labels, identifiers, index_of
 from mixspec.io.table import Column, Table
 from mixspec.model.formula import Interaction, RandomTerm, Variable
 from mixspec.model.specification import PARENT_COLUMNS, Specification
 from mixspec.model.variables import Variables
-from mixspec.relationship.given import Given
-from mixspec.relationship.matrices import Additive, Independent, Relationship
-from mixspec.relationship.pedigree import Pedigree
-from mixspec.relationship.unknown import without_unknown
+from mixspec.pedigrees.pedigree import Pedigree
+from mixspec.pedigrees.unknown import without_unknown
 
 SIRE, DAM = 0, 1  # columns of a pedigree's parents
 

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from mixspec.errors import InputError
-from mixspec.io.dates import dates, is_date
-from mixspec.io.labels import Labels, classes, cross, encode, identifiers
-from mixspec.io.numbers import refuse_units, try_numbers
+from mixspec.io.cells.dates import dates, is_date
+from mixspec.io.cells.labels import Labels, classes, cross, encode, identifiers
+from mixspec.io.cells.missing import MissingCodes
+from mixspec.io.cells.numbers import refuse_units, try_numbers
 from mixspec.io.table import Column, Table
 from mixspec.model.formula import Interaction, Variable
-from mixspec.model.missing import MissingCodes
-from mixspec.relationship.unknown import without_unknown
+from mixspec.pedigrees.unknown import without_unknown
 
 
 class Variables:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixspec.linalg.jit import as_int, kernel
 from mixspec.linalg.pattern import BlockPattern, block_offset
+from mixspec.runtime.jit import as_int, kernel
 
 
 class Touches(NamedTuple):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixspec.reml.constraints import Constraints
-from mixspec.reml.engine import Engine
+from mixspec.reml.engines.protocol import Engine
 from mixspec.reml.parameters import Parameters, to_vector
 from mixspec.reml.step import constrained_step
 

@@ -11,9 +11,9 @@ from zipfile import BadZipFile
 import numpy as np
 
 from mixspec.errors import InputError
-from mixspec.io.output import output_file
+from mixspec.io.store.output import output_file
 from mixspec.model.design import Design
-from mixspec.reml.exact import ExactEngine
+from mixspec.reml.engines.exact import ExactEngine
 from mixspec.version import __version__
 
 log = logging.getLogger(__name__)

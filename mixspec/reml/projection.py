@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mixspec.model.design import Design
-from mixspec.reml.exact import ExactEngine
+from mixspec.reml.engines.exact import ExactEngine
 from mixspec.reml.residuals import Residuals
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from mixspec.errors import InputError
 from mixspec.linalg.backends import Backend
-from mixspec.linalg.threads import in_parallel
 from mixspec.model.design import Design
 from mixspec.reml.columns import add_term
-from mixspec.reml.exact import ExactEngine
-from mixspec.reml.iterative.equations import AbsorbedEquations
+from mixspec.reml.engines.exact import ExactEngine
+from mixspec.reml.engines.iterative.equations import AbsorbedEquations
+from mixspec.runtime.threads import in_parallel
 
 _FOR_DATA, _FOR_VARIANCES = 1e-3, 1e-5  # relative residuals
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mixspec.reml.constraints import Constraints
-from mixspec.reml.engine import Engine
+from mixspec.reml.engines.protocol import Engine
 from mixspec.reml.iteration import Optimum, maximise
 from mixspec.reml.parameters import Parameters, to_vector
 

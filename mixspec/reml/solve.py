@@ -12,10 +12,10 @@ from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
 from mixspec.model.moments import Moments
 from mixspec.model.structure import Structure
-from mixspec.reml.choice import Choice, choose_engine
 from mixspec.reml.constraints import Constraints
-from mixspec.reml.engine import Blup, Outcome
-from mixspec.reml.exact import ExactEngine
+from mixspec.reml.engines.choice import Choice, choose_engine
+from mixspec.reml.engines.exact import ExactEngine
+from mixspec.reml.engines.protocol import Blup, Outcome
 from mixspec.reml.iteration import Optimum, maximise
 from mixspec.reml.journal import Journal, JournalledEngine, checksum, discard
 from mixspec.reml.parameters import Parameters
@@ -148,9 +148,9 @@ def _anchored_reml(
     moments: Moments,
     settings: Settings,
 ) -> tuple[Optimum, Blup]:
-    from mixspec.reml.anchored.blup import anchored_blup
-    from mixspec.reml.anchored.engine import AnchoredEngine
-    from mixspec.reml.anchored.estimation import AnchoredFit
+    from mixspec.reml.engines.anchored.blup import anchored_blup
+    from mixspec.reml.engines.anchored.engine import AnchoredEngine
+    from mixspec.reml.engines.anchored.estimation import AnchoredFit
 
     parameters, journal = (
         constraints.parameters,
@@ -191,13 +191,13 @@ def _blup(
     settings: Settings,
 ) -> Blup:
     if choice.engine == "cg":
-        from mixspec.reml.iterative.blup import cg_blup
+        from mixspec.reml.engines.iterative.blup import cg_blup
 
         return cg_blup(design, roots, settings.seed)
     if choice.single and choice.engine == "anchored":
-        from mixspec.reml.anchored.anchor import Anchor
-        from mixspec.reml.anchored.blup import anchored_blup
-        from mixspec.reml.anchored.system import Systems
+        from mixspec.reml.engines.anchored.anchor import Anchor
+        from mixspec.reml.engines.anchored.blup import anchored_blup
+        from mixspec.reml.engines.anchored.system import Systems
 
         matrices = [root @ root.T for root in roots]
         blup = anchored_blup(

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 from scipy.linalg import block_diag, lapack
 
-from mixspec.linalg.threads import threaded_blas
 from mixspec.reml.parameters import congruence, from_coordinates, to_matrices, to_vector
+from mixspec.runtime.threads import threaded_blas
 
 _GAP = 1e-13  # per eigenvalue, relative to the information's scale
 _ROUNDOFF, _FEASIBLE = 1e-14, 1e-11

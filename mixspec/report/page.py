@@ -7,7 +7,7 @@ from html import escape
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mixspec.report.figures import png
+from mixspec.plots.style import png
 
 _MOST_ROWS = 120
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from mixspec.breeding.publication import Publication
+from mixspec.breeding.validation import Validation
 from mixspec.calibration.calibration import Calibration
-from mixspec.evaluation.comparison import Evaluation
-from mixspec.evaluation.fit import Fit
-from mixspec.evaluation.forward import Validation
-from mixspec.evaluation.publication import Publication
-from mixspec.evaluation.spectrum import Scan
-from mixspec.io.result import Result, show
-from mixspec.report import genetics
-from mixspec.report.calibration import figures
+from mixspec.inference.fit import Fit
+from mixspec.io.store.result import Result, show
+from mixspec.plots import genetics
+from mixspec.plots.calibration import figures
 from mixspec.report.page import heading, page, paragraph, picture, table
+from mixspec.routes.comparison import Evaluation
+from mixspec.routes.heritability_spectrum import Scan
 from mixspec.version import __version__
 
 _SECTIONS = (

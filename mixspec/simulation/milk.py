@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mixspec.io.result import Result
+from mixspec.io.store.result import Result
 from mixspec.simulation.population import simulate_population
 from mixspec.simulation.traits import TERMS, covariance_matrices, simulate_traits
 from mixspec.spectra.axis import FOSS_PINS, FOSS_STEPS

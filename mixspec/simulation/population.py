@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mixspec.relationship.matrices import Additive
-from mixspec.relationship.order import generations
+from mixspec.covariances.generations import generations
+from mixspec.covariances.operators import Additive
 
 _HERD_SIZE = 11.5
 _KNOWN = (

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixspec.linalg.wide import cross_products
+from mixspec.runtime.wide import cross_products
 
 _NEGLIGIBLE = 1e-13  # of the first component's variance
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from mixspec.errors import InputError, examples
-from mixspec.io.formats import MemoryPart, Part
-from mixspec.io.numbers import is_number, numbers, try_numbers
+from mixspec.io.cells.numbers import is_number, numbers, try_numbers
+from mixspec.io.reading.formats import MemoryPart, Part
 from mixspec.io.table import Column, Table
 from mixspec.spectra.axis import FOSS_PINS, foss_pins
 from mixspec.spectra.headers import AXIS_NAME, are_numbered_samples, spectral_values

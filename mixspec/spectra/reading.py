@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from mixspec.errors import InputError
-from mixspec.io.formats import Part
-from mixspec.io.numbers import number_matrix
+from mixspec.io.cells.numbers import number_matrix
 from mixspec.io.origin import Positions
-from mixspec.io.read import checked_for_summary
+from mixspec.io.reading.formats import Part
+from mixspec.io.reading.reader import checked_for_summary
 from mixspec.io.table import Column, Table, concatenate, matches
-from mixspec.linalg.threads import read_ahead
+from mixspec.runtime.threads import read_ahead
 from mixspec.spectra.axis import Axis, AxisKind, align, find_axis
 from mixspec.spectra.interpolation import covered, interpolation, used_columns
 from mixspec.spectra.layouts import FILE_COLUMN, arrange

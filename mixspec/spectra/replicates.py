@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mixspec.io.labels import index_of, is_present, row_keys
+from mixspec.io.cells.labels import index_of, is_present, row_keys
 from mixspec.io.origin import Positions
 from mixspec.io.table import Column, Table, flags
 from mixspec.spectra.reading import Batch, Spectra

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from mixspec.io.formats import Part
-from mixspec.io.numbers import try_numbers
+from mixspec.io.cells.numbers import try_numbers
+from mixspec.io.reading.formats import Part
 from mixspec.io.table import Table
 from mixspec.spectra.headers import Block
 

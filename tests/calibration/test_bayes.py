@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
-from mixspec.calibration.bayes import mixture
-from mixspec.calibration.bayes.diagnostics import effective_size, r_hat
-from mixspec.calibration.bayes.posterior import diagnose, sample_posterior
+from mixspec.calibration.methods.bayes import mixture
+from mixspec.calibration.methods.bayes.diagnostics import effective_size, r_hat
+from mixspec.calibration.methods.bayes.posterior import diagnose, sample_posterior
 
 
 def data(count, columns):

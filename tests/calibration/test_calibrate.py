@@ -6,8 +6,8 @@ from sklearn.cross_decomposition import PLSRegression
 
 import mixspec
 from mixspec import InputError
-from mixspec.calibration.factor_count import choose_factors
-from mixspec.calibration.pls import FactorMethod
+from mixspec.calibration.methods.factor_count import choose_factors
+from mixspec.calibration.methods.pls import FactorMethod
 from mixspec.spectra.axis import FOSS_PINS
 from mixspec.spectra.filters import SavitzkyGolay, emsc
 from tests.spectra_data import POINTS, SPECTRAL, samples

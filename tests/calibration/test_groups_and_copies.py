@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mixspec
-from mixspec.calibration.copies import copy_numbers
+from mixspec.calibration.validation.copies import copy_numbers
 
 SPECTRA = np.random.default_rng(1).normal(0.3, 0.02, (60, 20))
 COWS = np.random.default_rng(2).integers(0, 15, 60)
@@ -27,7 +27,7 @@ def samples(**columns):
     ],
 )
 def test_a_grouping_is_known_by_its_values(values):
-    with pytest.raises(mixspec.InputError, match="--group Spalte"):
+    with pytest.raises(mixspec.InputError, match="group Spalte"):
         mixspec.calibrate(samples(Spalte=values), trait="fat")
 
 

@@ -9,14 +9,14 @@ from sklearn.cross_decomposition import PLSRegression
 import mixspec
 from mixspec import InputError
 from mixspec import estimators as e
-from mixspec.io import formats
+from mixspec.io.reading import formats
 from tests.spectra_data import POINTS, SPECTRAL, samples
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(formats, "BATCH_BYTES", 5000)
-    monkeypatch.setattr("mixspec.io.delimited._BLOCK_BYTES", 1250)
+    monkeypatch.setattr("mixspec.io.reading.delimited._BLOCK_BYTES", 1250)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_another_grid_needs_asking(calibration):
     table, finer = samples(1), [*np.arange(1000, 1157, 1.5).tolist(), 1157.5]
     values = e.Interpolation(POINTS, np.minimum(finer, 1156)).fit_transform(table[SPECTRAL])
     other = pd.DataFrame(values, columns=finer)
-    with pytest.raises(InputError, match="--interpolate"):
+    with pytest.raises(InputError, match="interpolate"):
         mixspec.predict(other, calibration)
     assert_allclose(
         predicted(other, calibration, interpolate=True), predicted(table, calibration), atol=2e-3
@@ -96,8 +96,8 @@ def test_large_row_groups_are_read_some_columns_at_a_time(
     table.loc[1500, SPECTRAL] = np.nan
     table.to_parquet(path := tmp_path / "s.parquet", row_group_size=group)
     whole = mixspec.predict(path, calibration).table
-    monkeypatch.setattr("mixspec.io.parquet._DECODER_BYTES", 200_000)
-    monkeypatch.setattr("mixspec.io.spool._IN_MEMORY", 1)
+    monkeypatch.setattr("mixspec.io.reading.parquet._DECODER_BYTES", 200_000)
+    monkeypatch.setattr("mixspec.io.store.spool._IN_MEMORY", 1)
     pd.testing.assert_frame_equal(mixspec.predict(path, calibration).table, whole)
 
     def full(*_):
@@ -109,7 +109,7 @@ def test_large_row_groups_are_read_some_columns_at_a_time(
     monkeypatch.undo()
     table.loc[2300, SPECTRAL[3]] = np.nan
     table.to_parquet(path, row_group_size=group)
-    monkeypatch.setattr("mixspec.io.parquet._DECODER_BYTES", 200_000)
+    monkeypatch.setattr("mixspec.io.reading.parquet._DECODER_BYTES", 200_000)
     with pytest.raises(InputError, match="row 2301"):
         mixspec.predict(path, calibration)
 
@@ -192,5 +192,5 @@ def test_standardisation_goes_by_instrument_and_date(calibration, tmp_path, smal
     assert_allclose(
         pooled.coefficients, mixspec.calibrate(new, trait="fat", factors=4).coefficients
     )
-    with pytest.raises(InputError, match="--standardisation none"):
+    with pytest.raises(InputError, match=r"standardisation.{1,2}none"):
         mixspec.predict(new, pooled)

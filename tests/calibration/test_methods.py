@@ -17,12 +17,12 @@ from sklearn.linear_model import Lasso, LinearRegression
 from sklearn.pipeline import make_pipeline
 
 from mixspec import estimators as e
-from mixspec.calibration.changepoint import changepoints
-from mixspec.calibration.classifiers import families
-from mixspec.calibration.comparison import corrected_t_test
-from mixspec.calibration.extraction import held_out_paths
+from mixspec.calibration.methods.changepoint import changepoints
+from mixspec.calibration.methods.classifiers import families
+from mixspec.calibration.methods.extraction import held_out_paths
+from mixspec.calibration.methods.selection.scores import fisher_scores, significant_columns
 from mixspec.calibration.recipe import Recipe
-from mixspec.calibration.selection.scores import fisher_scores, significant_columns
+from mixspec.calibration.validation.comparison import corrected_t_test
 from tests.spectra_data import SPECTRAL, samples
 
 X, Y = samples()[SPECTRAL].to_numpy(), samples()["fat"].to_numpy()

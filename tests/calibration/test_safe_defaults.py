@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec import InputError, estimators
-from mixspec.calibration.factor_count import choose_factors, search_factors
+from mixspec.calibration.methods.factor_count import choose_factors, search_factors
 from tests.spectra_data import SPECTRAL, samples
 
 
@@ -92,10 +92,10 @@ def test_ruined_spectra_are_left_out_and_unusual_ones_stay():
 def test_a_mistyped_laboratory_value_stops_the_run():
     table = samples()
     table.loc[5, "fat"] *= 10
-    with pytest.raises(InputError, match=r"row 6.*--extreme-values"):
+    with pytest.raises(InputError, match=r"row 6.*extreme.values"):
         mixspec.calibrate(table, trait="fat")
     assert_same_as_without(mixspec.calibrate(table, trait="fat", extreme_values="drop"), table, [5])
-    with pytest.raises(InputError, match=r"row 6.*--extreme-values"):
+    with pytest.raises(InputError, match=r"row 6.*extreme.values"):
         mixspec.calibrate(samples(1), trait="fat", test=table)
 
 

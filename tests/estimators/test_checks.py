@@ -30,7 +30,7 @@ ESTIMATORS = [
 @pytest.mark.filterwarnings("ignore:Without transfer samples")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_scikit_learn_checks(estimator, monkeypatch):
-    monkeypatch.setattr("mixspec.calibration.classifiers.families._TREES", 20)
+    monkeypatch.setattr("mixspec.calibration.methods.classifiers.families._TREES", 20)
     check_estimator(estimator, on_skip=None)
 
 

@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec import InputError
-from mixspec.io.dates import dates
+from mixspec.covariances.given import load_matrix
+from mixspec.io.cells.dates import dates
 from mixspec.io.origin import Spelling
-from mixspec.io.read import Reader
-from mixspec.relationship.births import birth_years
-from mixspec.relationship.given import load_matrix
+from mixspec.io.reading.reader import Reader
+from mixspec.pedigrees.births import birth_years
 from mixspec.spectra.reading import SpectraSource
 
 POINTS = np.arange(1000.0, 1080, 4)
@@ -103,7 +103,7 @@ def date_column(cells, order=None):
 def test_two_digit_years_are_not_guessed(mark):
     cells = [cell.replace("-", mark) for cell in ("24-05-31", "24-12-01")]
     for read in dates, birth_years:
-        with pytest.raises(InputError, match="--dates ymd"):
+        with pytest.raises(InputError, match=r"dates.{1,2}ymd"):
             read(date_column(cells))
     assert dates(date_column(cells, "ymd")).astype(str).tolist() == ["2024-05-31", "2024-12-01"]
     assert birth_years(date_column(cells, "ymd"))[0].tolist() == [2024, 2024]

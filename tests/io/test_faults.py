@@ -20,8 +20,8 @@ import pytest
 
 import mixspec
 from mixspec import InputError, TooLargeError
-from mixspec.io.output import check_folder
-from mixspec.io.read import Reader
+from mixspec.io.reading.reader import Reader
+from mixspec.io.store.output import check_folder
 from tests.dense import random_herd
 from tests.io.test_output import contents, write
 from tests.spectra_data import samples
@@ -30,7 +30,7 @@ OLD, NEW = ({"a.csv": text, f"dp/{text}.csv": text, "fit.json": text} for text i
 _KILLED = """
 import os, sys
 from pathlib import Path
-from mixspec.io.output import output_folder
+from mixspec.io.store.output import output_folder
 folder, left = Path(sys.argv[1]), [int(sys.argv[2])]
 def count(event, arguments):
     if event.split(".")[0] in ("open", "os", "ctypes") and event != "os.kill":
@@ -51,7 +51,7 @@ def visible(folder):
 
 @pytest.mark.parametrize("own_files", [{}, {"notes.txt": "mine"}], ids=["alone", "shared"])
 def test_a_kill_before_any_system_call_leaves_one_whole_result(tmp_path, monkeypatch, own_files):
-    monkeypatch.setattr("mixspec.io.replacement._MOVING", 0)
+    monkeypatch.setattr("mixspec.io.store.replacement._MOVING", 0)
     folder, seen = tmp_path / "fit", []
     write(folder, OLD)
     for name, text in own_files.items():
@@ -127,7 +127,7 @@ def test_a_pickle_in_a_saved_model_is_not_run(tmp_path):
 
 
 def test_inputs_past_a_limit_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("mixspec.linalg.memory.free_bytes", lambda: 1e8)
+    monkeypatch.setattr("mixspec.runtime.memory.free_bytes", lambda: 1e8)
     (tmp_path / "line.csv").write_text("a," * 600_000)
     (tmp_path / "wide.csv").write_text(("a," * 100_001 + "a\n") * 2)
     (tmp_path / "bomb.csv.gz").write_bytes(

@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 
 from mixspec import InputError
-from mixspec.api.options import ReadOptions
-from mixspec.io.labels import identifiers
-from mixspec.io.numbers import numbers
-from mixspec.io.read import Reader
+from mixspec.io.cells.labels import identifiers
+from mixspec.io.cells.numbers import numbers
+from mixspec.io.options import ReadOptions
+from mixspec.io.reading.reader import Reader
 
 TEXT = "cow,milk\nBjørk,20.5\nRosa,31\n"
 
@@ -66,7 +66,7 @@ def test_archives_that_are_cut_short_or_hold_several_tables_are_refused(tmp_path
 def test_an_encoding_is_named_and_never_garbles_another_file(tmp_path, encoding):
     path = saved(tmp_path, TEXT.encode(encoding))
     other = saved(tmp_path, TEXT, "b.csv")
-    with pytest.raises(InputError, match=r"not UTF-8 text.*--encoding"):
+    with pytest.raises(InputError, match=r"not UTF-8 text.*encoding"):
         cows(path)
     assert cows(path, encoding=encoding) == ["Bjørk", "Rosa"]
     with pytest.raises(InputError, match=r"b\.csv is UTF-8"):
@@ -96,7 +96,7 @@ def test_a_pipe_is_read_with_its_checksum(tmp_path):
     ],
 )
 def test_a_quote_never_swallows_rows(tmp_path, monkeypatch, block, notes, line):
-    monkeypatch.setattr("mixspec.io.delimited._BLOCK_BYTES", block)
+    monkeypatch.setattr("mixspec.io.reading.delimited._BLOCK_BYTES", block)
     rows = [f"c{k},{k},{notes.get(k, 'fine')}\n" for k in range(30)]
     path = saved(tmp_path, "cow,milk,note\n" + "".join(rows))
     if line:

@@ -12,9 +12,9 @@ import pytest
 
 from mixspec import InputError, TooLargeError
 from mixspec.__main__ import launch
-from mixspec.io.output import output_folder
-from mixspec.linalg import jit, memory
+from mixspec.io.store.output import output_folder
 from mixspec.reml.journal import Journal
+from mixspec.runtime import jit, memory
 from tests.io.test_output import contents, write
 
 

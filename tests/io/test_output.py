@@ -6,7 +6,7 @@ import pytest
 
 import mixspec
 from mixspec import InputError
-from mixspec.io.output import output_folder
+from mixspec.io.store.output import output_folder
 
 
 def write(folder, files, kind="fit", inputs=()):

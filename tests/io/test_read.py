@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from mixspec import InputError
-from mixspec.io.dates import dates
-from mixspec.io.labels import classes, identifiers
-from mixspec.io.numbers import numbers
+from mixspec.io.cells.dates import dates
+from mixspec.io.cells.labels import classes, identifiers
+from mixspec.io.cells.numbers import numbers
 from mixspec.io.origin import Spelling
-from mixspec.io.read import Reader
+from mixspec.io.reading.reader import Reader
 
 CLEAN = (
     "cow,herd,date,milk\n02003,Łąka,2024-01-31,1250.5\n7,Łąka,2024-02-01,NA\nB12,Ås,2024-02-01,0\n"

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 
 from mixspec.linalg.cg import conjugate_gradients
 from mixspec.linalg.cholesky import Cholesky
-from mixspec.linalg.lanes import as_lanes
 from mixspec.linalg.packed import solve_packed
 from mixspec.linalg.stacks import by_block, inverses
+from mixspec.runtime.lanes import as_lanes
 from tests.dense import random_covariance
 from tests.linalg.test_cholesky import on_pattern, random_system
 

@@ -5,10 +5,10 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec import InputError
-from mixspec.io.read import Reader
+from mixspec.io.cells.missing import MissingCodes
+from mixspec.io.reading.reader import Reader
 from mixspec.model.build import build_frame, build_model
 from mixspec.model.edits import Edits
-from mixspec.model.missing import MissingCodes
 from mixspec.model.specification import parse_specification
 from tests.dense import random_herd
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec import estimators as e
-from mixspec.calibration.changepoint import changepoints
+from mixspec.calibration.methods.changepoint import changepoints
 
 TRAITS = ["pH", "Fat_content", "RCT", "kappa_casein"]
 

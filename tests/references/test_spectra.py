@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mixspec
-from mixspec.io.read import Reader
+from mixspec.io.reading.reader import Reader
 from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, emsc, snv
 from mixspec.spectra.reading import SpectraSource
 

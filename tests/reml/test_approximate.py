@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mixspec
-from mixspec.reml import choice, journal
-from mixspec.reml.anchored.estimation import AnchoredFit
+from mixspec.reml import journal
+from mixspec.reml.engines import choice
+from mixspec.reml.engines.anchored.estimation import AnchoredFit
 from tests.dense import random_herd
 
 MODEL = "milk + fat + protein ~ C(parity) + dim + animal(cow) + pe(cow) + (1 | herd:date)"
@@ -58,7 +59,7 @@ CASES = [
 
 @pytest.fixture(autouse=True)
 def probes_and_regions_as_on_large_data(monkeypatch):
-    monkeypatch.setattr("mixspec.reml.anchored.estimation._FEW_VALUES", 0)
+    monkeypatch.setattr("mixspec.reml.engines.anchored.estimation._FEW_VALUES", 0)
     monkeypatch.setattr("mixspec.reml.reliability.approximate._FEW_SHARED", 0)
 
 
@@ -118,7 +119,7 @@ def hiding_the_first(measure):
 
 
 def test_many_traits_get_labelled_upper_bounds_as_standard_errors(monkeypatch):
-    monkeypatch.setattr("mixspec.reml.anchored.estimation._MOST_SOLVED_TRAITS", 2)
+    monkeypatch.setattr("mixspec.reml.engines.anchored.estimation._MOST_SOLVED_TRAITS", 2)
     data, exact = case("plain")
     fit = mixspec.fit(**data, engine="anchored")
     assert 0 <= fit.info["standard_errors_high_by"] < 0.05 and "upper bounds" in repr(fit)
@@ -190,9 +191,9 @@ def test_auto_takes_the_exact_engine_while_it_is_quick_and_says_why(monkeypatch)
 @pytest.mark.parametrize("engine", ["auto", "exact", "anchored"])
 def test_a_job_that_cannot_fit_is_refused_with_its_size(engine, monkeypatch):
     data, _ = case("plain")
-    for module in "mixspec.linalg.memory", "mixspec.reml.choice":
+    for module in "mixspec.runtime.memory", "mixspec.reml.engines.choice":
         monkeypatch.setattr(f"{module}.free_bytes", lambda: 8e6)
-    monkeypatch.setattr("mixspec.linalg.memory._SLIGHT", 0)
+    monkeypatch.setattr("mixspec.runtime.memory._SLIGHT", 0)
     with pytest.raises(mixspec.TooLargeError, match=r"needs about [\d.]+ GB"):
         mixspec.fit(**data, engine=engine)
 
@@ -223,7 +224,7 @@ def test_a_killed_run_resumes_to_the_same_answer(
     monkeypatch.setattr(journal, "_save", dying)
     with pytest.raises(KeyboardInterrupt):
         mixspec.fit(**data, engine=engine, out=tmp_path)
-    with pytest.raises(mixspec.InputError, match="--restart"):
+    with pytest.raises(mixspec.InputError, match="restart"):
         mixspec.fit(**data, engine=engine, out=tmp_path, keep="dim > 6")
     with caplog.at_level("INFO", "mixspec"):
         resumed = mixspec.fit(**data, engine=engine, out=tmp_path)

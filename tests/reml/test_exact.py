@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
+from mixspec.covariances.operators import Additive, Independent
 from mixspec.model.design import Effect, Term, make_design, plain_term
 from mixspec.model.fixed import incidence
 from mixspec.model.moments import moments
-from mixspec.relationship.matrices import Additive, Independent
-from mixspec.reml.exact import ExactEngine
+from mixspec.reml.engines.exact import ExactEngine
 from mixspec.reml.parameters import symmetric_basis
 from tests.dense import Gls, random_covariance, random_parents, tabular_a
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mixspec import InputError
-from mixspec.io.read import Reader
+from mixspec.io.reading.reader import Reader
 from mixspec.spectra.reading import SpectraSource
 
 VALUES = np.array([1, 2, 3, 3, 2, 1, 0, -1, -2, -3]) / 10

@@ -105,7 +105,7 @@ def blocks(table, *prefixes):
 @pytest.mark.parametrize(("other", "milk"), [("Dark_", "Milk_"), ("Rep1_", "Rep2_"), ("", "snv.")])
 def test_one_of_several_blocks_is_asked_for_and_remembered(other, milk, tmp_path):
     train = blocks(TRAIN, other, milk)
-    with pytest.raises(InputError, match=r"2 blocks .* --spectral-columns"):
+    with pytest.raises(InputError, match=r"2 blocks .* spectral.columns"):
         mixspec.calibrate(train, trait="fat", factors=3)
     mixspec.calibrate(train, trait="fat", factors=3, spectral_columns=milk, out=tmp_path)
     for new in blocks(NEW, "White_", milk), NEW:

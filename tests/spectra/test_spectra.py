@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mixspec import InputError
-from mixspec.io.read import Reader
+from mixspec.io.reading.reader import Reader
 from mixspec.spectra.axis import FOSS_PINS, align, find_axis, stretches
 from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, Wavelet, emsc
 from mixspec.spectra.reading import SpectraSource
@@ -69,7 +69,7 @@ def test_headers_with_grouped_thousands(mark):
 
 @pytest.mark.parametrize("separator", [",", ";"])
 def test_a_repeated_header_or_a_padded_number_late_in_a_file(separator, tmp_path, monkeypatch):
-    monkeypatch.setattr("mixspec.io.delimited._BLOCK_BYTES", 500)
+    monkeypatch.setattr("mixspec.io.reading.delimited._BLOCK_BYTES", 500)
     values = np.random.default_rng(0).random((90, 5)).round(4)
     table = pd.DataFrame(values, columns=[1.5, 2.5, 3.5, 4.5, 5.5])
     lines = table.to_csv(
@@ -93,7 +93,7 @@ def test_regions_snap_to_the_nearest_point():
         388,
         389,
     ]
-    with pytest.raises(InputError, match="--axis pins"):
+    with pytest.raises(InputError, match="axis pins"):
         region_mask("tedde", np.arange(240.0, 800))
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from mixspec.covariances.operators import Additive, Independent
 from mixspec.errors import TooLargeError
 from mixspec.model.design import Design
-from mixspec.relationship.matrices import Additive, Independent
-from mixspec.reml.exact import ExactEngine
-from mixspec.reml.iterative.equations import AbsorbedEquations
+from mixspec.reml.engines.exact import ExactEngine
+from mixspec.reml.engines.iterative.equations import AbsorbedEquations
 from mixspec.reml.reliability.checks import YOUNG, Sample, sample_classes
 from mixspec.reml.reliability.drift import add_drift, period_weights, prior_drift
 from mixspec.reml.reliability.loops import lost_variance, restore_variance

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixspec.linalg.threads import in_parallel
+from mixspec.covariances.operators import Additive
 from mixspec.model.design import Design, Term
-from mixspec.relationship.matrices import Additive
-from mixspec.reml.iterative.equations import AbsorbedEquations
+from mixspec.reml.engines.iterative.equations import AbsorbedEquations
 from mixspec.reml.reliability.partition import contemporary_groups, records_sharing
+from mixspec.runtime.threads import in_parallel
 
 _TOLERANCE = 5e-3  # relative residual, whose square is about the relative error of a PEV
 _PROVEN = 5  # recorded offspring

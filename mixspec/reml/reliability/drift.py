@@ -8,12 +8,12 @@ made the population. Where its level has drifted, m holds the means of several p
 
 import numpy as np
 
+from mixspec.covariances.generations import generations
+from mixspec.covariances.operators import Additive
 from mixspec.linalg.stacks import add_outer_products
-from mixspec.linalg.threads import in_parallel
 from mixspec.model.design import Term
-from mixspec.relationship.matrices import Additive
-from mixspec.relationship.order import generations
-from mixspec.reml.iterative.equations import AbsorbedEquations
+from mixspec.reml.engines.iterative.equations import AbsorbedEquations
+from mixspec.runtime.threads import in_parallel
 
 _TOLERANCE = 1e-2  # relative residual
 

@@ -8,8 +8,8 @@ that few animals have.
 
 import numpy as np
 
-from mixspec.linalg.jit import kernel
-from mixspec.relationship.matrices import Additive
+from mixspec.covariances.operators import Additive
+from mixspec.runtime.jit import kernel
 
 
 def lost_variance(pedigree: Additive, home: np.ndarray) -> np.ndarray:

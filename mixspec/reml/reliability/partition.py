@@ -8,11 +8,11 @@ records share most exclusively: a level of any effect, or a parent.
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.linalg.jit import kernel
+from mixspec.covariances.operators import Additive, Independent
 from mixspec.linalg.tree import find_root
 from mixspec.model.design import Design, Term
 from mixspec.model.fixed import incidence
-from mixspec.relationship.matrices import Additive, Independent
+from mixspec.runtime.jit import kernel
 
 # Ties are used strongest first. Each stage gives the least strength, and the size up to which
 # regions join over it, as a multiple of the usual size. Only strong ties make large regions.

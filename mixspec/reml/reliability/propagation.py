@@ -8,12 +8,12 @@ exact for one region. With more, it misses what only a loop through several regi
 import numpy as np
 
 from mixspec.linalg.stacks import inverses, sandwich
-from mixspec.linalg.threads import in_parallel
 from mixspec.model.design import Design
 from mixspec.reml.equations import whitened_loadings
 from mixspec.reml.reliability.partition import home_regions, is_permanent, record_regions
 from mixspec.reml.reliability.region import Region, make_region
 from mixspec.reml.residuals import Residuals
+from mixspec.runtime.threads import in_parallel
 
 _SWEEPS = 3
 _PHASES = 8  # of a sweep. A phase's regions run side by side, and see the earlier phases' messages.

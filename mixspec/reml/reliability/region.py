@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from mixspec.covariances.operators import Additive
 from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.tree import EliminationTree
 from mixspec.model.design import Design, Term
-from mixspec.relationship.matrices import Additive
 from mixspec.reml.equations import Equations, Group, fixed_group
 
 # A region may be unable to separate its fixed columns. This share of each diagonal lets it factor.

@@ -9,9 +9,9 @@ import numpy as np
 import scipy.optimize
 
 from mixspec.linalg.cg import column_dots, conjugate_gradients
-from mixspec.linalg.lanes import LANES, as_lanes
-from mixspec.reml.anchored.system import System
+from mixspec.reml.engines.anchored.system import System
 from mixspec.reml.scan.determinant import Determinant
+from mixspec.runtime.lanes import LANES, as_lanes
 
 SETTLED = 0.1  # a step in standard errors, after which the linearised score is good enough
 _NEWTON_RANGE, _KEEP_RESIDUAL = 2.0, 0.3

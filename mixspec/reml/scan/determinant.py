@@ -9,7 +9,7 @@ import logging
 import numpy as np
 
 from mixspec.model.design import Design
-from mixspec.reml.exact import ExactEngine
+from mixspec.reml.engines.exact import ExactEngine
 
 log = logging.getLogger(__name__)
 

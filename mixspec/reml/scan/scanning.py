@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixspec.linalg.backends import Backend
-from mixspec.linalg.cluster import on_cluster, spread
-from mixspec.linalg.lanes import LANES
 from mixspec.model.design import Design
 from mixspec.model.moments import moments
 from mixspec.model.structure import Structure
-from mixspec.reml.anchored.anchor import Anchor
-from mixspec.reml.anchored.system import System, Systems
-from mixspec.reml.exact import ExactEngine
+from mixspec.reml.engines.anchored.anchor import Anchor
+from mixspec.reml.engines.anchored.system import System, Systems
+from mixspec.reml.engines.exact import ExactEngine
 from mixspec.reml.sampling import ZERO_SHARE
 from mixspec.reml.scan.columns import SETTLED, Linearised, converge
 from mixspec.reml.scan.determinant import Determinant
 from mixspec.reml.solve import Settings, estimate
+from mixspec.runtime.cluster import on_cluster, spread
+from mixspec.runtime.lanes import LANES
 
 log = logging.getLogger(__name__)
 

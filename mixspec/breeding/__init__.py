@@ -1,0 +1,1 @@
+"""What a breeding programme takes from a fit: lists, and their validation."""

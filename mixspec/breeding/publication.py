@@ -1,0 +1,44 @@
+"""Lists of breeding values for a breeding programme."""
+
+import numpy as np
+import pandas as pd
+
+from mixspec.io.store.result import Result, show
+
+_SHOWN = 10
+
+
+class Publication(Result):
+    """Tables: list, best first, and trend."""
+
+    kind = "publication"
+    usual_files = ("list.csv", "list.parquet", "list.xlsx", "trend.csv")
+
+    def __repr__(self) -> str:
+        info = self._document
+        return "\n".join(
+            [
+                f"{len(self.list):,} of {info['animals']:,} animals listed. Base: {info['base']}.",
+                *(f"Note: {note}" for note in info["notes"]),
+                "",
+                show(self.list[:_SHOWN].dropna(axis=1, how="all")),
+            ]
+        )
+
+
+def trend(values: pd.DataFrame, born: np.ndarray, recorded: np.ndarray) -> pd.DataFrame:
+    """Mean EBVs by birth year, of all animals and of those with records."""
+    tables = []
+    for group, chosen in ("all", ~np.isnan(born)), ("recorded", ~np.isnan(born) & recorded):
+        by_year = values[chosen].groupby(born[chosen].astype(int))
+        means = (
+            by_year.mean().assign(animals=by_year.size()).rename_axis("birth_year").reset_index()
+        )
+        tables.append(
+            means.melt(["birth_year", "animals"], var_name="trait", value_name="mean_ebv").assign(
+                group=group
+            )
+        )
+    return pd.concat(tables, ignore_index=True)[
+        ["trait", "group", "birth_year", "animals", "mean_ebv"]
+    ]

@@ -1,0 +1,1 @@
+"""Standardising several instruments, and following their drift."""

@@ -1,0 +1,1 @@
+"""The regressions, classifiers and selections that a calibration can use."""

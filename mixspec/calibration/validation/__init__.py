@@ -1,0 +1,1 @@
+"""Held-out predictions of a calibration, and their measures."""

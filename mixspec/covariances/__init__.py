@@ -1,0 +1,1 @@
+"""The covariance between the levels of a random term: independent, additive or given."""

@@ -1,1 +1,0 @@
-"""Labelled results of a fit, and direct against indirect prediction."""

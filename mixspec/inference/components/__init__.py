@@ -1,0 +1,1 @@
+"""Variance components as an input: read, checked against a model, and pooled."""

@@ -1,0 +1,192 @@
+"""Comparing REML fits: what a fit records for that, and whether two likelihoods are comparable."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mixspec.errors import InputError
+from mixspec.inference.estimates import Estimates
+from mixspec.io.store.result import Result, show
+from mixspec.model.build import Block, Model
+from mixspec.model.effects import Path
+from mixspec.model.formula import label
+from mixspec.model.specification import RESIDUAL
+
+_SAME = 1e-8
+Signature = dict[str, Any]
+
+
+class LikelihoodRatio(Result):
+    """Tables: models, with each one's AIC, and test."""
+
+    kind = "lrt"
+    usual_files = ("models.csv", "test.csv")
+
+    def __repr__(self) -> str:
+        parts = [show(self.models)]
+        if len(self.test):
+            parts.append(show(self.test))
+        return "\n\n".join([*parts, self._document["verdict"]])
+
+
+def signature(estimates: Estimates) -> Signature:
+    """The data, the fixed effects and the relationships, in sums that no order of rows or levels
+    changes; and each matrix, with its rows named by what they mean."""
+    model = estimates.model
+    structure = estimates.outcome.structure
+    design = model.design
+    data = {}
+    for k, (trait, fit) in enumerate(zip(model.traits, design.least_squares, strict=True)):
+        sums = np.nansum(np.abs(model.y[:, k])), design.y[:, k] @ design.y[:, k], fit.logdet
+        data[trait] = [int(fit.observed.sum()), int(fit.kept.sum()), *map(float, sums)]
+    matrices = [
+        {
+            "rows": [_meaning(model.traits[trait], path) for trait, path in block.effects],
+            "limits": _limits(model, block),
+            "held": [[i, j, value] for (m, i, j), value in structure.held.items() if m == k],
+            "rank": structure.ranks.get(k, len(block.effects)),
+            "class": block.residual_class,
+        }
+        for k, block in enumerate(model.blocks.values())
+    ]
+    return {
+        "data": data,
+        "matrices": matrices,
+        "residual_classes": label(model.frame.spec.residual_classes).casefold(),
+        "sums": _random_sums(model),
+    }
+
+
+def _levels(path: Path) -> str:
+    columns = ":".join(sorted(map(str, path.term.variables))).casefold()
+    return f"genetic {columns}" if path.term.is_genetic else columns
+
+
+def _meaning(trait: str, path: Path | None) -> str:
+    if path is None:
+        return f"{trait}: {RESIDUAL}"
+    meaning = f"{trait}: {_levels(path)}"
+    curve = path.polynomial
+    if curve and curve.degree:
+        meaning += f" {curve.covariate} {curve.degree}".casefold()
+    return meaning
+
+
+def _limits(model: Model, block: Block) -> dict[str, list[float]]:
+    """Of each row that is a slope, or a higher coefficient, of a random regression."""
+    return {
+        _meaning(model.traits[trait], path): [path.polynomial.low, path.polynomial.high]
+        for trait, path in block.effects
+        if path and path.polynomial and path.polynomial.degree
+    }
+
+
+def _random_sums(model: Model) -> dict[str, float]:
+    """By what it would show to differ: v'ZKZ'v, for a v that the records alone decide.
+
+    Only the covariances between records count, so relatives without records may differ.
+    """
+    design = model.design
+    frame = model.frame
+    # The positive parts of the least squares residuals are orthogonal to no fixed or random effect.
+    spread = np.linalg.norm(design.y, axis=0)
+    v = (design.y.clip(0) / np.where(spread > 0, spread, 1)).sum(axis=1)
+    sums = {"the weights": float(v @ (v / design.weight))}
+    for term in frame.random.values():
+        for path, codes in zip(term.paths, term.codes, strict=True):
+            levels = _levels(path)
+            if path.term.is_genetic:
+                columns = levels.removeprefix("genetic ")
+                name = f"the pedigree or given matrix of the genetic effect of {columns}"
+            else:
+                name = f"the levels or given matrix of {levels}"
+            if name not in sums:
+                totals = np.bincount(codes + 1, v, len(term.levels) + 1)[1:, None]
+                related = totals.copy()
+                term.relationship.multiply(related)
+                sums[name] = float(np.vdot(totals, related))
+            if curve := path.polynomial:
+                values = np.nan_to_num(frame.variables.covariate(curve.covariate, frame.rows))
+                sums[f"the values of {curve.covariate}".casefold()] = float(v @ values**2)
+    if frame.classes:
+        totals = np.bincount(design.residual_class, v)
+        name = f"the residual classes {label(frame.spec.residual_classes).casefold()}"
+        sums[name] = float(totals @ totals)
+    return sums
+
+
+def signature_of(info: dict[str, Any]) -> Signature:
+    """From a fit's document. Fits of format version 2 have no sums, and end each row's name with
+    a log-determinant."""
+    recorded: Signature = info["signature"]
+    if "sums" in recorded:
+        return recorded
+    matrices = [
+        matrix | {"rows": [row.rpartition(" ")[0] for row in matrix["rows"]], "limits": {}}
+        for matrix in recorded["matrices"]
+    ]
+    return recorded | {"matrices": matrices}
+
+
+def require_comparable(one: dict[str, Any], other: dict[str, Any]) -> None:
+    """For the documents of two fits."""
+    cause = _other_data(one["signature"]["data"], other["signature"]["data"])
+    if cause is None and "sums" in one["signature"] and "sums" in other["signature"]:
+        cause = _other_sums(one["signature"]["sums"], other["signature"]["sums"])
+    elif cause is None and not _same_files(one, other):
+        cause = (
+            "one was saved without a record of its relationships and weights, and their input "
+            "files or weights differ. Fit that model again, with --start from the saved fit"
+        )
+    if cause:
+        raise InputError(f"These REML likelihoods cannot be compared: {cause}.")
+
+
+def _other_data(first: dict[str, list[float]], second: dict[str, list[float]]) -> str | None:
+    if first.keys() != second.keys():
+        return "their traits differ"
+    for trait in first:
+        if first[trait][0] != second[trait][0]:
+            return (
+                f"one has {first[trait][0]:,} records of {trait} and the other "
+                f"{second[trait][0]:,}. A term can cost records, where its column is missing; "
+                "--keep takes them from both"
+            )
+    if not all(np.isclose(first[t][2], second[t][2], _SAME, 0) for t in first):
+        return "their records differ"
+    if not all(
+        np.allclose(first[t][1::2], second[t][1::2], _SAME, 0)
+        and abs(first[t][4] - second[t][4]) < 1e-5
+        for t in first
+    ):
+        return (
+            "their fixed effects (parent groups among them), or the values of their records, "
+            "differ. Test fixed effects with wald.csv"
+        )
+    return None
+
+
+def _other_sums(first: dict[str, float], second: dict[str, float]) -> str | None:
+    for name in first:
+        if name in second and not math.isclose(first[name], second[name], rel_tol=_SAME):
+            return f"they differ in {name}. Give both fits the same"
+    return None
+
+
+def _same_files(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """A pedigree may be in one fit alone, as when the genetic term is under test."""
+    first = _checksums(one)
+    second = _checksums(other)
+    if "pedigree" not in first.keys() & second.keys():
+        first.pop("pedigree", None)
+        second.pop("pedigree", None)
+    return first == second and one["weights"] == other["weights"]
+
+
+def _checksums(info: dict[str, Any]) -> dict[str, list[str]]:
+    return {
+        role: [file["sha256"] for file in files]
+        for role, files in info["inputs"].items()
+        if role not in ("held elements", "starting values")
+    }

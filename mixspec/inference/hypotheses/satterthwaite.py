@@ -1,0 +1,70 @@
+"""Denominator degrees of freedom, by Satterthwaite's method as Fai and Cornelius extended it.
+
+An estimated contrast is a weighted sum w'y of the records. Its variance v = w'Vw changes with the
+components by w'(∂V)w, and their sampling errors then give it 2v² / var(v̂) degrees of freedom.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mixspec.model.build import Model
+from mixspec.model.design import Design
+from mixspec.reml.columns import term_sums
+from mixspec.reml.engines.protocol import Outcome
+
+_CHEAP = 2_000_000  # numbers in the solutions for one term's contrasts
+_FEWEST_CONTRASTS = 4
+
+
+def most_contrasts(design: Design) -> int:
+    """Each costs a solve, so on large data a few stand for all of a term's contrasts."""
+    effects = sum(term.relationship.size * len(term.effects) for term in design.terms)
+    return max(_FEWEST_CONTRASTS, _CHEAP // ((design.y.size + effects) * design.traits))
+
+
+def with_probed_columns(model: Model) -> Model:
+    """Ask the exact engine for the weights of the tested columns, or of a few in each term."""
+    design = model.design
+    fixed = model.frame.fixed
+    most = most_contrasts(design)
+    names = {name for terms in fixed.terms for name, variables in terms.items() if variables}
+    probed = np.zeros(design.x.shape[1], bool)
+    for name in names:
+        columns = np.intersect1d(fixed.columns_of([name]), design.tested)
+        for kept in design.kept.T:
+            candidates = columns[kept[columns]]
+            count = min(most, len(candidates))
+            if probed[candidates].sum() < count:
+                places = np.linspace(0, len(candidates) - 1, count).round().astype(int)
+                probed[candidates[places]] = True
+    return replace(model, design=replace(design, probed=np.flatnonzero(probed)))
+
+
+def denominator_df(design: Design, outcome: Outcome, weights: np.ndarray) -> float:
+    """For uncorrelated contrasts, whose weights are records × traits × contrasts."""
+    assert outcome.errors is not None
+    count = weights.shape[2]
+    variances = np.zeros(count)
+    errors = np.zeros((len(outcome.errors[0]), count))
+    for term, root, changes in zip(design.components, outcome.roots, outcome.errors, strict=True):
+        on_levels = term_sums(term, weights)
+        related = on_levels.reshape(len(on_levels), -1).copy()
+        term.relationship.multiply(related)
+        # ∂v/∂G = (Z'w)'K(Z'w), as contrasts × effects × effects
+        slopes = np.einsum("lac,lbc->cab", on_levels, related.reshape(on_levels.shape))
+        variances += np.tensordot(slopes, root @ root.T)
+        errors += np.tensordot(changes, slopes, ((1, 2), (1, 2)))
+    return _pooled(((errors / variances) ** 2).sum(axis=0) / 2)
+
+
+def _pooled(reciprocals: np.ndarray) -> float:
+    """From each contrast's 1/ν: the ν of the F whose mean, ν / (ν - 2), is that of their t²."""
+    if np.isnan(reciprocals).any():
+        return np.nan
+    if not reciprocals.any():
+        return np.inf
+    if reciprocals.max() >= 0.5:  # then that mean is infinite
+        return min(2.0, float(1 / reciprocals.mean()))
+    means = 1 / (1 - 2 * reciprocals)
+    return float(means.sum() / (reciprocals @ means))

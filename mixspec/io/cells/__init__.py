@@ -1,0 +1,1 @@
+"""Numbers, labels and dates from the cells of a table, and checks on them."""

@@ -1,0 +1,188 @@
+"""Ids and class levels. They are labels: the same whatever type the table stores them in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mixspec.io.cells.dates import is_date, readings
+from mixspec.io.cells.numbers import is_number
+from mixspec.io.table import Column, Table, flags, matches
+
+# The writer guards text that a spreadsheet would run with an apostrophe, and pandas saves whole
+# numbers beside missing ones as 12.0. Neither is part of the label.
+_DECORATED = r"^(?:'([=+\-@].*)|(-?\d+)[.,]0)$"
+# What nobody sees in a cell: terminal colours, Excel's escapes, control and zero-width characters
+_INVISIBLE = r"\x1b\[[0-9;]*m|_x00[01][0-9A-F]_|[\x00-\x08\x0e-\x1f\x7f-\x9f\p{Cf}]"
+_MARKUP = (
+    r"""</?[a-zA-Z]+ ?/?>|&nbsp;|^\*\*|\*\*$|^["']+|["']+$"""  # pasted from a page or a script
+)
+SUMMARY_LABEL = r"^(?i:(grand |sub)?totals?|sum|mean|average):?$"
+_ODD_SPACE = r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}]"
+_FROM_R = r"^[1-9](\.\d{1,5})?e\+(0[5-9]|1[0-4])$"  # R writes 100000 as 1e+05, and loses nothing
+_DAMAGED = {
+    r"^\d[.,]\d+[eE]\+?\d\d$|^\d[eE]\+\d\d$": (
+        "was rounded by a spreadsheet. Export the file again with that column as text."
+    ),
+    r"^#[A-Z/0]+[!?]$": "is a spreadsheet's error. Correct the cell.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    codes: np.ndarray  # -1 where missing
+    levels: pa.Array
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        """These rows, keeping only the levels that they use."""
+        codes = self.codes[rows]
+        used = np.bincount(codes[codes >= 0], minlength=len(self.levels)) > 0
+        return Labels(np.append(np.cumsum(used) - 1, -1)[codes], self.levels.filter(used))
+
+    def text(self) -> pa.Array:
+        return self.levels.take(pa.array(self.codes, mask=self.codes < 0))
+
+
+def identifiers(column: Column) -> pa.Array:
+    """Ids as strings, with null for a missing one."""
+    kind = column.values.type
+    if pa.types.is_integer(kind):
+        return column.values.cast(pa.large_string())
+    if pa.types.is_floating(kind):
+        values = column.values.to_numpy(zero_copy_only=False)
+        rounded = np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1)
+        if rounded.any():
+            raise column.error(rounded.argmax(), "has lost digits as a float. Store ids as text.")
+        whole = values == np.round(values)
+        digits = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.large_string())
+        return pc.if_else(whole, digits, column.text())
+    text = column.text()
+    if not matches(text, r"[.,'+#]|[^ -~]|_x00").any():
+        return text
+    if matches(text, f"{_INVISIBLE}|{_ODD_SPACE}").any():
+        visible = pc.replace_substring_regex(text, _INVISIBLE, "")
+        text = replace(column, values=pc.replace_substring_regex(visible, _ODD_SPACE, " ")).text()
+    if (spelt_by_r := matches(text, _FROM_R)).any():
+        whole = pc.if_else(spelt_by_r, text, None).cast(pa.float64()).cast(pa.int64())
+        text = pc.coalesce(whole.cast(text.type), text)
+    for pattern, problem in _DAMAGED.items():
+        if (damaged := matches(text, pattern)).any():
+            raise column.error(damaged.argmax(), problem)
+    return pc.replace_substring_regex(text, _DECORATED, r"\1\2")
+
+
+def encode(text: pa.Array) -> Labels:
+    """Levels in their natural order: by value if all are numbers, otherwise as text."""
+    encoded = text.dictionary_encode()
+    levels = key = encoded.dictionary
+    if matches(levels, r"^-?\d+(\.\d+)?$").all():
+        key = levels.cast(pa.float64())
+    order = pc.sort_indices(key).to_numpy().astype(np.int64)
+    rank = np.full(len(order) + 1, -1)
+    rank[order] = np.arange(len(order))
+    return Labels(rank[encoded.indices.fill_null(-1).to_numpy()], levels.take(order))
+
+
+def keys(column: Column) -> pa.Array:
+    """Ids, with dates in one spelling wherever they can be read in only one way."""
+    text = identifiers(column)
+    first = text.drop_null()[:1].to_pylist()
+    if not (first and is_date(first[0])):
+        return text
+    encoded = text.dictionary_encode()
+    levels = encoded.dictionary
+    if matches(levels, r"^\d+$").all():  # codes such as 20240131 need no respelling
+        return text
+    found = readings(levels.to_pylist(), column.positions.origins[0].spelling.dates)
+    if len(found) != 1:
+        return text
+    days = pa.array([date.isoformat() for date in found[0]], text.type)
+    clock = pc.struct_field(pc.extract_regex(levels, r"[ T](?P<clock>\d\d?:\d\d.*)$"), 0)
+    clock = pc.replace_substring_regex(clock, r"(\.0+)?\s*(Z|[+-]\d\d:?\d\d)?$", "")
+    clock = pc.replace_substring_regex(clock, r"^(\d+:\d\d)$", r"\1:00")
+    timed = matches(clock, "[1-9]")
+    spelt = pc.binary_join_element_wise(days, clock, pa.scalar(" ", text.type))
+    return pc.if_else(timed, spelt, days).take(encoded.indices)
+
+
+def row_keys(table: Table, names: Sequence[str]) -> pa.Array:
+    """One key a row from these columns; null where any is missing."""
+    parts = [keys(table[name]) for name in names]
+    return pc.binary_join_element_wise(*parts, pa.scalar(" | ", pa.large_string()))
+
+
+def classes(column: Column, missing: Sequence[str] = ()) -> Labels:
+    """The levels of a class effect. Two spellings of what may be one level stop the run."""
+    text = keys(column)
+    labels = encode(_without_codes(text, missing) if missing else text)
+    unmarked = pc.replace_substring_regex(labels.levels, _MARKUP, "")
+    # "1 11" and "11 1" are two levels.
+    loose = loosely(pc.replace_substring_regex(unmarked, r"(\d) +(\d)", r"\1_\2"))
+    first = pc.index_in(loose, loose).to_numpy()
+    if (twin := first != np.arange(len(first))).any():
+        level = int(twin.argmax())
+        raise column.error(
+            int((labels.codes == level).argmax()),
+            f"differs from {labels.levels[int(first[level])].as_py()!r} only in letter case, "
+            "spaces, markup, leading zeros, a full stop or the coding of a letter. Spell them "
+            "alike if they are one level, or rename one.",
+        )
+    return labels
+
+
+def _without_codes(text: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """A numeric code also matches with a decimal comma, or with further zeros after the mark."""
+    numbers = {float(code) for code in missing if is_number(code)}
+    levels = text.unique()
+    fractions = levels.filter(matches(levels, r"^-?\d+([.,]\d+)?$")).to_pylist()
+    codes = [level for level in fractions if float(level.replace(",", ".")) in numbers]
+    return pc.if_else(pc.is_in(text, pa.array([*missing, *codes], text.type)), None, text)
+
+
+def loosely(text: pa.Array) -> pa.Array:
+    """To find labels that were probably meant to match: without letter case, spaces, leading zeros,
+    a final full stop, and the ways in which Unicode can spell one letter."""
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.utf8_normalize(text, "NFKD")
+    if _holds_space(text):
+        text = pc.replace_substring(text, " ", "")
+    return pc.utf8_rtrim(pc.utf8_ltrim(pc.utf8_lower(text), "0"), ".")
+
+
+def _holds_space(text: pa.Array) -> bool:
+    """One look at the bytes of all strings is far quicker than one at each."""
+    characters = text.buffers()[2]
+    return characters is not None and bool((np.frombuffer(characters, np.uint8) == ord(" ")).any())
+
+
+def index_of(wanted: pa.Array, among: pa.Array) -> np.ndarray:
+    """The first place of each wanted label, or -1."""
+    found = pc.index_in(wanted, among, skip_nulls=True)
+    return np.asarray(found.fill_null(-1).to_numpy(), np.int64)
+
+
+def near_misses(absent: pa.Array, among: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """Which absent labels would match but for case, spaces or leading zeros, and with what."""
+    found = index_of(loosely(absent), loosely(among if len(absent) else among[:0]))
+    places = np.flatnonzero(found >= 0)
+    return places, among.take(found[places])
+
+
+def cross(parts: Sequence[Labels]) -> Labels:
+    """The combinations that occur, labelled `a:b`; missing where any part is."""
+    crossed = parts[0]
+    for part in parts[1:]:
+        known = (crossed.codes >= 0) & (part.codes >= 0)
+        count = max(1, len(part.levels))
+        pairs, codes = np.unique((crossed.codes * count + part.codes)[known], return_inverse=True)
+        halves = crossed.levels.take(pairs // count), part.levels.take(pairs % count)
+        levels = pc.binary_join_element_wise(*halves, pa.scalar(":", pa.large_string()))
+        crossed = Labels(np.full(len(known), -1), levels)
+        crossed.codes[known] = codes
+    return crossed
+
+
+def is_present(text: pa.Array) -> np.ndarray:
+    return flags(text.is_valid())

@@ -1,0 +1,1 @@
+"""Tables from files, workbooks and DataFrames."""

@@ -1,0 +1,180 @@
+"""Workbooks: reading a sheet, and writing a table in which text stays text."""
+
+import datetime
+import io
+import re
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from mixspec.errors import InputError, examples
+from mixspec.io.origin import Origin, Spelling
+from mixspec.io.reading.comments import CommentedRows, find_comments
+from mixspec.io.reading.dialect import Dialect
+from mixspec.io.reading.formats import PREVIEW_LINES, MemoryPart
+from mixspec.io.reading.formulas import require_saved_values
+from mixspec.io.reading.header import header_row, kind_of_row
+from mixspec.io.reading.types import LIKE_THOUSANDS
+from mixspec.runtime.memory import require_memory
+
+_ROWS = 1_048_575  # under the header of one sheet
+_CELL_BYTES, _MANY_CELLS = 64, 10_000_000
+
+
+class WorkbookPart(MemoryPart):
+    def __init__(self, path: Path, sheet: str, spelling: Spelling, headed: bool) -> None:
+        self.path = path
+        self.origin = Origin(str(path), "row", spelling)
+        self.sheet, cells, merged = _read_sheet(path, sheet)
+        rows = [[_cell_text(cell, spelling) for cell in row] for row in cells]
+        width = len(rows[0]) if rows else 0
+        commented = CommentedRows(self.origin)
+        comments = {}
+        for place in sorted(find_comments([row[0] for row in rows])):
+            comments[place] = "\t".join(rows[place])
+            if any(rows[place][1:]):
+                commented.rows[place + 1] = " ".join(rows[place])
+            rows[place] = [""] * width
+        self._columns = [
+            pa.array([cell or None for cell in column], pa.large_string())
+            for column in zip(*rows, strict=True)
+        ]
+        top = Dialect("\t", rows[:PREVIEW_LINES], width)
+        if not any(map(any, top.rows)):
+            raise InputError(f"{path} is empty, or its table starts below row {PREVIEW_LINES}.")
+        self._locate_header(top, comments, headed)
+        self._refuse_merged(merged, rows, top)
+        commented.rows = {row: text for row, text in commented.rows.items() if row > self._skip}
+        commented.report(len(rows))
+
+    def _start_body(self, skip: int) -> None:
+        self._skip, self._first_line = skip, skip + 1
+        self._held = [column[skip:] for column in self._columns]
+
+    def _refuse_merged(self, merged: list[Any], rows: list[list[str]], top: Dialect) -> None:
+        """A merged cell shows its value in several places, but holds it only in the first."""
+        from xlsxwriter.utility import xl_range
+
+        place, cells = header_row(top.rows, top.width)
+        has_header = kind_of_row(cells, top.rows[place + 1 :]) != "data"
+        for (row, column), last in sorted(merged):
+            in_body = place + has_header <= row < len(rows) and column < top.width
+            if in_body and rows[row][column]:
+                raise InputError(
+                    f"{self.path}: the cells {xl_range(row, column, *last)} are merged, and only "
+                    f"the first holds {rows[row][column]!r}. Unmerge them, and fill in each."
+                )
+
+
+def _read_sheet(path: Path, sheet: str) -> tuple[str, list[Any], list[Any]]:
+    """The name of the sheet, its rows of cells, and its ranges of merged cells."""
+    import python_calamine
+
+    is_ods = path.suffix.lower() == ".ods"  # calamine cannot list its merged cells
+    try:
+        _check_size(path)
+        book = python_calamine.CalamineWorkbook.from_path(path)
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            for name in ([sheet] if sheet else book.sheet_names)
+        }
+    except (python_calamine.CalamineError, OSError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be read as a workbook: {error}") from None
+    filled = [name for name, content in sheets.items() if content.height]
+    if len(filled) > 1:
+        raise InputError(
+            f"{path} has several sheets: {examples(filled)}. Name one, as in {path}::{filled[0]}"
+        )
+    if not filled:
+        raise InputError(f"{path} is empty.")
+    require_saved_values(path, filled[0])
+    content = sheets[filled[0]]
+    cells = content.to_python(skip_empty_area=False, preserve_errors=True)
+    if not is_ods:
+        return filled[0], cells, content.merged_cell_ranges
+    with zipfile.ZipFile(path) as archive:
+        if re.search(rb'number-rows-spanned="(?!1")', archive.read("content.xml")):
+            raise InputError(f"{path} has cells merged over rows. Unmerge them, and fill in each.")
+    return filled[0], cells, []
+
+
+def _cell_text(cell: object, spelling: Spelling) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, datetime.timedelta):
+        cell = cell / datetime.timedelta(days=1)
+    if not isinstance(cell, float):
+        return str(getattr(cell, "value", cell))  # an error's value is its text, such as #REF!
+    if cell.is_integer():
+        # A spreadsheet keeps 15 digits, so a longer whole number stays in its rounded spelling.
+        return f"{cell:.0f}" if abs(cell) < 1e15 else f"{cell:.14e}"
+    if spelling.decimal == "," and re.fullmatch(LIKE_THOUSANDS, str(cell)):
+        return f"{cell}0"
+    return str(cell)
+
+
+def _check_size(path: Path) -> None:
+    """A sheet is read as a full rectangle, so that one stray cell can make it vast."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as book:
+        unpacked = sum(member.file_size for member in book.infolist())
+        require_memory(4 * unpacked, f"Reading {path}", "Save it as CSV.")
+        for name in (name for name in book.namelist() if name.startswith("xl/worksheets/sheet")):
+            with book.open(name) as sheet:
+                stated = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)', sheet.read(4096))
+            if stated and _area(stated) < _MANY_CELLS:
+                continue
+            filled = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*>', book.read(name))
+            require_memory(
+                _CELL_BYTES * _area(filled),
+                f"A sheet of {path}",
+                "Delete any cells far from its table, or save it as CSV.",
+            )
+
+
+def _area(cells: list[tuple[bytes, bytes]]) -> int:
+    columns = (
+        sum(26**k * (c - 64) for k, c in enumerate(name[::-1])) for name in {n for n, _ in cells}
+    )
+    return max(columns, default=0) * max((int(row) for _, row in cells), default=0)
+
+
+def workbook(table: pd.DataFrame, name: str) -> bytes:
+    """A long table continues on further sheets."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        return _workbook_bytes(table, name)
+    except (OSError, FileCreateError) as error:
+        cause = error if isinstance(error, OSError) else error.args[0]
+        raise InputError(
+            f"The workbook's temporary files in {tempfile.gettempdir()} cannot be written: "
+            f"{cause.strerror}. Free some space there, or name another folder in TMPDIR."
+        ) from None
+
+
+def _workbook_bytes(table: pd.DataFrame, name: str) -> bytes:
+    import xlsxwriter
+
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"constant_memory": True}) as book:
+        text = book.add_format({"num_format": "@"})  # so that editing an id does not round it
+        for number, start in enumerate(range(0, max(1, len(table)), _ROWS), 1):
+            sheet = book.add_worksheet(name if number == 1 else f"{name} {number}")
+            sheet.freeze_panes(1, 1)
+            sheet.set_column(0, 0, 22, text)
+            sheet.set_column(1, len(table.columns), 16)
+            for column, header in enumerate(table):
+                sheet.write_string(0, column, header)
+            for row, cells in enumerate(table[start : start + _ROWS].itertuples(index=False), 1):
+                for column, cell in enumerate(cells):
+                    if isinstance(cell, str):
+                        sheet.write_string(row, column, cell, text)
+                    elif cell == cell:  # not NaN
+                        sheet.write_number(row, column, cell)
+    return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""Reading and checking pedigrees, and their parent groups."""

@@ -1,1 +1,0 @@
-"""Pedigrees: reading and checks, ordering, inbreeding, A⁻¹ and A·v."""

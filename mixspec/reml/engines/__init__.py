@@ -1,0 +1,1 @@
+"""The ways to solve a mixed model, and the choice between them."""

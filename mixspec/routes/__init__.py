@@ -1,0 +1,1 @@
+"""From spectra to breeding values: DP, IP, the joint route and the scan."""

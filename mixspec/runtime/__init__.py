@@ -1,0 +1,1 @@
+"""Threads, memory, clusters, compilation and vector lanes."""

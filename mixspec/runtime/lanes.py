@@ -1,0 +1,139 @@
+"""Sixteen numbers as one SIMD value in kernels.
+
+Blocks of right-hand sides are stored 16 to a row. LLVM leaves such short loops scalar, so the
+operations on a row are spelt out as vector instructions; it splits them to fit the processor.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from mixspec.runtime.jit import helper
+
+LANES = 16
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, index = signature.args[:2]
+    data = context.make_array(array)(context, builder, arguments[0]).data
+    return builder.gep(data, [context.cast(builder, arguments[1], index, types.intp)])
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = context.get_value_type(_Lanes(signature.args[0].dtype))
+    return builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
+
+
+@intrinsic
+def element(typing_context: Any, array: Any, index: Any) -> Any:
+    """array[index] of a contiguous array, without the test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments))
+
+    return array.dtype(array, index), generate
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start bringing an element into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(function, [place, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, index: Any) -> Any:
+    """The lanes from element `index` of a contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, arguments), align=1)
+
+    return _Lanes(array.dtype)(array, index), generate
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, index, value), generate
+
+
+def _spread(context: Any, builder: Any, kind: Any, value: Any, lanes: _Lanes) -> Any:
+    if isinstance(kind, _Lanes):
+        return value
+    vector, first = context.get_value_type(lanes), cgutils.int32_t(0)
+    scalar = context.cast(builder, value, kind, lanes.dtype)
+    one = builder.insert_element(ir.Constant(vector, ir.Undefined), scalar, first)
+    return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(first.type, LANES), None))
+
+
+@intrinsic
+def fused(typing_context: Any, scale: Any, lanes: Any, addend: Any) -> Any:
+    """scale · lanes + addend, where the first and the last may be plain numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(signature.args, arguments, strict=True)
+        a, b, c = (_spread(context, builder, *pair, signature.return_type) for pair in pairs)
+        return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+    return lanes(scale, lanes, addend), generate
+
+
+@helper
+def add_scaled(count: int, scale: float, source: np.ndarray, target: np.ndarray) -> None:
+    """target[:count] += scale · source[:count]"""
+    whole = count // LANES * LANES
+    for i in range(0, whole, LANES):
+        store(target, i, fused(scale, load(source, i), load(target, i)))
+    for i in range(np.uint64(whole), np.uint64(count)):
+        target[i] += scale * source[i]
+
+
+@helper
+def rescale(count: int, scale: float, target: np.ndarray) -> None:
+    whole = count // LANES * LANES
+    for i in range(0, whole, LANES):
+        store(target, i, fused(scale, load(target, i), 0.0))
+    for i in range(np.uint64(whole), np.uint64(count)):
+        target[i] *= scale
+
+
+def empty_lanes(*shape: int) -> np.ndarray:
+    """A float32 array (*shape, LANES) whose rows each fill one cache line."""
+    size = int(np.prod(shape)) * LANES
+    memory = np.empty(size + LANES, np.float32)
+    skip = -memory.ctypes.data % 64 // 4
+    return memory[skip : skip + size].reshape(*shape, LANES)
+
+
+def as_lanes(values: np.ndarray) -> np.ndarray:
+    """Up to LANES columns, padded with zeros."""
+    block = empty_lanes(*values.shape[:-1])
+    block[..., : values.shape[-1]], block[..., values.shape[-1] :] = values, 0
+    return block

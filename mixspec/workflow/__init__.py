@@ -1,0 +1,1 @@
+"""Several commands in a row: study files, the demo and replicated studies."""
