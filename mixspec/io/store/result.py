@@ -15,6 +15,8 @@ import pyarrow as pa
 
 from mixspec.errors import InputError
 from mixspec.io.reading.reader import PathLike
+from mixspec.io.store.display import Displayed, Section
+from mixspec.io.store.display import show as show
 from mixspec.io.store.files import (
     read_document,
     read_saved_table,
@@ -55,7 +57,7 @@ class TableField:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Displayed):
     """Each table is an attribute that gives a fresh DataFrame; `tables` lists their names."""
 
     kind: ClassVar[str]  # saved in KIND.json
@@ -82,6 +84,9 @@ class Result:
     @property
     def tables(self) -> list[str]:
         return list(dict.fromkeys(Path(name).stem for name in self._tables))
+
+    def _sections(self) -> Iterator[Section]:
+        yield f"A {self.kind} with the tables {', '.join(self.tables)}"
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         for file, table in self.__dict__.get("_tables", {}).items():
@@ -210,8 +215,3 @@ def _seal(document: dict[str, Any]) -> str:
 
 def _type_name(dtype: Any) -> str:
     return {"f": "float64", "i": "int64", "b": "bool"}.get(dtype.kind, "string")
-
-
-def show(table: pd.DataFrame) -> str:
-    """A table for the terminal, to five significant digits."""
-    return str(table.to_string(index=False, na_rep="", float_format=lambda value: f"{value:.5g}"))
