@@ -50,10 +50,7 @@ class TableField:
     def __get__(self, result: "Result | None", owner: type) -> "Self | pd.DataFrame":
         if result is None:
             return self
-        for file, table in result._tables.items():
-            if Path(file).stem == self._name:
-                return table.copy(deep=False)  # pandas copies on write
-        raise AttributeError(f"This {result.kind} has no table {self._name!r}.")
+        return result.stored(self._name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,6 +81,13 @@ class Result(Displayed):
     @property
     def tables(self) -> list[str]:
         return list(dict.fromkeys(Path(name).stem for name in self._tables))
+
+    def stored(self, name: str) -> pd.DataFrame:
+        """The table of this name as it is saved, with ids as text."""
+        for file, table in self._tables.items():
+            if Path(file).stem == name:
+                return table.copy(deep=False)  # pandas copies on write
+        raise AttributeError(f"This {self.kind} has no table {name!r}.")
 
     def _sections(self) -> Iterator[Section]:
         yield f"A {self.kind} with the tables {', '.join(self.tables)}"
