@@ -7,36 +7,39 @@ from mixspec.errors import InputError, TooLargeError
 from mixspec.version import __version__
 
 if TYPE_CHECKING:
+    from mixspec.api.blup import blup
+    from mixspec.api.calibrate import calibrate
+    from mixspec.api.compare import compare
+    from mixspec.api.demo import demo
+    from mixspec.api.evaluate import evaluate
+    from mixspec.api.figures import figures
+    from mixspec.api.fit import fit
+    from mixspec.api.lrt import lrt
+    from mixspec.api.pedigree import pedigree
+    from mixspec.api.pool import pool
+    from mixspec.api.predict import predict
+    from mixspec.api.publish import publish
+    from mixspec.api.run import run
+    from mixspec.api.scan import scan
+    from mixspec.api.simulate import simulate
+    from mixspec.api.standardise import standardise
+    from mixspec.api.study import study
+    from mixspec.api.validate import validate
     from mixspec.breeding.publication import Publication
-    from mixspec.breeding.publish import publish
-    from mixspec.breeding.validate import validate
     from mixspec.breeding.validation import Validation
-    from mixspec.calibration.calibrate import calibrate
     from mixspec.calibration.calibration import Calibration
-    from mixspec.calibration.compare import compare
-    from mixspec.calibration.instruments.ring_tests import standardise
     from mixspec.calibration.instruments.standardisation import Standardisation
-    from mixspec.calibration.predict import Prediction, predict
+    from mixspec.calibration.predict import Prediction
     from mixspec.calibration.validation.comparison import Comparison
-    from mixspec.inference.components.pool import pool
     from mixspec.inference.components.pooled import Pooled
     from mixspec.inference.fit import Fit
     from mixspec.inference.hypotheses.likelihood import LikelihoodRatio
-    from mixspec.inference.hypotheses.lrt import lrt
-    from mixspec.inference.mixed_model import blup, fit
-    from mixspec.pedigrees.checked import CheckedPedigree, pedigree
-    from mixspec.plots.calibration import figures
+    from mixspec.pedigrees.checked import CheckedPedigree
     from mixspec.report.sections import Report
     from mixspec.routes.comparison import Evaluation
-    from mixspec.routes.evaluate import evaluate
     from mixspec.routes.heritability_spectrum import Scan
-    from mixspec.routes.scan import scan
     from mixspec.simulation.milk import Simulation
-    from mixspec.simulation.simulate import simulate
     from mixspec.simulation.study_result import Study
-    from mixspec.workflow.demo import demo
-    from mixspec.workflow.replicates import study
-    from mixspec.workflow.steps import run
 
 # Numerical libraries load only when one of these is first used.
 _HOMES = {
@@ -58,20 +61,20 @@ _HOMES = {
     "blup": "api.blup",
     "calibrate": "api.calibrate",
     "compare": "api.compare",
-    "demo": "workflow.demo",
+    "demo": "api.demo",
     "evaluate": "api.evaluate",
-    "figures": "plots.calibration",
+    "figures": "api.figures",
     "fit": "api.fit",
-    "lrt": "inference.hypotheses.lrt",
+    "lrt": "api.lrt",
     "pedigree": "api.pedigree",
     "pool": "api.pool",
     "predict": "api.predict",
     "publish": "api.publish",
-    "run": "workflow.steps",
+    "run": "api.run",
     "scan": "api.scan",
-    "simulate": "simulation.simulate",
+    "simulate": "api.simulate",
     "standardise": "api.standardise",
-    "study": "workflow.replicates",
+    "study": "api.study",
     "validate": "api.validate",
 }
 

@@ -4,6 +4,10 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+OPPOSITES = {"transmittance": "absorbance"}  # the flag that sets such an option to False
+
+_SHELL_CHARACTERS = frozenset(" <>|()*")
+
 _as_flags = False  # for the whole process, as worker threads write messages too
 
 
@@ -14,15 +18,29 @@ def option(name: str, value: object = None) -> str:
     or `--repair`.
     """
     if _as_flags:
-        flag = "--" + name.rstrip("_").replace("_", "-")
-        if value is None or value is True:
-            return flag
-        separator = "=" if str(value).startswith("-") else " "
-        return f"{flag}{separator}{value}"
+        return _with_flag(name, value)
     if value is None:
         return f"`{name}`"
-    literal = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
-    return f"{name}={literal}"
+    if isinstance(value, str):
+        return f"{name}={json.dumps(value, ensure_ascii=False)}"
+    return f"{name}={value!r}"
+
+
+def flag(name: str, value: object = None) -> str:
+    """The command line's name for an option, or for its opposite if `value` is False."""
+    if value is False:
+        name = OPPOSITES.get(name, name)
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+def _with_flag(name: str, value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return flag(name, value)
+    text = str(value)
+    separator = "=" if text.startswith("-") else " "
+    if _SHELL_CHARACTERS.intersection(text) and not text.startswith(("'", '"')):
+        text = json.dumps(text, ensure_ascii=False)
+    return f"{flag(name)}{separator}{text}"
 
 
 @contextmanager
