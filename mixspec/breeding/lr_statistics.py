@@ -34,7 +34,9 @@ def validation_tables(
             for k, trait in enumerate(traits):
                 statistics = _lr_statistics(earlier[k], whole[k], sampling.errors[k], ratios[k])
                 row = {"trait": trait} | statistics
-                rows.append(row | {"route": route} if route else row)
+                if route:
+                    row["route"] = route
+                rows.append(row)
         tables = {"lr.csv": pd.DataFrame(rows)}
         summary: dict[str, Any] = {"data_sets": ratios.shape[1]}
         if len(revisions) > 1:
@@ -50,12 +52,12 @@ def _data_sets(revisions: Mapping[str, Revision], route: str, seed: int) -> Iter
     return revisions[route].data_sets(seed)
 
 
-def _correlation(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Over the first axis."""
-    one = one - one.mean(axis=0)
-    other = other - other.mean(axis=0)
-    squares = (one**2).sum(axis=0) * (other**2).sum(axis=0)
-    return np.asarray((one * other).sum(axis=0) / np.sqrt(squares))
+    first = first - first.mean(axis=0)
+    second = second - second.mean(axis=0)
+    squares = (first**2).sum(axis=0) * (second**2).sum(axis=0)
+    return np.asarray((first * second).sum(axis=0) / np.sqrt(squares))
 
 
 def _half_width(simulated: np.ndarray) -> float:
@@ -105,14 +107,16 @@ def _forward_test(
     """The two routes' correlations with the same later records, and their difference."""
     adjusted = revisions[IP].adjusted_records()
     rows: list[tuple[Any, ...]] = []
-    simulated = []
+    estimates = {}
+    simulated = {}
     for route in DP, IP:
         earlier = revisions[route].ebvs(revisions[route].earlier)[:, 0]
-        estimate = float(_correlation(earlier, adjusted))
-        simulated.append(_correlation(samplings[route].earlier[:, 0], samplings[IP].adjusted))
-        rows.append((route, estimate, *_correlation_interval(estimate, simulated[-1])))
-    difference = rows[0][1] - rows[1][1]
-    half = _half_width(simulated[0] - simulated[1])
+        estimates[route] = float(_correlation(earlier, adjusted))
+        simulated[route] = _correlation(samplings[route].earlier[:, 0], samplings[IP].adjusted)
+        low, high = _correlation_interval(estimates[route], simulated[route])
+        rows.append((route, estimates[route], low, high))
+    difference = estimates[DP] - estimates[IP]
+    half = _half_width(simulated[DP] - simulated[IP])
     rows.append((f"{DP} less {IP}", difference, difference - half, difference + half))
     return pd.DataFrame(rows, columns=["route", "correlation", "low", "high"])
 

@@ -28,17 +28,14 @@ class Publication(Result):
 
 def trend(values: pd.DataFrame, born: np.ndarray, recorded: np.ndarray) -> pd.DataFrame:
     """Mean EBVs by birth year, of all animals and of those with records."""
+    is_dated = ~np.isnan(born)
+    groups = {"all": is_dated, "recorded": is_dated & recorded}
     tables = []
-    for group, chosen in ("all", ~np.isnan(born)), ("recorded", ~np.isnan(born) & recorded):
+    for group, chosen in groups.items():
         by_year = values[chosen].groupby(born[chosen].astype(int))
-        means = (
-            by_year.mean().assign(animals=by_year.size()).rename_axis("birth_year").reset_index()
-        )
-        tables.append(
-            means.melt(["birth_year", "animals"], var_name="trait", value_name="mean_ebv").assign(
-                group=group
-            )
-        )
-    return pd.concat(tables, ignore_index=True)[
-        ["trait", "group", "birth_year", "animals", "mean_ebv"]
-    ]
+        means = by_year.mean().assign(animals=by_year.size())
+        means = means.rename_axis("birth_year").reset_index()
+        by_trait = means.melt(["birth_year", "animals"], var_name="trait", value_name="mean_ebv")
+        tables.append(by_trait.assign(group=group))
+    columns = ["trait", "group", "birth_year", "animals", "mean_ebv"]
+    return pd.concat(tables, ignore_index=True)[columns]

@@ -26,10 +26,12 @@ from mixspec.reml.repeated import (
     Predictor,
     draw_records,
 )
+from mixspec.runtime.progress import tracked
 
 _AT_ONCE = 4_000_000  # numbers in the data sets that are solved together
-# By whether there is a factor: the numbers in all data sets, and the most of those.
-_AFFORDABLE = {True: (4_000_000, 200), False: (1_000_000, 40)}
+# The most numbers in all data sets, and the most data sets.
+_AFFORDABLE_WITH_FACTOR = (4_000_000, 200)
+_AFFORDABLE_BY_ITERATION = (1_000_000, 40)
 _FEWEST_DATA_SETS = 12
 _TERM = "animal"
 
@@ -152,18 +154,21 @@ class Revision:
             groups[columns, trait] = whole.fixed[columns, trait]
         means = (design.x @ groups)[:, :, None]
         size = design.y.size + sum(effects.size for effects in whole.effects.values())
-        numbers, most = _AFFORDABLE[whole.outcome.details["engine"] == "exact"]
+        has_factor = whole.outcome.details["engine"] == "exact"
+        numbers, most = _AFFORDABLE_WITH_FACTOR if has_factor else _AFFORDABLE_BY_ITERATION
         count = int(np.clip(numbers // size, _FEWEST_DATA_SETS, most))
         batch = max(2, _AT_ONCE // size)
         rng = np.random.default_rng(seed)
-        for first in range(0, count, batch):
+        starts = range(0, count, batch)
+        for first in tracked(starts, "Simulated data sets", len(starts)):
             yield means + draw_records(design, whole.outcome.roots, min(batch, count - first), rng)
 
     def _with_groups(self, model: Model, effects: Effects) -> list[np.ndarray]:
         pedigree = model.frame.pedigree
         terms = zip(model.frame.random.values(), effects.random, strict=True)
         random = [values[len(term.stand_ins) :] for term, values in terms]
-        genetic = random[self._term] = random[self._term].copy()
+        genetic = random[self._term].copy()
+        random[self._term] = genetic
         for effect, columns, trait in self._group_columns(model):
             assert pedigree and pedigree.groups
             groups = effects.fixed[columns, trait]
@@ -183,8 +188,8 @@ class Revision:
         terms = zip(model.frame.random.values(), model.design.terms, random, strict=True)
         for labels, term, values in terms:
             of_animal = [labels.paths[e.incidence].term.variables == ids for e in term.effects]
-            own_effects = values * np.array(of_animal)[:, None]
-            add_term(term, labels.stand_ins.padded(own_effects), records)
+            animal_effects = values * np.array(of_animal)[:, None]
+            add_term(term, labels.stand_ins.padded(animal_effects), records)
         members = incidence(animals.codes[0], len(animals.levels)).T.tocsr()[self._split.focal]
         return np.asarray(members @ records[:, 0] / members.sum(axis=1)[:, None])
 

@@ -1,6 +1,6 @@
-"""`validate`."""
+"""The job `validate`: EBVs from the earlier records against those from all."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,36 +17,60 @@ from mixspec.inference.components.source import read_components
 from mixspec.inference.components.table import check_same_calibration, fingerprint_of, read_entries
 from mixspec.inference.estimates import Estimates
 from mixspec.inference.mixed_model import calibration_of_traits
+from mixspec.inference.model_builder import ModelBuilder
 from mixspec.inference.ruined_spectra import (
     LISTING,
     Screened,
     measures_of_applied,
     measures_of_predictions,
-    screen,
 )
 from mixspec.io.cells.numbers import is_number
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Reader, Source
 from mixspec.io.store.result import Result
 from mixspec.io.table import Table
-from mixspec.model.build import Frame, Model, build_frame, build_model
+from mixspec.model.build import Frame, Model, build_model
 from mixspec.model.conditions import satisfied
 from mixspec.model.specification import Specification
+from mixspec.naming import option
 from mixspec.reml.solve import Settings
 from mixspec.routes.comparison import Evaluation
-from mixspec.routes.dp_and_ip import (
-    DP,
-    IP,
-    Matrices,
-    describe_prediction,
-    one_trait,
-    route_model,
-    trait_names,
-)
+from mixspec.routes.dp_and_ip import DP, IP, Matrices, describe_prediction, one_trait, trait_names
 from mixspec.routes.evaluate import EvaluateOptions
-from mixspec.routes.monthly import earlier_components
+from mixspec.routes.monthly import earlier_components, matrices_by_term
 
-_FEWEST = 3
+_FEWEST_ANIMALS = 3
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """Where the later records begin, as conditions on the records."""
+
+    text: str  # as the user gave it
+    column: str
+    limit: str
+
+    @classmethod
+    def parse(cls, text: str) -> "_Cut":
+        column, _, value = text.partition("=")
+        column = column.strip()
+        value = value.strip()
+        if not (column and value) or "`" in text or '"' in text:
+            raise InputError(f"{option('from_')} takes COL=VALUE, as in date=2024-07-01.")
+        limit = value if is_number(value) else f'"{value}"'
+        return cls(text, column, limit)
+
+    @property
+    def is_earlier(self) -> str:
+        return f"`{self.column}` < {self.limit}"
+
+    @property
+    def is_later(self) -> str:
+        return f"`{self.column}` >= {self.limit}"
+
+    @property
+    def is_dated(self) -> str:
+        return f"{self.is_earlier} or {self.is_later}"
 
 
 def validate(
@@ -62,74 +86,47 @@ def validate(
     out: PathLike | None = None,
     settings: EvaluateOptions,
 ) -> Validation:
-    """Compare EBVs from the records before `from_`, which is COL=VALUE, with those from all.
-
-    With a `calibration`, `records` holds its predictions or spectra, and `components` may be an
-    evaluation: both routes are then validated, and set against the later records. `join` adds
-    the columns of another table. Standard errors and intervals are those under the model.
-    """
+    """Compare EBVs from the records before `from_`, which is COL=VALUE, with those from all."""
     settings = replace(settings, records=join)
-    reader, solving, spec = (
-        settings.reader(),
-        settings.solver(out, estimating=False),
-        settings.specification(model),
-    )
-    column, _, value = (part.strip() for part in from_.partition("="))
-    if not (column and value) or set('`"') & set(from_):
-        raise InputError("--from takes COL=VALUE, as in date=2024-07-01.")
+    reader = settings.reader()
+    solving = settings.solver(out, estimating=False)
+    spec = settings.specification(model)
+    cut = _Cut.parse(from_)
     Validation.check_destination(out)
-    known = None if calibration is None else one_trait(open_calibration(calibration), trait)
-    given = _components(reader, components, known)
-    screened = _screened_records(settings, reader, records, spec, known)
-    if known and not spec.traits:
-        spec = spec.with_traits(trait_names(known, IP))
-    for table in given.values():
-        check_same_calibration(
-            table, known.fingerprint if known else fingerprint_of(screened.table)
-        )
+    if calibration is not None:
+        calibration = one_trait(open_calibration(calibration), trait)
+    by_route = _components(reader, components, calibration)
+    builder = ModelBuilder(settings, reader, pedigree, settings.keep_ruined_spectra)
+    screened = _screened_records(settings, builder, records, spec, calibration)
+    if calibration and not spec.traits:
+        spec = spec.with_traits(trait_names(calibration, IP))
+    fingerprint = calibration.fingerprint if calibration else fingerprint_of(screened.table)
+    for table in by_route.values():
+        check_same_calibration(table, fingerprint)
         spec = reuse.completed(spec, table)
-    related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
-    limit = value if is_number(value) else f'"{value}"'
-    is_dated = f"`{column}` < {limit} or `{column}` >= {limit}"
-    edits = replace(screened.edits, keep=[*screened.edits.keep, is_dated])
-    whole = build_frame(spec, screened.table, *related, edits, settings.missing_codes())
-    if whole.genetic != "animal":
-        raise InputError("validate needs an animal(COLUMN) term in the model.")
-    left_out = np.ones(len(screened.table), bool)  # what the whole fit lacks, the earlier must too
-    left_out[whole.rows] = False
-    earlier = replace(
-        edits,
-        keep=[*edits.keep, f"`{column}` < {limit}"],
-        add_founders=not edits.require_pedigree,
-        unmatched=left_out,
-    )
-    partial = build_frame(
-        spec, screened.table, whole.pedigree, related[1], earlier, settings.missing_codes()
-    )
-    later = satisfied(f"`{column}` >= {limit}", whole.variables)[whole.rows]
-    split = _split(whole, partial, later, from_)
+    earlier, whole = _frames(builder, spec, screened, cut)
+    split = _split(earlier, whole, cut)
 
     revisions = {
-        route: _revision(partial, whole, table, known, route, split, solving)
-        for route, table in given.items()
+        route: _revision(earlier, whole, table, calibration, route, split, solving)
+        for route, table in by_route.items()
     }
-    traits = trait_names(known, IP) if known else list(revisions[""].whole.traits)
+    traits = trait_names(calibration, IP) if calibration else list(revisions[""].whole.traits)
     tables, summary = validation_tables(revisions, traits, settings.seed)
-    notes = describe_prediction(known) if known else []
-    if undated := whole.selection.removed[f"keep {is_dated}"]:
-        notes.append(f"{undated:,} record(s) have no {column}, and are left out of both runs.")
+    if screened.notes:
+        tables[LISTING] = screened.listing
+    notes = describe_prediction(calibration) if calibration else []
+    undated = whole.selection.removed[f"keep {cut.is_dated}"]
+    if undated:
+        notes.append(f"{undated:,} record(s) have no {cut.column}, and are left out of both runs.")
     document = summary | {
         "from": from_,
         "animals": len(split.focal),
         "base_animals": len(split.base),
         "notes": [*notes, *screened.notes],
     }
-    if screened.notes:
-        tables[LISTING] = screened.listing
-    return saved(
-        Validation(document | provenance(reader, settings.seed), tables, {}, {}, reader.paths()),
-        out,
-    )
+    document |= provenance(reader, settings.seed)
+    return saved(Validation(document, tables, _inputs=reader.paths()), out)
 
 
 def _components(
@@ -140,22 +137,25 @@ def _components(
         source = Evaluation.load(source)
     if isinstance(source, Evaluation):
         if calibration is None:
-            raise InputError("The components of an evaluation need its --calibration.")
-        return earlier_components(
-            source, [r for r in (DP, IP) if r in source.routes], calibration, reader
-        )
+            raise InputError(f"The components of an evaluation need its {option('calibration')}.")
+        return earlier_components(source, list(source.routes), calibration, reader)
     table = read_components(reader, source, "components")
-    of_scores = any(entry.one[0] == "score1" for entry in read_entries(table))
-    return {"" if calibration is None else DP if of_scores else IP: table}
+    are_of_scores = any(entry.one[0] == "score1" for entry in read_entries(table))
+    if calibration is None:
+        return {"": table}
+    route = DP if are_of_scores else IP
+    return {route: table}
 
 
 def _screened_records(
     settings: EvaluateOptions,
-    reader: Reader,
+    builder: ModelBuilder,
     records: Source,
     spec: Specification,
     calibration: Calibration | None,
 ) -> Screened:
+    """The records may hold spectra, to which the calibration is then applied."""
+    reader = builder.reader
     names = reader.open(records, "records")[0].names
     if calibration and trait_names(calibration, IP)[0] not in names and "score1" not in names:
         applied = Application(settings, reader, records, calibration).whole()
@@ -169,27 +169,46 @@ def _screened_records(
         measures = measures_of_predictions(table)
         if not (calibration or calibration_of_traits(table, spec)):
             measures["ruined"] = False
-    edits = replace(settings.edits(), unmatched=~samples.has_record)
-    missing = settings.missing_codes()
-    return screen(samples.table, measures, edits, missing, settings.keep_ruined_spectra)
+    return builder.screen(samples.table, measures, samples.has_record)
 
 
-def _split(whole: Frame, partial: Frame, later: np.ndarray, cut: str) -> Split:
-    if any(own.paths != partial.random[name].paths for name, own in whole.random.items()):
+def _frames(
+    builder: ModelBuilder, spec: Specification, screened: Screened, cut: _Cut
+) -> tuple[Frame, Frame]:
+    """The frame of the earlier records, and that of all."""
+    edits = replace(screened.edits, keep=[*screened.edits.keep, cut.is_dated])
+    whole = builder.frame(spec, screened.table, edits)
+    if whole.genetic != "animal":
+        raise InputError("validate needs an animal(COLUMN) term in the model.")
+    left_out = np.ones(len(screened.table), bool)  # what the whole fit lacks, the earlier must too
+    left_out[whole.rows] = False
+    earlier_edits = replace(
+        edits,
+        keep=[*edits.keep, cut.is_earlier],
+        add_founders=not edits.require_pedigree,
+        unmatched=left_out,
+    )
+    earlier = builder.frame(spec, screened.table, earlier_edits, beside=whole)
+    return earlier, whole
+
+
+def _split(earlier: Frame, whole: Frame, cut: _Cut) -> Split:
+    if any(effects.paths != earlier.random[name].paths for name, effects in whole.random.items()):
         raise InputError("The earlier records span less of a curve. Give legendre() its limits.")
-    codes = whole.random["animal"].codes[0]
-    base = np.setdiff1d(partial.random["animal"].codes[0], [-1])
-    focal = np.setdiff1d(codes[later], np.append(codes[~later], -1))
-    if len(focal) < _FEWEST:
+    is_later = satisfied(cut.is_later, whole.variables)[whole.rows]
+    animal_of_record = whole.random["animal"].codes[0]
+    base = np.setdiff1d(earlier.random["animal"].codes[0], [-1])
+    focal = np.setdiff1d(animal_of_record[is_later], np.append(animal_of_record[~is_later], -1))
+    if len(focal) < _FEWEST_ANIMALS:
         raise InputError(
-            f"Only {len(focal)} animal(s) have all their records from {cut} on. Choose an earlier "
-            "value."
+            f"Only {len(focal)} animal(s) have all their records from {cut.text} on. Choose an "
+            "earlier value."
         )
     return Split(base, focal)
 
 
 def _revision(
-    partial: Frame,
+    earlier: Frame,
     whole: Frame,
     components: Table,
     calibration: Calibration | None,
@@ -197,22 +216,24 @@ def _revision(
     split: Split,
     settings: Settings,
 ) -> Revision:
-    models = [
-        route_model(frame, calibration, route) if calibration else build_model(frame)
-        for frame in (partial, whole)
-    ]
-    matrices = reuse.matrices_for(components, models[1])
-    by_term = dict(zip(models[1].blocks, matrices, strict=True))
-    fits = [_blup(model, by_term, settings) for model in models]
+    if calibration:
+        traits = trait_names(calibration, route)
+        earlier = earlier.with_traits(traits)
+        whole = whole.with_traits(traits)
+    earlier_model = build_model(earlier)
+    whole_model = build_model(whole)
+    matrices = matrices_by_term(components, whole_model)
+    earlier_fit = _blup(earlier_model, matrices, settings)
+    whole_fit = _blup(whole_model, matrices, settings)
     if calibration and route == DP:
         combination = calibration.pls.y_loadings[None]
     else:
-        combination = np.eye(len(fits[0].traits))
-    return Revision(fits[0], fits[1], combination, split, settings.backend)
+        combination = np.eye(len(whole_fit.traits))
+    return Revision(earlier_fit, whole_fit, combination, split, settings.backend)
 
 
 def _blup(model: Model, matrices: Matrices, settings: Settings) -> Estimates:
     estimates = solver.blup(model, [matrices[term] for term in model.blocks], settings)
     if estimates.outcome.status == "not_converged":
-        raise InputError("BLUP did not converge. Use --engine exact.")
+        raise InputError(f"BLUP did not converge. Use {option('engine', 'exact')}.")
     return estimates

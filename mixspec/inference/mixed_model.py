@@ -1,4 +1,4 @@
-"""`fit` and `blup`."""
+"""The jobs `fit` and `blup`: from records and a formula to a `Fit`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,15 +19,16 @@ from mixspec.inference.curves import Curve, plan_curve
 from mixspec.inference.estimates import Estimates
 from mixspec.inference.fit import Fit
 from mixspec.inference.fit_assembly import make_fit
+from mixspec.inference.model_builder import ModelBuilder
 from mixspec.inference.options import ModelOptions
-from mixspec.inference.ruined_spectra import LISTING, measures_of_predictions, screen
+from mixspec.inference.ruined_spectra import LISTING, measures_of_predictions
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Reader, Source
 from mixspec.io.store.result import Result
 from mixspec.io.table import Table
-from mixspec.model.build import Model, borrowed_columns, build_frame, build_model
+from mixspec.model.build import Model, borrowed_columns, build_model
 from mixspec.model.specification import Specification
-from mixspec.model.structure import make_structure
+from mixspec.model.structure import Structure, make_structure
 from mixspec.reml.journal import discard
 from mixspec.vocabulary import FINGERPRINT_COLUMN, listed
 
@@ -40,11 +41,12 @@ class FitOptions(ModelOptions):
     keep_ruined_spectra: bool = False
 
 
-class _Source(NamedTuple):
-    """What a fit reports of predicted traits: their calibration, and any ruined spectra."""
+class RecordsModel(NamedTuple):
+    """A model, with what its fit reports of any traits that were predicted from spectra."""
 
-    calibration: dict[str, str]
-    notes: list[str]
+    model: Model
+    fingerprint: str | None  # of their calibration
+    notes: list[str]  # on ruined spectra
     listings: dict[str, pd.DataFrame]
 
 
@@ -59,35 +61,38 @@ def fit(
     out: PathLike | None = None,
     settings: FitOptions,
 ) -> Fit:
-    """Estimate variance components by REML, and predict breeding values with them.
-
-    `model` is a formula such as `milk + fat ~ C(parity) + animal(cow) + pe(cow) + (1 | herd)`, or
-    a list with each trait's own. `structure` maps terms to "diagonal" or "rank 2". `hold` and
-    `start` are tables like components.csv. The further options are those of `mixspec fit`.
-    """
-    reader, solving = settings.reader(), settings.solver(out, estimating=True)
+    """Estimate variance components by REML, and predict breeding values with them."""
+    reader = settings.reader()
+    solving = settings.solver(out, estimating=True)
     Fit.check_destination(out)
     held = None if hold is None else read_components(reader, hold, "held elements")
-    first = None if start is None else read_components(reader, start, "starting values")
-    built, source = _read_model(reader, records, pedigree, model, settings, held)
+    starting = None if start is None else read_components(reader, start, "starting values")
+    source = read_model(reader, records, pedigree, model, settings, held)
     if held:
-        check_same_calibration(held, source.calibration.get(FINGERPRINT_COLUMN))
-        reuse.require_converged(held)
-        reuse.require_same_meaning(held, built)
-    if first:
-        first = reuse.usable_as_start(first, built)
-    labels = list(built.blocks.values()), built.traits
-    restrictions = make_structure(
-        built,
-        listed(structure),
-        partial_matrices(held, *labels) if held else (),
-        partial_matrices(first, *labels, strict=False) if first else (),
-    )
-    curve = _curve(built, settings)
-    estimates, notes = solver.reml(built, solving, structure=restrictions)
+        check_same_calibration(held, source.fingerprint)
+    restrictions = _restrictions(source.model, listed(structure), held, starting)
+    curve = _curve(source.model, settings)
+    estimates, notes = solver.reml(source.model, solving, structure=restrictions)
     result = saved(_reported(estimates, notes, source, curve, reader, settings), out)
     discard(solving.checkpoint)
     return result
+
+
+def _restrictions(
+    model: Model, rules: list[str], held: Table | None, starting: Table | None
+) -> Structure:
+    blocks = list(model.blocks.values())
+    held_matrices: list[np.ndarray] = []
+    if held:
+        reuse.require_converged(held)
+        reuse.require_same_meaning(held, model)
+        held_matrices = partial_matrices(held, blocks, model.traits)
+    starting_matrices: list[np.ndarray] = []
+    if starting:
+        starting = reuse.usable_as_start(starting, model)
+    if starting:
+        starting_matrices = partial_matrices(starting, blocks, model.traits, strict=False)
+    return make_structure(model, rules, held_matrices, starting_matrices)
 
 
 def blup(
@@ -100,22 +105,18 @@ def blup(
     out: PathLike | None = None,
     settings: FitOptions,
 ) -> Fit:
-    """Predict breeding values from given components, which may be singular.
-
-    `components` is a table like components.csv, an earlier fit, or its folder. A fit's
-    components bring their curve limits, weights and residual classes. `other_records` allows
-    new records without that fit's own. The further options are those of `fit`.
-    """
-    reader, solving = settings.reader(), settings.solver(out, estimating=False)
+    """Predict breeding values from given components, which may be singular."""
+    reader = settings.reader()
+    solving = settings.solver(out, estimating=False)
     Fit.check_destination(out)
-    given = read_components(reader, components, "components")
-    built, source = _read_model(reader, records, pedigree, model, settings, given)
-    check_same_calibration(given, source.calibration.get(FINGERPRINT_COLUMN))
-    matrices = reuse.matrices_for(given, built)
+    table = read_components(reader, components, "components")
+    source = read_model(reader, records, pedigree, model, settings, table)
+    check_same_calibration(table, source.fingerprint)
+    matrices = reuse.matrices_for(table, source.model)
     fitted = None if other_records else fitted_beside(components)
-    notes = _check_history(built, given, fitted)
-    curve = _curve(built, settings)
-    estimates = solver.blup(built, matrices, solving)
+    notes = _check_history(source.model, table, fitted)
+    curve = _curve(source.model, settings)
+    estimates = solver.blup(source.model, matrices, solving)
     return saved(_reported(estimates, notes, source, curve, reader, settings), out)
 
 
@@ -132,8 +133,9 @@ def _check_history(model: Model, components: Table, fitted: pd.DataFrame | None)
     if fitted is None:
         return []
     values = np.full(len(frame.variables.table), np.nan)
-    if not frame.spec.traits[0].arguments:  # a logarithm may not exist for the rows left out
-        values = frame.variables.covariate(frame.spec.traits[0], np.arange(len(values)), True)
+    first_trait = frame.spec.traits[0]
+    if not first_trait.arguments:  # a logarithm may not exist for the rows left out
+        values = frame.variables.covariate(first_trait, np.arange(len(values)), is_trait=True)
     values[frame.rows] = model.y[:, 0]
     turnover = history.turnover(fitted[fitted["trait"] == model.traits[0]], frame, values)
     if not (turnover and turnover.absent):
@@ -146,15 +148,18 @@ def _check_history(model: Model, components: Table, fitted: pd.DataFrame | None)
 def _reported(
     estimates: Estimates,
     notes: list[str],
-    source: _Source,
+    source: RecordsModel,
     curve: Curve | None,
     reader: Reader,
     settings: FitOptions,
 ) -> Fit:
+    origin = provenance(reader, settings.seed)
+    if source.fingerprint:
+        origin |= {FINGERPRINT_COLUMN: source.fingerprint}
     return make_fit(
         estimates,
         [*notes, *source.notes],
-        provenance(reader, settings.seed) | source.calibration,
+        origin,
         reader.paths(),
         curve=curve,
         every_test=settings.wald,
@@ -163,38 +168,48 @@ def _reported(
 
 
 def _curve(model: Model, settings: FitOptions) -> Curve | None:
-    return plan_curve(
-        model.frame, listed(settings.at, split=True), listed(settings.sum_over, split=True)
-    )
+    at = listed(settings.at, split=True)
+    sum_over = listed(settings.sum_over, split=True)
+    return plan_curve(model.frame, at, sum_over)
 
 
-def _read_model(
+def read_model(
     reader: Reader,
     records: Source,
     pedigree: Source | None,
     model: str | Sequence[str],
     settings: FitOptions,
     components: Table | None = None,
-) -> tuple[Model, _Source]:
-    spec, table = settings.specification(model), reader.read(records, "records")
+) -> RecordsModel:
+    """Read records, and build the model on them. Any `components` complete its specification."""
+    spec = settings.specification(model)
+    table = reader.read(records, "records")
     if components:
         spec = reuse.completed(spec, components)
-    for variable in *spec.traits, *spec.predictors():
-        for name in set(variable.columns()).difference(borrowed_columns(spec, table)):
-            table[name]  # a slip in the formula shows before a large pedigree is read
-    related = settings.read_pedigree(reader, pedigree), settings.read_matrices(reader)
+    _require_columns(spec, table)
+    builder = ModelBuilder(settings, reader, pedigree, settings.keep_ruined_spectra)
     edits = settings.edits()
-    missing = settings.missing_codes()
-    source = _Source({}, [], {})
-    if fingerprint := calibration_of_traits(table, spec):
-        measures = measures_of_predictions(table)
-        screened = screen(table, measures, edits, missing, settings.keep_ruined_spectra)
-        table, edits = screened.table, screened.edits
-        listings = {LISTING: screened.listing}
-        source = _Source({FINGERPRINT_COLUMN: fingerprint}, screened.notes, listings)
-    frame = build_frame(spec, table, *related, edits, missing)
+    notes = []
+    listings = {}
+    fingerprint = calibration_of_traits(table, spec)
+    if fingerprint:
+        screened = builder.screen(table, measures_of_predictions(table))
+        table = screened.table
+        edits = screened.edits
+        notes = screened.notes
+        listings[LISTING] = screened.listing
+    frame = builder.frame(spec, table, edits)
     reader.require_options_used()
-    return build_model(frame), source
+    return RecordsModel(build_model(frame), fingerprint, notes, listings)
+
+
+def _require_columns(spec: Specification, table: Table) -> None:
+    """Show a slip in the formula before a large pedigree is read."""
+    from_pedigree = borrowed_columns(spec, table)
+    for variable in [*spec.traits, *spec.predictors()]:
+        for name in variable.columns():
+            if name not in from_pedigree:
+                table[name]  # the look-up raises the error
 
 
 def calibration_of_traits(table: Table, spec: Specification) -> str | None:

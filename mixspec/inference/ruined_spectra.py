@@ -15,6 +15,7 @@ from mixspec.io.table import Column, Table
 from mixspec.model.conditions import satisfied
 from mixspec.model.edits import Edits
 from mixspec.model.variables import Variables
+from mixspec.naming import option
 from mixspec.spectra.ruined import MOST_GLOBAL_H, MOST_RUINED, measure_spectra
 
 LISTING = "ruined_spectra.csv"
@@ -64,6 +65,7 @@ def screen(
             wanted &= satisfied(condition, variables)
     rows = np.flatnonzero(ruined & wanted)
     listing = _listing(table, measures, rows)
+    keeping = option("keep_ruined_spectra", True)
     if not len(rows):
         return Screened(table, edits, listing, [])
 
@@ -75,12 +77,12 @@ def screen(
     if len(rows) > max(MOST_RUINED * wanted.sum(), _ALWAYS_FEW):
         raise InputError(
             f"{finding}, the first in {table.positions.describe(rows[0])}. So many point to "
-            "another instrument or scale. Standardise them (`mixspec standardise`), leave them "
-            "out with --keep, or use them as they are with --keep-ruined-spectra."
+            "another instrument or scale. Standardise them (`standardise`), leave them "
+            f"out with {option('keep')}, or use them as they are with {keeping}."
         )
     flag = Column(_FLAG, pa.array(ruined.astype(np.int8)), table.positions)
     edits = replace(edits, keep=[*edits.keep, f"{_FLAG} == 0"])
-    note = f"{finding}, and were left out. {LISTING} lists them; --keep-ruined-spectra keeps them."
+    note = f"{finding}, and were left out. {LISTING} lists them; {keeping} keeps them."
     return Screened(table.with_columns([flag]), edits, listing, [note])
 
 

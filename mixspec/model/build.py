@@ -1,8 +1,8 @@
 """A specification, records and relationships, turned into a design with its labels."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,6 +54,14 @@ class Frame:
         """The term whose solutions give the breeding values."""
         named = (name for name in ("animal", "sire") if name in self.random)
         return next((name for name in named if self.random[name].kind == name), None)
+
+    def with_traits(self, names: Sequence[str]) -> "Frame":
+        """The same records and terms, for other columns of the table as traits."""
+        return replace(self, spec=self.spec.with_traits(names))
+
+    def with_values(self, trait: str, values: np.ndarray) -> "Frame":
+        """With a trait's column added or replaced. There is a value for each row of the table."""
+        return replace(self, variables=self.variables.with_trait(trait, values))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,14 @@ from mixspec.io.store.result import Result, show
 from mixspec.io.table import Table
 from mixspec.routes.dp_and_ip import DP, IP, trait_names
 
-Row = tuple[str, str, float, float]
-COLUMNS = ["route", "statistic", "estimate", "se"]
+
+class Row(NamedTuple):
+    """One statistic of one route: a row of comparison.csv."""
+
+    route: str
+    statistic: str
+    estimate: float
+    se: float = np.nan
 
 
 class Evaluation(Result):
@@ -65,84 +72,94 @@ class Evaluation(Result):
         )
 
 
-def _correlation(one: np.ndarray, other: np.ndarray) -> float:
-    varies = len(one) > 2 and np.ptp(one) > 0 and np.ptp(other) > 0
-    return float(np.corrcoef(one, other)[0, 1]) if varies else np.nan
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    varies = len(first) > 2 and np.ptp(first) > 0 and np.ptp(second) > 0
+    return float(np.corrcoef(first, second)[0, 1]) if varies else np.nan
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
     return np.asarray(pd.Series(values).rank())
 
 
-def _top_overlap(one: np.ndarray, other: np.ndarray, count: int) -> float:
-    if not (np.ptp(one) and np.ptp(other)):
+def _top_overlap(first: np.ndarray, second: np.ndarray, count: int) -> float:
+    if not (count and np.ptp(first) and np.ptp(second)):
         return np.nan
-    first, second = (np.argsort(-values, kind="stable")[:count] for values in (one, other))
-    return len(np.intersect1d(first, second)) / count
+    first_top = np.argsort(-first, kind="stable")[:count]
+    second_top = np.argsort(-second, kind="stable")[:count]
+    return len(np.intersect1d(first_top, second_top)) / count
 
 
 def parameter_rows(route: str, fit: Fit, recorded: np.ndarray) -> Iterator[Row]:
-    tables = [fit.components.assign(parameter="variance"), fit.parameters]
-    for row in pd.concat(tables).replace({np.nan: None}).to_dict("records"):
-        effects = [row["effect1"] or "direct", row["effect2"] or "direct"]
-        kind = (
-            "covariance"
-            if row["parameter"] == "variance" and len(set(effects)) > 1
-            else row["parameter"]
-        )
-        words = [kind, *[row["term"]] * (kind not in ("heritability", "repeatability"))]
-        words += [*(dict.fromkeys(effects) if set(effects) != {"direct"} else ()), row["class"]]
-        estimate, error = (np.nan if row[c] is None else row[c] for c in ("estimate", "se"))
-        yield route, "_".join(filter(None, words)), estimate, error
+    """A fit's components, ratios and mean reliabilities."""
+    parameters = pd.concat([fit.components.assign(parameter="variance"), fit.parameters])
+    for row in parameters.fillna({"class": ""}).to_dict("records"):
+        yield Row(route, _statistic_name(row), row["estimate"], row["se"])
     if "heritability_sum" in fit.tables:
         for row in fit.heritability_sum.fillna({"class": ""}).to_dict("records"):
-            yield route, f"heritability_sum_{row['class']}".rstrip("_"), row["estimate"], row["se"]
+            name = f"heritability_sum_{row['class']}".rstrip("_")
+            yield Row(route, name, row["estimate"], row["se"])
     yield from _reliability_rows(route, fit.main_ebv, recorded)
+
+
+def _statistic_name(row: Mapping[Any, Any]) -> str:
+    """Such as heritability, variance_pe or covariance_animal_direct_maternal."""
+    first = "direct" if pd.isna(row["effect1"]) else row["effect1"]
+    second = "direct" if pd.isna(row["effect2"]) else row["effect2"]
+    parameter = row["parameter"]
+    if parameter == "variance" and first != second:
+        parameter = "covariance"
+    words = [parameter]
+    if parameter not in ("heritability", "repeatability"):
+        words.append(row["term"])
+    if first != second:
+        words += [first, second]
+    elif first != "direct":
+        words.append(first)
+    words.append(row["class"])
+    return "_".join(word for word in words if pd.notna(word) and word)
 
 
 def _reliability_rows(route: str, ebv: pd.DataFrame, recorded: np.ndarray) -> Iterator[Row]:
     reliability = ebv["reliability"].to_numpy()
-    yield route, "mean_reliability", reliability.mean(), np.nan
-    yield route, "mean_reliability_recorded", reliability[recorded].mean(), np.nan
+    yield Row(route, "mean_reliability", reliability.mean())
+    yield Row(route, "mean_reliability_recorded", reliability[recorded].mean())
 
 
 def agreement_rows(ebvs: Mapping[str, np.ndarray], top: int) -> Iterator[Row]:
     """Spearman's correlation, and the share that two routes' `top` highest EBVs have in common."""
     ranks = {route: _ranks(values) for route, values in ebvs.items()}
-    for other, route in itertools.permutations(ebvs, 2):
-        yield (
-            route,
-            f"rank_correlation_with_{other}",
-            _correlation(ranks[route], ranks[other]),
-            np.nan,
-        )
-    for other, route in itertools.permutations(ebvs, 2):
-        yield (
-            route,
-            f"top_overlap_with_{other}",
-            _top_overlap(ebvs[route], ebvs[other], top),
-            np.nan,
-        )
+    pairs = list(itertools.permutations(ebvs, 2))
+    for rival, route in pairs:
+        correlation = _correlation(ranks[route], ranks[rival])
+        yield Row(route, f"rank_correlation_with_{rival}", correlation)
+    for rival, route in pairs:
+        overlap = _top_overlap(ebvs[route], ebvs[rival], top)
+        yield Row(route, f"top_overlap_with_{rival}", overlap)
 
 
 def accuracy_rows(
-    ebvs: Mapping[str, np.ndarray], true: np.ndarray, recorded: np.ndarray
+    ebvs: Mapping[str, np.ndarray], true_bv: np.ndarray, recorded: np.ndarray
 ) -> Iterator[Row]:
-    """`true` is NaN for animals whose true breeding value is not given."""
-    groups = {"accuracy": np.True_, "accuracy_recorded": recorded, "accuracy_unrecorded": ~recorded}
-    for (statistic, group), (route, values) in itertools.product(groups.items(), ebvs.items()):
-        chosen = group & ~np.isnan(true)
-        yield route, statistic, _correlation(values[chosen], true[chosen]), np.nan
+    """`true_bv` is NaN for animals whose true breeding value is not given."""
+    is_known = ~np.isnan(true_bv)
+    groups = {
+        "accuracy": is_known,
+        "accuracy_recorded": is_known & recorded,
+        "accuracy_unrecorded": is_known & ~recorded,
+    }
+    for statistic, chosen in groups.items():
+        for route, values in ebvs.items():
+            yield Row(route, statistic, _correlation(values[chosen], true_bv[chosen]))
 
 
 def measured_rows(
-    route: str, fit: Fit, true: np.ndarray | None, recorded: np.ndarray
+    route: str, fit: Fit, true_bv: np.ndarray | None, recorded: np.ndarray
 ) -> Iterator[Row]:
-    """Of the first trait of a fit of several."""
-    own = fit.ebv[:: len(fit.traits)]
-    yield from _reliability_rows(route, own, recorded)
-    if true is not None:
-        yield from accuracy_rows({route: own["ebv"].to_numpy()}, true, recorded)
+    """The reliabilities and accuracies of the first trait of a fit of several."""
+    first_trait = fit.ebv[:: len(fit.traits)]
+    yield from _reliability_rows(route, first_trait, recorded)
+    if true_bv is not None:
+        yield from accuracy_rows({route: first_trait["ebv"].to_numpy()}, true_bv, recorded)
 
 
 def reference_rows(routes: Mapping[str, Estimates], reference: np.ndarray) -> Iterator[Row]:
@@ -151,45 +168,38 @@ def reference_rows(routes: Mapping[str, Estimates], reference: np.ndarray) -> It
     fitted = {
         route: (estimates.y - estimates.residuals)[:, 0] for route, estimates in routes.items()
     }
-    fitted["pls"] = next(iter(routes.values())).y[:, 0]
+    any_route = next(iter(routes.values()))
+    fitted["pls"] = any_route.y[:, 0]
     for route, values in fitted.items():
-        yield route, "r2_reference", agreement(reference[known], values[known])["r2"], np.nan
-    yield "pls", "reference_samples", float(known.sum()), np.nan
+        yield Row(route, "r2_reference", agreement(reference[known], values[known])["r2"])
+    yield Row("pls", "reference_samples", float(known.sum()))
 
 
-def share_of_prediction(calibration: Calibration, samples: Table) -> list[Row]:
+def share_of_prediction(calibration: Calibration, samples: Table) -> float | None:
     """How much of the prediction's variance principal component scores keep, if DP uses them."""
     if not (calibration.predictor.components or calibration.method == "pcr"):
-        return []
+        return None
     scores = np.column_stack([numbers(samples[name]) for name in trait_names(calibration, DP)])
     predicted = numbers(samples[trait_names(calibration, IP)[0]])
-    return [
-        (
-            DP,
-            "share_of_prediction",
-            _correlation(scores @ calibration.pls.y_loadings, predicted) ** 2,
-            np.nan,
-        )
-    ]
+    return _correlation(scores @ calibration.pls.y_loadings, predicted) ** 2
 
 
 def changes_since(route: str, earlier: Fit, now: Fit, top: int) -> tuple[pd.DataFrame, list[Row]]:
     """What moved: a row for each animal of today's pedigree, and a summary."""
     columns = ["id", "ebv", "reliability"]
     table = now.main_ebv[columns].merge(
-        earlier.main_ebv[columns], "left", "id", suffixes=("", "_earlier")
+        earlier.main_ebv[columns], how="left", on="id", suffixes=("", "_earlier")
     )
     table["change"] = table["ebv"] - table["ebv_earlier"]
     table.insert(0, "route", route)
-    both = table.dropna(subset="change")
-    new, old = both["ebv"].to_numpy(), both["ebv_earlier"].to_numpy()
+    in_both = table.dropna(subset="change")
+    new = in_both["ebv"].to_numpy()
+    old = in_both["ebv_earlier"].to_numpy()
     summary = {
-        "new_animals": float(len(table) - len(both)),
-        "mean_change": both["change"].mean(),
-        "largest_change": both["change"].abs().max(),
+        "new_animals": float(len(table) - len(in_both)),
+        "mean_change": in_both["change"].mean(),
+        "largest_change": in_both["change"].abs().max(),
         "rank_correlation_with_earlier": _correlation(_ranks(new), _ranks(old)),
-        "top_overlap_with_earlier": _top_overlap(new, old, min(top, len(both)))
-        if len(both)
-        else np.nan,
+        "top_overlap_with_earlier": _top_overlap(new, old, min(top, len(in_both))),
     }
-    return table, [(route, statistic, value, np.nan) for statistic, value in summary.items()]
+    return table, [Row(route, statistic, value) for statistic, value in summary.items()]

@@ -11,11 +11,15 @@ from mixspec.errors import InputError, examples
 from mixspec.inference.estimates import Estimates
 from mixspec.inference.solver import blup, reml
 from mixspec.model.build import Frame, Model, build_model
+from mixspec.naming import option
 from mixspec.reml.solve import Settings
 
 log = logging.getLogger(__name__)
 
-DP, IP, IP_WITH_DP = ROUTES = "dp", "ip", "ip-dp-components"
+DP = "dp"  # fit the factor scores, and combine their EBVs
+IP = "ip"  # fit the predicted trait
+IP_WITH_DP = "ip-dp-components"  # BLUP of the predicted trait, with the components that DP implies
+ROUTES = (DP, IP, IP_WITH_DP)
 Matrices = Mapping[str, np.ndarray]  # by term
 
 
@@ -35,7 +39,9 @@ class Routes:
             route: _no_better_than(estimates, main.predicted[route])
             for route, estimates in self.predicted.items()
         }
-        scores = self.scores and main.scores and _no_better_than(self.scores, main.scores)
+        scores = None
+        if self.scores and main.scores:
+            scores = _no_better_than(self.scores, main.scores)
         return Routes(predicted, scores)
 
 
@@ -48,12 +54,9 @@ def _no_better_than(estimates: Estimates, source: Estimates) -> Estimates:
 
 def trait_names(calibration: Calibration, route: str) -> list[str]:
     """The traits that a route fits."""
-    scores = [f"score{k + 1}" for k in range(calibration.factors)]
-    return (
-        scores
-        if route == DP
-        else [f"{calibration.response.fitted_name(calibration.trait)}_predicted"]
-    )
+    if route == DP:
+        return [f"score{k + 1}" for k in range(calibration.factors)]
+    return [f"{calibration.response.fitted_name(calibration.trait)}_predicted"]
 
 
 def one_trait(calibration: Calibration, trait: str | None) -> Calibration:
@@ -64,7 +67,8 @@ def one_trait(calibration: Calibration, trait: str | None) -> Calibration:
         )
     if trait is None and len(response.traits) > 1:
         raise InputError(
-            f"The calibration predicts {examples(response.traits)}. Choose one with --trait."
+            f"The calibration predicts {examples(response.traits)}. Choose one with "
+            f"{option('trait')}."
         )
     return calibration.for_trait(trait or calibration.trait)
 
@@ -72,19 +76,22 @@ def one_trait(calibration: Calibration, trait: str | None) -> Calibration:
 def _why_no_dp(calibration: Calibration) -> str:
     return (
         f"There is no DP, because a {calibration.method} calibration has no factor scores. "
-        "Calibrating with --pc-scores K gives it principal component scores."
+        f"Calibrating with {option('pc_scores')} gives it principal component scores."
     )
 
 
 def possible_routes(calibration: Calibration, route: str | None) -> list[str]:
     if route == DP and not calibration.factors:
         raise InputError(_why_no_dp(calibration))
-    return [route] if route else list(ROUTES) if calibration.factors else [IP]
+    if route:
+        return [route]
+    return list(ROUTES) if calibration.factors else [IP]
 
 
 def describe_prediction(calibration: Calibration) -> list[str]:
     """What the results of all routes are about, and on which scale."""
-    trait, covariates = calibration.trait, calibration.predictor.covariates
+    trait = calibration.trait
+    covariates = [covariate.column for covariate in calibration.predictor.covariates]
     notes = [
         f"These describe {trait} as predicted from spectra, not as measured. "
         f"The calibration's validated R² is {calibration.validated_r2:.3f}."
@@ -96,15 +103,17 @@ def describe_prediction(calibration: Calibration) -> list[str]:
         )
     if covariates:
         notes.append(
-            f"The prediction, and any scores, include {', '.join(c.column for c in covariates)}. "
+            f"The prediction, and any scores, include {', '.join(covariates)}. "
             "Results are on the scale of that whole prediction, so they take in the genetics of "
             "these too."
         )
-    return notes + [_why_no_dp(calibration)] * (not calibration.factors)
+    if not calibration.factors:
+        notes.append(_why_no_dp(calibration))
+    return notes
 
 
 def route_model(frame: Frame, calibration: Calibration, route: str) -> Model:
-    return build_model(replace(frame, spec=frame.spec.with_traits(trait_names(calibration, route))))
+    return build_model(frame.with_traits(trait_names(calibration, route)))
 
 
 def run_routes(
@@ -112,43 +121,55 @@ def run_routes(
     calibration: Calibration,
     settings: Settings,
     routes: Collection[str],
-    given: Mapping[str, Matrices] | None = None,
+    known: Mapping[str, Matrices] | None = None,
 ) -> Routes:
-    """By REML or, with the `given` components of DP's scores and of IP, by BLUP alone."""
+    """By REML or, with the `known` components of DP's scores and of IP, by BLUP alone."""
     if not frame.fixed.has_constant:
         raise InputError(
             "Predicted traits need an intercept or a class effect. Remove '0 +' from the model."
         )
-
-    def solve(route: str, matrices: Matrices | None, errors: Matrices | None = None) -> Estimates:
-        names = trait_names(calibration, route)
-        log.info("Route %s: %s of %s.", route, "BLUP" if matrices else "REML", ", ".join(names))
-        model = route_model(frame, calibration, route)
-        # One trait has nothing to gain from an anchor.
-        single = len(names) == 1 and settings.engine == "anchored"
-        own = replace(settings, engine="auto") if single else settings
-        if matrices:
-            if unknown := [
-                name
-                for name, block in model.blocks.items()
-                if len(matrices.get(name, ())) != len(block.effects)
-            ]:
-                raise InputError(
-                    f"The validation model's {examples(unknown)} has no such component in the main "
-                    "model. Remove it."
-                )
-            in_order = [errors[name] for name in model.blocks] if errors else None
-            return blup(model, [matrices[name] for name in model.blocks], own, in_order)
-        return reml(model, own, route)[0]
-
-    predicted, scores = {}, None
+    known = known or {}
+    predicted = {}
+    scores = None
     if DP in routes:
-        scores, pls = solve(DP, given[DP] if given else None), calibration.pls
-        predicted[DP] = scores.combined(trait_names(calibration, IP)[0], pls.y_loadings, pls.y_mean)
+        scores = _solve(frame, calibration, DP, settings, known.get(DP))
+        trait = trait_names(calibration, IP)[0]
+        predicted[DP] = scores.combined(trait, calibration.pls.y_loadings, calibration.pls.y_mean)
     if IP in routes:
-        predicted[IP] = solve(IP, given[IP] if given else None)
+        predicted[IP] = _solve(frame, calibration, IP, settings, known.get(IP))
     if IP_WITH_DP in routes:
-        errors = None if given else predicted[DP].errors
-        borrowing = solve(IP_WITH_DP, predicted[DP].matrices, errors)
-        predicted[IP_WITH_DP] = _no_better_than(borrowing, predicted[DP])
+        direct = predicted[DP]
+        errors = None if known else direct.errors
+        borrowing = _solve(frame, calibration, IP_WITH_DP, settings, direct.matrices, errors)
+        predicted[IP_WITH_DP] = _no_better_than(borrowing, direct)
     return Routes(predicted, scores)
+
+
+def _solve(
+    frame: Frame,
+    calibration: Calibration,
+    route: str,
+    settings: Settings,
+    matrices: Matrices | None,
+    errors: Matrices | None = None,
+) -> Estimates:
+    """One route: by BLUP with these matrices and their sampling errors, or without them by REML."""
+    traits = trait_names(calibration, route)
+    log.info("Route %s: %s of %s.", route, "BLUP" if matrices else "REML", ", ".join(traits))
+    model = route_model(frame, calibration, route)
+    if len(traits) == 1 and settings.engine == "anchored":  # one trait gains nothing by an anchor
+        settings = replace(settings, engine="auto")
+    if not matrices:
+        return reml(model, settings, route)[0]
+    unknown = [
+        name
+        for name, block in model.blocks.items()
+        if len(matrices.get(name, ())) != len(block.effects)
+    ]
+    if unknown:
+        raise InputError(
+            f"The validation model's {examples(unknown)} has no such component in the main "
+            "model. Remove it."
+        )
+    ordered_errors = [errors[name] for name in model.blocks] if errors else None
+    return blup(model, [matrices[name] for name in model.blocks], settings, ordered_errors)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from mixspec.inference.variances import Record, correlation, weighted
 from mixspec.model.build import Frame, build_model
 from mixspec.model.specification import RESIDUAL
 from mixspec.model.structure import Structure
+from mixspec.naming import option
 from mixspec.reml.solve import Settings
 from mixspec.routes.comparison import Row
 from mixspec.routes.dp_and_ip import DP, trait_names
@@ -28,72 +28,79 @@ def run_joint(
     frame: Frame, calibration: Calibration, reference: np.ndarray, settings: Settings
 ) -> tuple[Estimates, list[str]]:
     """`reference` has a value for each record used, or NaN. Each cow's first one counts."""
-    own, name = frame.random.get("animal"), calibration.response.fitted_name(calibration.trait)
-    if own is None or frame.classes or any(len(term.paths) > 1 for term in frame.random.values()):
+    animals = frame.random.get("animal")
+    has_further_paths = any(len(term.paths) > 1 for term in frame.random.values())
+    if animals is None or frame.classes or has_further_paths:
         raise InputError(
-            "--joint needs an animal model without maternal effects, curves or residual classes."
+            f"{option('joint', True)} needs an animal model without maternal effects, curves or "
+            "residual classes."
         )
     measured = np.flatnonzero(~np.isnan(reference))
-    first = measured[np.unique(own.codes[0][measured], return_index=True)[1]]
-    if len(first) < _FEWEST_COWS:
+    _, first_of_cow = np.unique(animals.codes[0][measured], return_index=True)
+    used = measured[first_of_cow]
+    if len(used) < _FEWEST_COWS:
         raise InputError(
-            f"--joint needs {calibration.trait} for at least {_FEWEST_COWS} cows, in samples that "
-            "the "
-            f"calibration was not trained on, and has {len(first)}. Give more with --reference."
+            f"{option('joint', True)} needs {calibration.trait} for at least {_FEWEST_COWS} cows, "
+            f"in samples that the calibration was not trained on, and has {len(used)}. Give more "
+            f"with {option('reference')}."
         )
+    trait = calibration.response.fitted_name(calibration.trait)
     values = np.full(len(frame.variables.table), np.nan)
-    values[frame.rows[first]] = reference[first]
-    spec = frame.spec.with_traits([name, *trait_names(calibration, DP)])
-    model = build_model(
-        replace(frame, spec=spec, variables=frame.variables.with_trait(name, values))
-    )
+    values[frame.rows[used]] = reference[used]
+    traits = [trait, *trait_names(calibration, DP)]
+    model = build_model(frame.with_values(trait, values).with_traits(traits))
+
     # With one record a cow, her permanent and residual variances are known only as a sum.
-    lasting = [
-        k
-        for k, (term, other) in enumerate(frame.random.items())
-        if term != "animal" and other.paths[0].term.variables == own.paths[0].term.variables
+    id_columns = animals.paths[0].term.variables
+    permanent_variances = [
+        (k, 0, 0)
+        for k, (name, effects) in enumerate(frame.random.items())
+        if name != "animal" and effects.paths[0].term.variables == id_columns
     ]
-    log.info("Route %s: REML of %s, on %s cows, with the scores.", JOINT, name, f"{len(first):,}")
-    estimates, notes = reml(model, settings, JOINT, Structure(loose=[(k, 0, 0) for k in lasting]))
+    log.info("Route %s: REML of %s, on %s cows, with the scores.", JOINT, trait, f"{len(used):,}")
+    estimates, notes = reml(model, settings, JOINT, Structure(loose=permanent_variances))
     notes.append(
-        f"{name} is the measured trait, from one sample each of {len(first):,} cows; "
-        f"{len(measured) - len(first):,} later ones were left out."
+        f"{trait} is the measured trait, from one sample each of {len(used):,} cows; "
+        f"{len(measured) - len(used):,} later ones were left out."
     )
-    if lasting:
+    if permanent_variances:
         estimates.uninformed[RESIDUAL][0, 0] = True
-        notes.append(f"The permanent and residual variances of {name} are known only as a sum.")
+        notes.append(f"The permanent and residual variances of {trait} are known only as a sum.")
     return estimates, notes
 
 
 def joint_rows(estimates: Estimates, calibration: Calibration) -> Iterator[Row]:
-    """Of the measured trait; and how well its cows connect to the other recorded ones."""
-    yield JOINT, "heritability", *Record(estimates).share([("animal", "")], 0)
-    trait, prediction = np.eye(len(estimates.traits))[0], np.append(0, calibration.pls.y_loadings)
-    pairs = (trait, trait), (prediction, prediction), (trait, prediction)
-    one, other, shared = (weighted(estimates, "animal", np.outer(*pair)) for pair in pairs)
-    yield (
-        JOINT,
-        "genetic_correlation_with_prediction",
-        *correlation(one, other, shared, estimates.outcome.status == "boundary"),
-    )
+    """The genetic parameters of the measured trait, and how well its cows connect to the rest."""
+    heritability, error = Record(estimates).share([("animal", "")], 0)
+    yield Row(JOINT, "heritability", heritability, error)
 
+    # These weights make the measured and the predicted trait from the fitted ones.
+    measured = np.eye(len(estimates.traits))[0]
+    predicted = np.append(0, calibration.pls.y_loadings)
+    measured_variance = weighted(estimates, "animal", np.outer(measured, measured))
+    predicted_variance = weighted(estimates, "animal", np.outer(predicted, predicted))
+    covariance = weighted(estimates, "animal", np.outer(measured, predicted))
+    on_boundary = estimates.outcome.status == "boundary"
+    estimate, error = correlation(measured_variance, predicted_variance, covariance, on_boundary)
+    yield Row(JOINT, "genetic_correlation_with_prediction", estimate, error)
+    yield from _connection_rows(estimates)
+
+
+def _connection_rows(estimates: Estimates) -> Iterator[Row]:
     frame = estimates.model.frame
     animals = frame.random["animal"]
-    cows = np.unique(animals.codes[0][~np.isnan(estimates.y[:, 0])])
-    rest = np.setdiff1d(animals.codes[0], cows)
-    yield JOINT, "reference_cows", float(len(cows)), np.nan
-    if not len(rest):
+    is_measured = ~np.isnan(estimates.y[:, 0])
+    cows = np.unique(animals.codes[0][is_measured])
+    other_cows = np.setdiff1d(animals.codes[0], cows)
+    yield Row(JOINT, "reference_cows", float(len(cows)))
+    if not len(other_cows):
         return
     related = np.bincount(cows, minlength=len(animals.levels))[:, None] / len(cows)
     animals.relationship.multiply(related)
-    yield JOINT, "mean_relationship_with_other_cows", float(related[rest].mean()), np.nan
+    yield Row(JOINT, "mean_relationship_with_other_cows", float(related[other_cows].mean()))
     if frame.pedigree and animals.relationship is frame.pedigree.additive:
-        sires = frame.pedigree.additive.parents[:, 0]
-        known = np.setdiff1d(sires[cows], [-1])
-        yield JOINT, "reference_sires", float(len(known)), np.nan
-        yield (
-            JOINT,
-            "share_of_other_cows_by_these_sires",
-            float(np.isin(sires[rest], known).mean()),
-            np.nan,
-        )
+        sire_of = frame.pedigree.additive.parents[:, 0]
+        sires = np.setdiff1d(sire_of[cows], [-1])
+        share = np.isin(sire_of[other_cows], sires).mean()
+        yield Row(JOINT, "reference_sires", float(len(sires)))
+        yield Row(JOINT, "share_of_other_cows_by_these_sires", float(share))

@@ -27,8 +27,10 @@ def fitted_scale(calibration: Calibration, values: np.ndarray) -> np.ndarray:
 def true_values(reader: Reader, source: Source, trait: str, ids: pa.Array) -> np.ndarray:
     """By animal, from the columns `id` and the trait's."""
     table = reader.read(source, "true breeding values")
-    values = numbers(table.columns[1] if len(table.columns) == 2 else table[trait])
-    rows = index_of(ids, identifiers(table["id"] if "id" in table else table.columns[0]))
+    value_column = table.columns[1] if len(table.columns) == 2 else table[trait]
+    id_column = table["id"] if "id" in table else table.columns[0]
+    values = numbers(value_column)
+    rows = index_of(ids, identifiers(id_column))
     if (rows < 0).all():
         raise InputError(
             f"No animal of {table.positions.name} is in the pedigree. Its first column must hold "

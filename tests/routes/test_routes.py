@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec import InputError
-from mixspec.inference.mixed_model import FitOptions, _read_model
+from mixspec.inference.mixed_model import FitOptions, read_model
 from mixspec.inference.solver import blup
 from mixspec.reml.solve import Settings
 from tests.dense import matrices_of, random_covariance, random_herd
@@ -90,7 +90,7 @@ def test_ip_is_a_fit_of_the_prediction(study, evaluation, calibration):
 def blup_estimates(herd, records, traits, matrices):
     settings = FitOptions()
     formula = " + ".join(traits) + " ~" + herd.model.split("~")[1]
-    model = _read_model(settings.reader(), records, herd.pedigree, formula, settings)[0]
+    model = read_model(settings.reader(), records, herd.pedigree, formula, settings).model
     return blup(model, matrices, Settings())
 
 
