@@ -1,29 +1,45 @@
 """Lists of breeding values for a breeding programme."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from mixspec.io.store.result import Result, show
+from mixspec.io.store.display import Section, ShownTable, note_lines
+from mixspec.io.store.result import Result, TableField
 
 _SHOWN = 10
+_FORMATS = {"ebv": "{:.4g}", "relative": "{:.1f}", "reliability": "{:.2f}"}  # by a column's ending
 
 
 class Publication(Result):
-    """Tables: list, best first, and trend."""
+    """A ranked list of breeding values on a genetic base.
+
+    Attributes
+    ----------
+    list : pandas.DataFrame
+        The animals, best first, with the EBV, relative value and reliability of each trait and
+        of any index.
+    trend : pandas.DataFrame
+        Mean EBVs by birth year, of all animals and of those with records.
+    """
 
     kind = "publication"
     usual_files = ("list.csv", "list.parquet", "list.xlsx", "trend.csv")
 
-    def __repr__(self) -> str:
+    list = TableField("The animals, best first, with EBVs, relative values and reliabilities.")
+    trend = TableField("Mean EBVs by trait, group of animals and birth year.")
+
+    def _sections(self) -> Iterator[Section]:
         info = self._document
-        return "\n".join(
-            [
-                f"{len(self.list):,} of {info['animals']:,} animals listed. Base: {info['base']}.",
-                *(f"Note: {note}" for note in info["notes"]),
-                "",
-                show(self.list[:_SHOWN].dropna(axis=1, how="all")),
-            ]
-        )
+        yield f"{len(self.list):,} of {info['animals']:,} animals listed. Base: {info['base']}."
+        yield from note_lines(info["notes"])
+        best = self.list[:_SHOWN].dropna(axis=1, how="all")
+        for column in best.columns:
+            form = _FORMATS.get(column.rpartition("_")[2])
+            if form:
+                best[column] = best[column].map(form.format, na_action="ignore")
+        yield ShownTable(best)
 
 
 def trend(values: pd.DataFrame, born: np.ndarray, recorded: np.ndarray) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from mixspec.breeding.publication import Publication, trend
 from mixspec.calibration.recipe import check_option
 from mixspec.errors import InputError, examples
 from mixspec.inference.fit import Fit
+from mixspec.inference.fit_assembly import approximations
 from mixspec.inference.origins import herds_of_offspring, pedigree_of_fit
 from mixspec.io.cells.numbers import is_number
 from mixspec.io.options import provenance, saved
@@ -78,9 +79,6 @@ def publish(
     thresholds = {"reliability": min_reliability, "daughters": min_daughters, "herds": min_herds}
     listing = _ranked(table, leading, thresholds)
 
-    notes = fit.info["notes"]
-    if not genetic_sd[leading]:
-        notes.append(f"{leading} has no genetic variance, so the order of the list means nothing.")
     document = {
         "animals": len(table),
         "base": base_description,
@@ -89,7 +87,8 @@ def publish(
         "relative": {"mean": mean, "sd": sd, "signs": signs},
         "index": dict(zip(fit.traits, weights[_INDEX].tolist(), strict=True)) if index else None,
         "thresholds": thresholds,
-        "notes": notes,
+        "notes": _notes(fit, leading, genetic_sd[leading]),
+        "fit_notes": fit.info["notes"],
     }
     document |= provenance(reader)
     tables = {
@@ -139,6 +138,19 @@ def _ranked(table: pd.DataFrame, leading: str, thresholds: Mapping[str, float]) 
         passing &= table["herds"] >= thresholds["herds"]
     ranked = table[passing].sort_values(f"{leading}_relative", ascending=False, kind="stable")
     return ranked.rename_axis("id").reset_index()
+
+
+def _notes(fit: Fit, leading: str, genetic_sd: float) -> list[str]:
+    """What a list's reader must know. The fit's other notes are counted, and not repeated."""
+    info = fit.info
+    on_reliabilities = {key: value for key, value in info.items() if key.startswith("reliabilit")}
+    notes = approximations(on_reliabilities)
+    further = [note for note in info["notes"] if note not in notes]
+    if not genetic_sd:
+        notes.append(f"{leading} has no genetic variance, so the order of the list means nothing.")
+    if further:
+        notes.append(f"The fit has {len(further)} other note(s). Read them before using the list.")
+    return notes
 
 
 def _weights_and_signs(

@@ -140,7 +140,7 @@ def _components(
             raise InputError(f"The components of an evaluation need its {option('calibration')}.")
         return earlier_components(source, list(source.routes), calibration, reader)
     table = read_components(reader, source, "components")
-    are_of_scores = any(entry.one[0] == "score1" for entry in read_entries(table))
+    are_of_scores = any(entry.first.trait == "score1" for entry in read_entries(table))
     if calibration is None:
         return {"": table}
     route = DP if are_of_scores else IP

@@ -25,7 +25,8 @@ _YEAR = re.compile(r".*year|yr|yob|generation|gen")
 _LIKELY_CLASS = re.compile("parity|lact|month", re.I)
 _BY_NAME = "its name is that of a class"
 _FEW_LEVELS = 12
-_FEWEST_LEVELS, _FEWEST_IN_LEVEL = 10, 5  # to judge a column by the means of its levels
+_FEWEST_LEVELS = 10  # to judge a column by the means of its levels
+_FEWEST_IN_LEVEL = 5  # records, for a level's mean to count
 _LEAST_JUMP = 0.08  # the variance between neighbouring levels, over that within a level
 
 
@@ -37,8 +38,7 @@ def check_slopes(
     `trait` holds the values of one trait on these rows.
     """
     hints = []
-    slopes = (v for formula in spec.formulas for term in formula.fixed for v in term)
-    for variable in dict.fromkeys(slopes):
+    for variable in spec.fixed_variables:
         if variable.arguments or variables.is_class(variable):
             continue
         values = variables.covariate(variable, rows)
@@ -55,9 +55,8 @@ def check_slopes(
                 f"look like codes: {evidence}. Write C({typed}) for a class effect, or "
                 f"slope({typed}) if you do mean a slope."
             )
-        if len(distinct) > 2 and (
-            len(distinct) <= _FEW_LEVELS or _LIKELY_CLASS.search(variable.name)
-        ):
+        may_be_class = len(distinct) <= _FEW_LEVELS or _LIKELY_CLASS.search(variable.name)
+        if len(distinct) > 2 and may_be_class:
             hints.append(
                 f"{variable} is fitted as a slope, but holds {len(distinct):,} whole numbers. "
                 f"If they are classes, write C({typed})."
@@ -74,7 +73,8 @@ def _same_either_way(variable: Variable, distinct: np.ndarray, spec: Specificati
 
 def _has_margins(variable: Variable, formula: Formula) -> bool:
     terms = [set(term) for term in formula.fixed]
-    return all(term - {variable} in (set(), *terms) for term in terms if variable in term)
+    margins = [term - {variable} for term in terms if variable in term]
+    return all(not margin or margin in terms for margin in margins)
 
 
 def _words(variable: Variable) -> list[str]:
@@ -83,8 +83,8 @@ def _words(variable: Variable) -> list[str]:
 
 def _named_as_code(variable: Variable, distinct: np.ndarray, spec: Specification) -> str:
     """What shows that it is a code, apart from the trait; empty if nothing does."""
-    terms = (term for formula in spec.formulas for term in formula.random)
-    if any(term.kind != "independent" and term.variables == (variable,) for term in terms):
+    id_columns = [term.variables for term in spec.random_terms if term.kind != "independent"]
+    if (variable,) in id_columns:
         return "they are the ids of a random term"
     if _are_dates(distinct):
         return "they are dates"
@@ -123,9 +123,8 @@ def _behaves_as_code(
     """Along a covariate the trait's mean changes smoothly. Along a code it jumps about."""
     values = variables.covariate(variable, rows)
     usable = np.flatnonzero(~np.isnan(values + trait))
-    random = [term for formula in spec.formulas for term in formula.random]
     # An animal's repeated records would make any covariate of the animal jump.
-    for term in random:
+    for term in spec.random_terms:
         if term.kind in ("animal", "pe"):
             animals = variables.levels(term.variables, rows[usable]).codes
             usable = usable[np.unique(animals, return_index=True)[1]]
@@ -134,11 +133,10 @@ def _behaves_as_code(
         return ""
 
     # The jumps do no harm where another term takes them up, as a herd effect does for its size.
-    others = [term.variables for term in random if term.kind not in ("animal", "pe")]
-    fixed = (term for formula in spec.formulas for term in formula.fixed)
-    others += [term for term in fixed if all(map(variables.is_class, term))]
-    for other in others:
-        cell = variables.levels(other, rows[usable]).codes
+    groupings = [term.variables for term in spec.random_terms if term.kind not in ("animal", "pe")]
+    groupings += [term for term in spec.fixed_terms if all(map(variables.is_class, term))]
+    for grouping in groupings:
+        cell = variables.levels(grouping, rows[usable]).codes
         if len(np.unique(cell * len(level) + level)) == len(np.unique(cell)):
             return ""
     return "the trait's mean jumps about from each to the next"

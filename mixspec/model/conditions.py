@@ -26,20 +26,23 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 def satisfied(condition: str, variables: Variables) -> np.ndarray:
     """Which rows meet it. A missing value meets no comparison. `and` binds before `or`."""
     tokens = Tokens(condition, "condition")
-    met, alternative = np.zeros(len(variables.table), bool), _comparison(tokens, variables)
+    met = np.zeros(len(variables.table), bool)  # by the alternatives before the last `or`
+    alternative = _comparison(tokens, variables)
     while joiner := tokens.accept("and", "&", "or", "|"):
         following = _comparison(tokens, variables)
         if joiner in ("and", "&"):
             alternative &= following
         else:
-            met, alternative = met | alternative, following
+            met |= alternative
+            alternative = following
     tokens.pop("end", "'and', 'or' or the end")
     return met | alternative
 
 
 def _comparison(tokens: Tokens, variables: Variables) -> np.ndarray:
     if tokens.next.kind != "name":  # 5 <= dim, perhaps going on with <= 65
-        value, compare = _value(tokens), _operator(tokens)
+        value = _value(tokens)
+        compare = _operator(tokens)
         name = tokens.pop("name", "a column name")
         met = _compare(tokens, variables, name, lambda cell, limit: compare(limit, cell), value)
         if tokens.next.value in _COMPARISONS:
@@ -56,8 +59,11 @@ def _comparison(tokens: Tokens, variables: Variables) -> np.ndarray:
     while tokens.accept(","):
         values.append(_value(tokens))
     tokens.expect("]")
-    compare, combine = (operator.ne, np.all) if excluded else (operator.eq, np.any)
-    return np.asarray(combine([_compare(tokens, variables, name, compare, v) for v in values], 0))
+    if excluded:
+        differs = [_compare(tokens, variables, name, operator.ne, value) for value in values]
+        return np.asarray(np.all(differs, axis=0))
+    equals = [_compare(tokens, variables, name, operator.eq, value) for value in values]
+    return np.asarray(np.any(equals, axis=0))
 
 
 def _operator(tokens: Tokens) -> Callable[[Any, Any], Any]:
@@ -69,27 +75,31 @@ def _operator(tokens: Tokens) -> Callable[[Any, Any], Any]:
 
 def _value(tokens: Tokens) -> str:
     sign = tokens.accept("-")
-    kind = tokens.next.kind if tokens.next.kind in ("text", "name") and not sign else "number"
-    return sign + tokens.pop(kind, "a value")
+    if not sign and tokens.next.kind in ("text", "name"):
+        return tokens.pop(tokens.next.kind, "a value")
+    return sign + tokens.pop("number", "a value")
 
 
 def _compare(
     tokens: Tokens, variables: Variables, name: str, compare: Callable[[Any, Any], Any], value: str
 ) -> np.ndarray:
-    rows, column = np.arange(len(variables.table)), Variable(name)
+    rows = np.arange(len(variables.table))
+    column = Variable(name)
     if is_number(value) and not variables.is_class(column):
         cells = variables.covariate(column, rows)
         return np.asarray(compare(cells, float(value)) & ~np.isnan(cells))
     if variables.holds_dates(name):
-        found = readings([value], None)
-        if len(found) != 1:
+        meanings = readings([value], None)
+        if len(meanings) != 1:
             tokens.fail(f"write the date {value!r} as 2024-03-31")
         days = variables.dates(name)
-        return np.asarray(compare(days, np.datetime64(found[0][0])) & ~np.isnat(days))
-    if compare(0, 1) != compare(1, 0):
+        return np.asarray(compare(days, np.datetime64(meanings[0][0])) & ~np.isnat(days))
+    asks_for_order = compare(0, 1) != compare(1, 0)
+    if asks_for_order:
         tokens.fail(f"{name!r} and {value!r} must both be numbers or dates to be put in order")
     labels = variables.levels((column,), rows)
     levels = np.array([level.casefold() for level in labels.levels.to_pylist()], object)
     if value.casefold() not in levels and value in variables.table:
         tokens.fail("a column can be compared with a value, not with another column")
-    return np.asarray(np.append(compare(levels, value.casefold()), False)[labels.codes], bool)
+    met_by_level = np.append(compare(levels, value.casefold()), False)  # the last is for missing
+    return np.asarray(met_by_level[labels.codes], bool)

@@ -48,8 +48,7 @@ def _values(
 ) -> np.ndarray:
     if variable in spec.groupings() or variables.is_class(variable):
         return variables.levels((variable,), rows).codes
-    is_curve = variable.name == "legendre" and variable.arguments
-    return variables.covariate(variable.arguments[0] if is_curve else variable, rows)
+    return variables.covariate(variable.without_curve(), rows)
 
 
 def _with_all_columns(hashes: np.ndarray, table: Table, rows: np.ndarray) -> np.ndarray:

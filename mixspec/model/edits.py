@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from mixspec.model.errors_in_bulk import errors_in_bulk
 from mixspec.model.formula import Interaction, Variable, label, parse_interaction
 from mixspec.model.specification import Specification
 from mixspec.model.variables import Variables
+from mixspec.naming import option
 from mixspec.pedigrees.pedigree import Pedigree
 
 _MOST_ABSENT = 0.05  # share of recorded animals that may lack a pedigree row unremarked
@@ -34,7 +36,10 @@ class Edits:
 
     def __post_init__(self) -> None:
         if self.require_pedigree and self.add_founders:
-            raise InputError("Give --require-pedigree or --add-founders, not both.")
+            raise InputError(
+                f"Give {option('require_pedigree', True)} or {option('add_founders', True)}, "
+                "not both."
+            )
 
 
 class Selection:
@@ -49,30 +54,47 @@ class Selection:
         self.notes: list[str] = []
 
     def remove_values(self, reason: str, unwanted: np.ndarray, traits: np.ndarray) -> None:
+        """Remove these traits' values from the unwanted records, and any record left empty."""
         if not traits.all():
             lost = self.observed & unwanted[:, None] & traits
             self.observed &= ~lost
             unwanted = self.observed.sum(axis=1) == 0
-            self.values_removed[reason] = self.values_removed.get(reason, 0) + int(
-                lost[~unwanted].sum()
-            )
+            count = int(lost[~unwanted].sum())
+            self.values_removed[reason] = self.values_removed.get(reason, 0) + count
         self.remove(reason, unwanted)
 
     def remove(self, reason: str, unwanted: np.ndarray) -> None:
         self.removed[reason] = self.removed.get(reason, 0) + int(unwanted.sum())
         if unwanted.any():
-            self.rows, self.observed = self.rows[~unwanted], self.observed[~unwanted]
+            self.rows = self.rows[~unwanted]
+            self.observed = self.observed[~unwanted]
         if len(self.rows) == 0:
             counts = "; ".join(f"{why}: {count:,}" for why, count in self.removed.items() if count)
             source = self.variables.table.positions.name
             raise InputError(f"No record of {source} is left. Removed for {counts}.")
 
 
+class _RelatedTerm(NamedTuple):
+    """A random term whose levels must be in the pedigree or in a given matrix."""
+
+    name: str
+    ids: Interaction
+    source: Pedigree | LabelledMatrix
+
+
+class _Absent(NamedTuple):
+    """The recorded animals that a pedigree or matrix lacks."""
+
+    records: np.ndarray  # a mask of the selected rows
+    ids: pa.Array
+    all_recorded: int  # the count of animals, absent or not
+
+
 def select_records(
     variables: Variables,
     spec: Specification,
     pedigree: Pedigree | None,
-    given: Mapping[str, LabelledMatrix],
+    matrices: Mapping[str, LabelledMatrix],
     edits: Edits,
 ) -> tuple[Selection, Pedigree | None]:
     """Also returns the pedigree, with recorded animals that it lacked as founders."""
@@ -81,6 +103,27 @@ def select_records(
         selection.remove("no matching record", edits.unmatched)
     for condition in edits.keep:
         selection.remove(f"keep {condition}", ~satisfied(condition, variables)[selection.rows])
+    _remove_incomplete(selection, spec)
+    if spec.weight:
+        _remove_weightless(selection, spec.weight)
+    if not edits.keep_duplicates:
+        check_no_copies(variables, spec, selection.rows)
+    _screen_extremes(selection, spec, edits.extreme_values)
+
+    related = _related_terms(spec, pedigree, matrices)
+    if edits.require_pedigree:
+        _remove_absent(selection, spec, related)
+    _require_records(selection, [_minimum(text, spec) for text in edits.min_records], spec)
+    for term in related:
+        if isinstance(term.source, LabelledMatrix):
+            _require_all(selection, term.ids, term.source)
+        elif pedigree:
+            pedigree = _with_recorded(selection, term.ids, pedigree, edits.add_founders)
+    return selection, pedigree
+
+
+def _remove_incomplete(selection: Selection, spec: Specification) -> None:
+    variables = selection.variables
     traits = [variables.covariate(trait, selection.rows, is_trait=True) for trait in spec.traits]
     selection.observed = ~np.isnan(traits).T
     selection.remove("no trait value", selection.observed.sum(axis=1) == 0)
@@ -88,40 +131,47 @@ def select_records(
         if spec.may_be_unknown(variable):
             continue
         missing = variables.is_missing(variable, selection.rows, variable in spec.groupings())
-        needing = np.array([variable in spec.needs(formula) for formula in spec.formulas])
-        selection.remove_values(f"missing {variable}", missing, needing[spec.formula_of])
-    if spec.weight:
-        weights = variables.covariate(spec.weight, selection.rows)
-        if (weights < 0).any():
-            raise variables.table[spec.weight.name].error(
-                selection.rows[weights.argmin()], "is a negative weight. Correct it."
-            )
-        selection.remove("a weight of 0", weights == 0)
-    if not edits.keep_duplicates:
-        check_no_copies(variables, spec, selection.rows)
-    _screen_extremes(selection, spec, edits.extreme_values)
+        selection.remove_values(f"missing {variable}", missing, _traits_needing(spec, variable))
 
-    related = [
-        (name, term.variables, known)
-        for name, members in spec.random.items()
-        for _, term in members
-        if (known := given.get(name) or (pedigree if term.is_genetic else None))
-    ]
-    if edits.require_pedigree and not related:
-        raise InputError("--require-pedigree needs an animal() term in the formula.")
-    for name, ids, known in related if edits.require_pedigree else ():
-        needing = np.isin(
-            spec.formula_of, [k for k, term in spec.random[name] if term.variables == ids]
+
+def _traits_needing(spec: Specification, variable: Variable) -> np.ndarray:
+    """A mask of the traits."""
+    by_formula = np.array([variable in spec.needs(formula) for formula in spec.formulas])
+    return np.asarray(by_formula[spec.formula_of])
+
+
+def _remove_weightless(selection: Selection, weight: Variable) -> None:
+    weights = selection.variables.covariate(weight, selection.rows)
+    if (weights < 0).any():
+        row = selection.rows[weights.argmin()]
+        raise selection.variables.table[weight.name].error(row, "is a negative weight. Correct it.")
+    selection.remove("a weight of 0", weights == 0)
+
+
+def _related_terms(
+    spec: Specification, pedigree: Pedigree | None, matrices: Mapping[str, LabelledMatrix]
+) -> list[_RelatedTerm]:
+    related = []
+    for name, members in spec.random.items():
+        for _, term in members:
+            if name in matrices:
+                related.append(_RelatedTerm(name, term.variables, matrices[name]))
+            elif pedigree and term.is_genetic:
+                related.append(_RelatedTerm(name, term.variables, pedigree))
+    return related
+
+
+def _remove_absent(selection: Selection, spec: Specification, related: list[_RelatedTerm]) -> None:
+    if not related:
+        raise InputError(
+            f"{option('require_pedigree', True)} needs an animal() term in the formula."
         )
-        reason = f"not in the {'matrix of ' + name if name in given else 'pedigree'}"
-        selection.remove_values(reason, _absent(selection, ids, known)[0], needing)
-    _require_records(selection, [_minimum(text, spec) for text in edits.min_records], spec)
-    for name, ids, known in related:
-        if name in given:
-            _require_all(selection, ids, known)
-        elif pedigree:
-            pedigree = _with_recorded(selection, ids, pedigree, edits.add_founders)
-    return selection, pedigree
+    for name, ids, source in related:
+        formulas = [k for k, term in spec.random[name] if term.variables == ids]
+        traits = np.isin(spec.formula_of, formulas)
+        where = f"matrix of {name}" if isinstance(source, LabelledMatrix) else "pedigree"
+        absent = _absent(selection, ids, source)
+        selection.remove_values(f"not in the {where}", absent.records, traits)
 
 
 def _screen_extremes(selection: Selection, spec: Specification, choice: ExtremeValues) -> None:
@@ -152,71 +202,79 @@ def _measured_variables(
         is_count = variable.name == "count" and variable.arguments
         if variable in spec.groupings() or variables.is_class(variable) or is_count:
             continue
-        needing = np.array([variable in spec.needs(formula) for formula in spec.formulas])
-        is_curve = variable.name == "legendre" and variable.arguments
-        covariate = variable.arguments[0] if is_curve else variable
-        measured.append((covariate, needing[spec.formula_of]))
+        measured.append((variable.without_curve(), _traits_needing(spec, variable)))
     return measured
 
 
-def _absent(
-    selection: Selection, ids: Interaction, pedigree: Pedigree | LabelledMatrix
-) -> tuple[np.ndarray, pa.Array, int]:
-    """The rows and the ids of recorded animals that the pedigree lacks; the count of all."""
+def _absent(selection: Selection, ids: Interaction, source: Pedigree | LabelledMatrix) -> _Absent:
+    """Stops if an id is absent only because it is spelt another way."""
     labels = selection.variables.levels(ids, selection.rows)
-    lacking = index_of(labels.levels, pedigree.ids) < 0
-    places, twins = near_misses(labels.levels.filter(lacking), pedigree.ids)
+    lacking = index_of(labels.levels, source.ids) < 0
+    absent_ids = labels.levels.filter(lacking)
+    places, twins = near_misses(absent_ids, source.ids)
     if len(places):
-        row = selection.rows[(labels.codes == np.flatnonzero(lacking)[places[0]]).argmax()]
+        level = np.flatnonzero(lacking)[places[0]]
+        row = selection.rows[(labels.codes == level).argmax()]
         raise selection.variables.table[ids[0].columns()[0]].error(
             row,
-            f"is not in {pedigree.name}, but {twins[0].as_py()!r} is. {len(places):,} id(s) match "
+            f"is not in {source.name}, but {twins[0].as_py()!r} is. {len(places):,} id(s) match "
             "only without leading zeros, spaces or letter case. Spell them alike in both, stored "
             "as text.",
         )
-    return np.append(lacking, False)[labels.codes], labels.levels.filter(lacking), len(lacking)
+    records = np.append(lacking, False)[labels.codes]
+    return _Absent(records, absent_ids, all_recorded=len(lacking))
 
 
-def _require_all(selection: Selection, ids: Interaction, matrix: Pedigree | LabelledMatrix) -> None:
-    rows, absent, _ = _absent(selection, ids, matrix)
-    if len(absent):
+def _require_all(selection: Selection, ids: Interaction, matrix: LabelledMatrix) -> None:
+    absent = _absent(selection, ids, matrix)
+    if len(absent.ids):
         raise selection.variables.table[ids[0].columns()[0]].error(
-            selection.rows[rows.argmax()],
-            f"is not in {matrix.name}, nor are {len(absent) - 1:,} more levels. Add them to it, or "
-            "leave their records out with --require-pedigree.",
+            selection.rows[absent.records.argmax()],
+            f"is not in {matrix.name}, nor are {len(absent.ids) - 1:,} more levels. Add them to "
+            f"it, or leave their records out with {option('require_pedigree', True)}.",
         )
 
 
 def _with_recorded(
-    selection: Selection, ids: Interaction, pedigree: Pedigree, allowed: bool
+    selection: Selection, ids: Interaction, pedigree: Pedigree, add_founders: bool
 ) -> Pedigree:
-    rows, absent, recorded = _absent(selection, ids, pedigree)
-    if pedigree.groups and (named := index_of(absent, pedigree.groups.names) >= 0).any():
+    """The pedigree with the recorded animals that it lacks, if they are few or are allowed."""
+    absent = _absent(selection, ids, pedigree)
+    if not len(absent.ids):
+        return pedigree
+    if pedigree.groups:
+        is_group = index_of(absent.ids, pedigree.groups.names) >= 0
+        if is_group.any():
+            group = absent.ids[int(is_group.argmax())].as_py()
+            raise InputError(
+                f"{group!r} in column {ids[0].name!r} of the records is a parent group, not an "
+                "animal. Write NA for an unknown parent there."
+            )
+    if len(absent.ids) > _MOST_ABSENT * absent.all_recorded and not add_founders:
+        row = selection.rows[absent.records.argmax()]
+        where = selection.variables.table[ids[0].name].positions.describe(row)
         raise InputError(
-            f"{absent[int(named.argmax())].as_py()!r} in column {ids[0].name!r} of the records is "
-            "a parent "
-            "group, not an animal. Write NA for an unknown parent there."
-        )
-    if len(absent) > _MOST_ABSENT * recorded and not allowed:
-        where = selection.variables.table[ids[0].name].positions.describe(
-            selection.rows[rows.argmax()]
-        )
-        raise InputError(
-            f"{where}: {len(absent):,} of {recorded:,} recorded animals are not in "
-            f"{pedigree.name}, "
-            f"such as {examples(absent[:5].to_pylist())}; its ids look like "
+            f"{where}: {len(absent.ids):,} of {absent.all_recorded:,} recorded animals are not in "
+            f"{pedigree.name}, such as {examples(absent.ids[:5].to_pylist())}; its ids look like "
             f"{examples(pedigree.ids[-2:].to_pylist())}. Check the id column, or use "
-            "--require-pedigree to leave them out or --add-founders to keep them as unrelated."
+            f"{option('require_pedigree', True)} to leave them out or "
+            f"{option('add_founders', True)} to keep them as unrelated."
         )
-    return pedigree.with_founders(absent) if len(absent) else pedigree
+    return pedigree.with_founders(absent.ids)
 
 
 def _minimum(text: str, spec: Specification) -> tuple[Interaction, int]:
-    name, _, count = (part.strip() for part in text.rpartition("="))
-    if not name or not count.isdecimal():
-        raise InputError(f"--min-records takes TERM=COUNT, as in herd:date=2, not {text!r}.")
-    terms = {term: members[0][1].variables for term, members in spec.random.items()}
-    return terms.get(name) or parse_interaction(name, "term of --min-records"), int(count)
+    """The columns and the count of TERM=COUNT."""
+    name, _, count = text.rpartition("=")
+    name = name.strip()
+    if not name or not count.strip().isdecimal():
+        raise InputError(
+            f"{option('min_records')} takes TERM=COUNT, as in herd:date=2, not {text!r}."
+        )
+    if name in spec.random:
+        _, term = spec.random[name][0]
+        return term.variables, int(count)
+    return parse_interaction(name, f"term of {option('min_records')}"), int(count)
 
 
 def _require_records(
@@ -232,5 +290,6 @@ def _require_records(
             lacking = not set(term) <= set(spec.predictors())
             if least > 1 and any(map(spec.may_be_unknown, term)):
                 lacking = True  # an unknown parent has no other offspring
-            short = np.where(codes < 0, lacking, np.bincount(codes + 1)[codes + 1] < least)
+            in_level = np.bincount(codes + 1)[codes + 1]
+            short = np.where(codes < 0, lacking, in_level < least)
             selection.remove(f"under {least} records in {label(term)}", short)

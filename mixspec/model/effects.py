@@ -8,10 +8,10 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from mixspec.covariances.operators import Independent, Relationship
-from mixspec.io.cells.labels import index_of
+from mixspec.io.cells.labels import Labels, index_of
 from mixspec.model.design import Effect, Term
 from mixspec.model.fixed import incidence
-from mixspec.model.formula import RandomTerm, Variable
+from mixspec.model.formula import Interaction, RandomTerm, Variable
 from mixspec.model.parents import StandIns, UnknownParents
 from mixspec.model.variables import Variables, legendre
 
@@ -43,9 +43,10 @@ class Path:
     @property
     def label(self) -> str:
         """The `effect` of results."""
-        return ":".join(
-            filter(None, (self.role, str(self.polynomial.degree) if self.polynomial else ""))
-        )
+        if self.polynomial is None:
+            return self.role
+        degree = str(self.polynomial.degree)
+        return f"{self.role}:{degree}" if self.role else degree
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,51 +97,65 @@ def random_effects(
     unknown_parents: UnknownParents,
 ) -> RandomEffects:
     """`related` holds the levels and their relationship, unless they are independent."""
-    formulas: dict[Path, list[int]] = {}
-    for formula, term in sorted(members, key=lambda member: member[1].kind == "maternal"):
-        term = term if term.is_genetic else replace(term, variables=members[0][1].variables)
-        polynomials: list[Polynomial | None] = [None]
-        if curve := term.curve:
-            limits = variables.limits(curve, rows)
-            polynomials = [
-                Polynomial(curve.arguments[0], k, *limits) for k in range(int(curve.numbers[0]) + 1)
-            ]
-        for polynomial in polynomials:
-            formulas.setdefault(Path(replace(term, curve=None), polynomial), []).append(formula)
-
-    labels = {
-        ids: variables.levels(ids, rows)
-        for ids in dict.fromkeys(p.term.variables for p in formulas)
-    }
+    formulas = _formulas_by_path(members, variables, rows)
+    paths = list(formulas)
+    columns = dict.fromkeys(path.term.variables for path in paths)
+    labels = {ids: variables.levels(ids, rows) for ids in columns}
+    codes: dict[Interaction, np.ndarray]
     if related:
         levels, relationship = related
-        codes = {
-            ids: np.append(index_of(own.levels, levels), -1)[own.codes]
-            for ids, own in labels.items()
-        }
+        codes = {ids: _codes_among(labels[ids], levels) for ids in columns}
     else:
-        ((ids, own),) = labels.items()
-        levels, relationship, codes = own.levels, Independent(len(own.levels)), {ids: own.codes}
-    stand_ins = unknown_parents.stand_ins([path.term for path in formulas], relationship)
-    incidences, stand_in_incidences = [], []
-    for path in formulas:
-        curved = path.polynomial
-        values = (
-            np.nan_to_num(curved.at(variables.covariate(curved.covariate, rows)))
-            if curved
-            else None
-        )
-        incidences.append(incidence(codes[path.term.variables], len(levels), values))
-        stand_in_codes = stand_ins.codes[path.term.variables]
-        stand_in_incidences.append(incidence(stand_in_codes, len(stand_ins), values))
-    by_path = [codes[path.term.variables] for path in formulas]
+        (ids,) = columns
+        levels = labels[ids].levels
+        relationship = Independent(len(levels))
+        codes = {ids: labels[ids].codes}
+    stand_ins = unknown_parents.stand_ins([path.term for path in paths], relationship)
+
+    incidences = []
+    stand_in_incidences = []
+    for path in paths:
+        values = None
+        if path.polynomial:
+            covariate = variables.covariate(path.polynomial.covariate, rows)
+            values = np.nan_to_num(path.polynomial.at(covariate))
+        ids = path.term.variables
+        incidences.append(incidence(codes[ids], len(levels), values))
+        stand_in_incidences.append(incidence(stand_ins.codes[ids], len(stand_ins), values))
     return RandomEffects(
-        levels,
-        relationship,
-        list(formulas),
-        list(formulas.values()),
-        by_path,
-        incidences,
-        stand_ins,
-        stand_in_incidences,
+        levels=levels,
+        relationship=relationship,
+        paths=paths,
+        formulas=list(formulas.values()),
+        codes=[codes[path.term.variables] for path in paths],
+        incidences=incidences,
+        stand_ins=stand_ins,
+        stand_in_incidences=stand_in_incidences,
     )
+
+
+def _formulas_by_path(
+    members: list[tuple[int, RandomTerm]], variables: Variables, rows: np.ndarray
+) -> dict[Path, list[int]]:
+    """Each path, with the formulas that have it. Direct effects come before maternal ones."""
+    formulas: dict[Path, list[int]] = {}
+    _, first_term = members[0]
+    for formula, term in sorted(members, key=lambda member: member[1].kind == "maternal"):
+        if not term.is_genetic:  # a:b in one formula is b:a in another
+            term = replace(term, variables=first_term.variables)
+        polynomials: list[Polynomial | None] = [None]
+        if term.curve:
+            covariate = term.curve.arguments[0]
+            degree = int(term.curve.numbers[0])
+            low, high = variables.limits(term.curve, rows)
+            polynomials = [Polynomial(covariate, k, low, high) for k in range(degree + 1)]
+        for polynomial in polynomials:
+            path = Path(replace(term, curve=None), polynomial)
+            formulas.setdefault(path, []).append(formula)
+    return formulas
+
+
+def _codes_among(labels: Labels, levels: pa.Array) -> np.ndarray:
+    """Each record's place among these levels, or -1."""
+    places = np.append(index_of(labels.levels, levels), -1)
+    return np.asarray(places[labels.codes])

@@ -23,8 +23,9 @@ def errors_in_bulk(
     is_code = repeated_codes(values) & variables.may_hold_codes(variable)
     classes = _classes(variables, spec, rows)
     if variable in spec.traits:
-        residual = (variables.levels(term, rows).codes for term in [spec.residual_classes] if term)
-        return is_code | other_units(np.where(is_code, np.nan, values), classes, residual)
+        without_codes = np.where(is_code, np.nan, values)
+        residual_classes = _residual_classes(variables, spec, rows)
+        return is_code | other_units(without_codes, classes, residual_classes)
     if not is_code.any():
         return is_code
     known = ~np.isnan(values)
@@ -43,6 +44,14 @@ def _classes(variables: Variables, spec: Specification, rows: np.ndarray) -> Ite
         is_class = variable in spec.groupings() or variables.is_class(variable)
         if is_class and variable != spec.record_owner:
             yield variables.levels((variable,), rows).codes
+
+
+def _residual_classes(
+    variables: Variables, spec: Specification, rows: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Their codes, if the model has such classes. They are made only if they are asked for."""
+    if spec.residual_classes:
+        yield variables.levels(spec.residual_classes, rows).codes
 
 
 def _is_constant_within(value_codes: np.ndarray, level_codes: np.ndarray) -> bool:

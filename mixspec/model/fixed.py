@@ -1,8 +1,9 @@
 """The fixed effects' design matrix: 0/1 dummies and covariates, sparse, with labelled columns."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,8 @@ class FixedEffects:
         self, name: str, levels: list[str], x: sp.csr_array, formulas: np.ndarray
     ) -> "FixedEffects":
         """With a term of covariates. Where they are aliased, the first is set to 0."""
-        count, own = len(levels), {name: frozenset([Variable(name)])}
+        count = len(levels)
+        added = {name: frozenset([Variable(name)])}
         labels = _labels(name, levels, len(self.centre) + np.arange(count)[::-1])
         return replace(
             self,
@@ -46,8 +48,8 @@ class FixedEffects:
             summary=self.summary | {name: f"{count:,} levels"},
             allowed=np.vstack([self.allowed, np.tile(formulas, (count, 1))]),
             terms=[
-                terms | own if has else terms
-                for terms, has in zip(self.terms, formulas, strict=True)
+                terms | added if has_it else terms
+                for terms, has_it in zip(self.terms, formulas, strict=True)
             ],
         )
 
@@ -64,15 +66,37 @@ def incidence(codes: np.ndarray, levels: int, values: np.ndarray | None = None) 
     return sp.csr_array((data, codes[known], indptr), shape=(len(codes), levels))
 
 
-def _coding(formula: Formula, variables: Variables) -> dict[Interaction, list[set[Variable]]]:
-    """Its terms in order, each with the classes of the earlier terms that have its covariates."""
-    terms = [()] * formula.intercept + list(formula.fixed)
-    parts = [({v for v in term if variables.is_class(v)}, term) for term in terms]
-    parts.sort(key=lambda part: (len(part[1]) > len(part[0]), len(part[1])))
-    return {
-        term: [other for other, whole in parts[:k] if set(whole) - other == set(term) - classes]
-        for k, (classes, term) in enumerate(parts)
-    }
+# A formula's terms in order, each with the classes of the earlier terms that have its covariates.
+_Coding = dict[Interaction, list[set[Variable]]]
+
+
+class _Columns(NamedTuple):
+    """The columns of one term, or of one of its slopes if it has several."""
+
+    x: sp.csr_array
+    centre: float
+    is_slope: bool
+    levels: list[str]
+    places: np.ndarray  # of each level among these columns; -1 for a reference level
+    allowed: np.ndarray  # columns × formulas
+
+
+def _coding(formula: Formula, variables: Variables) -> _Coding:
+    terms: list[Interaction] = [()] if formula.intercept else []
+    terms += formula.fixed
+    classes = {term: set(filter(variables.is_class, term)) for term in terms}
+    covariates = {term: set(term) - classes[term] for term in terms}
+    terms.sort(key=lambda term: (bool(covariates[term]), len(term)))
+    coding = {}
+    for k, term in enumerate(terms):
+        alike = [earlier for earlier in terms[:k] if covariates[earlier] == covariates[term]]
+        coding[term] = [classes[earlier] for earlier in alike]
+    return coding
+
+
+def _has_constant(coding: _Coding, variables: Variables) -> bool:
+    """An intercept gives one, and so does any term of classes alone."""
+    return any(all(map(variables.is_class, term)) for term in coding)
 
 
 def fixed_effects(
@@ -81,58 +105,96 @@ def fixed_effects(
     """The formulas share the columns of the terms that they have in common. A missing value, which
     only traits that do not need it have left in, counts as 0."""
     codings = [_coding(formula, variables) for formula in formulas]
-    constant = [any(all(map(variables.is_class, term)) for term in coding) for coding in codings]
-    blocks, tables = [sp.csr_array((len(rows), 0))], [_labels("", [], np.empty(0, int))]
+    blocks = [sp.csr_array((len(rows), 0))]
+    tables = [_labels("", [], np.empty(0, int))]
     allowed = [np.empty((0, len(formulas)), bool)]
     centres: list[float] = []
     slopes: list[bool] = []
     summary = {}
     for term in dict.fromkeys(itertools.chain(*codings)):
-        name, numeric = label(term) or INTERCEPT, [v for v in term if not variables.is_class(v)]
-        factors = {v: variables.levels((v,), rows) for v in term if v not in numeric}
-        cells = (
-            cross(list(factors.values())) if factors else Labels(np.zeros(len(rows), int), _LONE)
-        )
-        names = cells.levels.to_pylist()
-        free = np.column_stack([_free(cells, factors, coding.get(term)) for coding in codings])
-        used = free.any(axis=1)
-        column, count = np.where(used, np.cumsum(used) - 1, -1), int(used.sum())
-        centred = not factors and all(
-            has for has, c in zip(constant, codings, strict=True) if term in c
-        )
-        products = _products([variables.covariates(v, rows) for v in numeric], len(rows))
-        for suffix, values in products.items():
-            centre = _centre(values[~np.isnan(values)], name, centred) if numeric else 0.0
-            codes = np.append(column, -1)[cells.codes]
-            blocks.append(incidence(codes, count, np.nan_to_num(values - centre)))
-            levels = [":".join(filter(None, (cell, suffix))) for cell in names]
-            tables.append(_labels(name, levels, np.where(used, column + len(centres), -1)))
-            allowed.append(free[used])
-            centres += [centre] * count
-            slopes += [bool(numeric) and not factors] * count
+        name = _name(term)
+        level_count = 0
+        for columns in _term_columns(term, codings, variables, rows):
+            places = np.where(columns.places < 0, -1, columns.places + len(centres))
+            blocks.append(columns.x)
+            tables.append(_labels(name, columns.levels, places))
+            allowed.append(columns.allowed)
+            centres += [columns.centre] * columns.x.shape[1]
+            slopes += [columns.is_slope] * columns.x.shape[1]
+            level_count += len(columns.levels)
         if term:
-            count, noun = len(names) * len(products), "slope" if numeric else "level"
-            summary[name] = (
-                "slope" if count == 1 and numeric else f"{count:,} {noun}{'s' * (count > 1)}"
-            )
+            summary[name] = _size_in_words(level_count, all(map(variables.is_class, term)))
     return FixedEffects(
-        sp.csr_array(sp.hstack(blocks, format="csr")),
-        np.array(centres),
-        np.array(slopes, bool),
-        pd.concat(tables, ignore_index=True),
-        summary,
-        notes,
-        all(constant),
-        np.vstack(allowed),
-        [{label(term) or INTERCEPT: _parts(term) for term in coding} for coding in codings],
+        x=sp.csr_array(sp.hstack(blocks, format="csr")),
+        centre=np.array(centres),
+        is_slope=np.array(slopes, bool),
+        labels=pd.concat(tables, ignore_index=True),
+        summary=summary,
+        hints=notes,
+        has_constant=all(_has_constant(coding, variables) for coding in codings),
+        allowed=np.vstack(allowed),
+        terms=[_variables_by_term(coding) for coding in codings],
     )
 
 
-def _parts(term: Interaction) -> frozenset[Variable]:
-    """C(a:b) has the parts of C(a):C(b)."""
-    return frozenset(
-        w for v in term for w in (v.arguments if v.name == "C" and v.arguments else (v,))
-    )
+def _term_columns(
+    term: Interaction, codings: list[_Coding], variables: Variables, rows: np.ndarray
+) -> Iterator[_Columns]:
+    """The cells of the term's classes, times each product of its covariates."""
+    covariates = [variable for variable in term if not variables.is_class(variable)]
+    factors = {
+        variable: variables.levels((variable,), rows)
+        for variable in term
+        if variable not in covariates
+    }
+    cells = cross(list(factors.values())) if factors else Labels(np.zeros(len(rows), int), _LONE)
+    free = np.column_stack([_free(cells, factors, coding.get(term)) for coding in codings])
+    used = free.any(axis=1)
+    places = np.where(used, np.cumsum(used) - 1, -1)
+    codes = np.append(places, -1)[cells.codes]
+    with_constant = [_has_constant(coding, variables) for coding in codings if term in coding]
+    may_be_centred = not factors and all(with_constant)
+    cell_names = cells.levels.to_pylist()
+    factors_of_products = [variables.covariates(variable, rows) for variable in covariates]
+    for suffix, values in _products(factors_of_products, len(rows)).items():
+        centre = 0.0
+        if covariates:
+            centre = _centre(values[~np.isnan(values)], _name(term), may_be_centred)
+        levels = cell_names
+        if suffix:
+            levels = [f"{cell}:{suffix}" if cell else suffix for cell in cell_names]
+        yield _Columns(
+            x=incidence(codes, int(used.sum()), np.nan_to_num(values - centre)),
+            centre=centre,
+            is_slope=bool(covariates) and not factors,
+            levels=levels,
+            places=places,
+            allowed=free[used],
+        )
+
+
+def _name(term: Interaction) -> str:
+    return label(term) if term else INTERCEPT
+
+
+def _size_in_words(count: int, is_class: bool) -> str:
+    if count > 1:
+        return f"{count:,} levels" if is_class else f"{count:,} slopes"
+    return f"{count} level" if is_class else "slope"
+
+
+def _variables_by_term(coding: _Coding) -> dict[str, frozenset[Variable]]:
+    """C(a:b) has the variables of C(a):C(b)."""
+    by_term = {}
+    for term in coding:
+        plain: list[Variable] = []
+        for variable in term:
+            if variable.name == "C" and variable.arguments:
+                plain += variable.arguments
+            else:
+                plain.append(variable)
+        by_term[_name(term)] = frozenset(plain)
+    return by_term
 
 
 def _labels(term: str, levels: list[str], columns: np.ndarray) -> pd.DataFrame:
@@ -150,19 +212,23 @@ def _free(
     free = np.full(len(cells.levels), earlier is not None)
     if factors and earlier:
         for factor, labels in factors.items():
-            if any(set(factors) - {factor} <= other for other in earlier):
+            if any(set(factors) - {factor} <= classes for classes in earlier):
                 free[cells.codes[(labels.codes == 0) & (cells.codes >= 0)]] = False
-        free[:1] &= ~free.all()
+        if free.all():
+            free[:1] = False
     return free
 
 
 def _products(covariates: list[dict[str, np.ndarray]], records: int) -> dict[str, np.ndarray]:
-    return {
-        ":".join(key for key, _ in chosen if key): np.prod(
-            [np.ones(records), *(c for _, c in chosen)], 0
-        )
-        for chosen in itertools.product(*(columns.items() for columns in covariates))
-    }
+    """By label: each product of one column of every covariate."""
+    products = {}
+    for chosen in itertools.product(*(columns.items() for columns in covariates)):
+        name = ":".join(key for key, _ in chosen if key)
+        product = np.ones(records)
+        for _, values in chosen:
+            product *= values
+        products[name] = product
+    return products
 
 
 def _centre(values: np.ndarray, name: str, allowed: bool) -> float:

@@ -19,14 +19,16 @@ from mixspec.model.variables import Variables
 from mixspec.pedigrees.pedigree import Pedigree
 from mixspec.pedigrees.unknown import without_unknown
 
-SIRE, DAM = 0, 1  # columns of a pedigree's parents
+# The columns of a pedigree's parents.
+SIRE = 0
+DAM = 1
 
 
 def borrowed_columns(spec: Specification, table: Table) -> list[str]:
     """`sire` and `dam` come from the pedigree, where the records lack them."""
     if spec.animal_id is None:
         return []
-    wanted = {v.name for v in spec.groupings() if not v.arguments}
+    wanted = {variable.name for variable in spec.groupings() if not variable.arguments}
     return [name for name in PARENT_COLUMNS if name in wanted and name not in table]
 
 
@@ -50,12 +52,15 @@ def with_parents(
         if variable.name in borrowed:
             column = Column(variable.name, from_pedigree, table.positions)
         else:
-            given = table[variable.name]
-            recorded = without_unknown(identifiers(given), pedigree.ids)
+            in_records = table[variable.name]
+            recorded = without_unknown(identifiers(in_records), pedigree.ids)
             is_recorded = recorded.is_valid().to_numpy(zero_copy_only=False)
-            if (is_recorded & (parents >= 0) & (index_of(recorded, pedigree.ids) != parents)).any():
+            differs = index_of(recorded, pedigree.ids) != parents
+            if (is_recorded & (parents >= 0) & differs).any():
                 continue
-            column = Column(given.name, recorded.fill_null(from_pedigree), given.positions)
+            column = Column(
+                in_records.name, recorded.fill_null(from_pedigree), in_records.positions
+            )
         table = table.with_columns([column])
         sides[variable] = side
     return table, sides
@@ -149,7 +154,8 @@ class UnknownParents:
         owner = self.spec.record_owner
         if owner is None:
             return np.arange(len(rows)), np.arange(len(rows))
-        codes = np.column_stack([self.variables.levels((v,), rows).codes for v in (owner, *ids)])
+        levels = [self.variables.levels((column,), rows) for column in (owner, *ids)]
+        codes = np.column_stack([labels.codes for labels in levels])
         _, first, numbers = np.unique(codes, axis=0, return_index=True, return_inverse=True)
         return first, numbers
 

@@ -15,6 +15,7 @@ from mixspec.model.formula import (
     parse_formula,
     parse_interaction,
 )
+from mixspec.naming import option
 
 RESIDUAL = "residual"
 PARENT_COLUMNS = ("sire", "dam")
@@ -54,20 +55,24 @@ class Specification:
 
     def needs(self, formula: Formula) -> list[Variable]:
         """What a record must have, to count for this formula's traits."""
-        return [*formula.predictors(), *self.residual_classes, *filter(None, [self.weight])]
+        needed = [*formula.predictors(), *self.residual_classes]
+        if self.weight:
+            needed.append(self.weight)
+        return needed
 
     def predictors(self) -> list[Variable]:
-        return list(dict.fromkeys(v for formula in self.formulas for v in self.needs(formula)))
+        needed = [variable for formula in self.formulas for variable in self.needs(formula)]
+        return list(dict.fromkeys(needed))
 
     def groupings(self) -> set[Variable]:
         """The variables that give levels to random terms or to the residual."""
-        terms = (term.variables for formula in self.formulas for term in formula.random)
+        terms = (term.variables for term in self.random_terms)
         return set(self.residual_classes).union(*terms)
 
     def parents(self) -> dict[Variable, int]:
         """The columns of sires (0) and dams (1), which a record may leave unknown."""
         sides = {}
-        for term in self._random_terms:
+        for term in self.random_terms:
             column = term.variables[0]
             named_side = parent_side(label(term.variables))
             if term.kind == "sire":
@@ -76,33 +81,50 @@ class Specification:
                 sides[column] = 1
             elif term.kind == "independent" and named_side is not None:
                 sides.setdefault(column, named_side)
-        sides.pop(self.animal_id or Variable(""), None)
+        if self.animal_id:
+            sides.pop(self.animal_id, None)
         return sides
 
     def may_be_unknown(self, variable: Variable) -> bool:
         """A parent may, unless a fixed effect or the residual classes need it."""
-        fixed = (v for formula in self.formulas for term in formula.fixed for v in term)
-        needed = {name for v in (*fixed, *self.residual_classes) for name in v.columns()}
+        essential = [*self.fixed_variables, *self.residual_classes]
+        needed = {name for predictor in essential for name in predictor.columns()}
         return variable in self.parents() and variable.name not in needed
 
     @property
     def animal_id(self) -> Variable | None:
         """The column of the first animal()."""
-        return next((t.variables[0] for t in self._random_terms if t.kind == "animal"), None)
+        for term in self.random_terms:
+            if term.kind == "animal":
+                return term.variables[0]
+        return None
 
     @property
     def record_owner(self) -> Variable | None:
         """The column that says whose record it is: that of animal(), or else of pe()."""
-        columns = (term.variables[0] for term in self._random_terms if term.kind == "pe")
-        return self.animal_id or next((v for v in columns if v not in self.parents()), None)
+        if self.animal_id:
+            return self.animal_id
+        for term in self.random_terms:
+            if term.kind == "pe" and term.variables[0] not in self.parents():
+                return term.variables[0]
+        return None
 
     @property
-    def _random_terms(self) -> list[RandomTerm]:
+    def fixed_terms(self) -> list[Interaction]:
+        return [term for formula in self.formulas for term in formula.fixed]
+
+    @property
+    def fixed_variables(self) -> list[Variable]:
+        return list(dict.fromkeys(variable for term in self.fixed_terms for variable in term))
+
+    @property
+    def random_terms(self) -> list[RandomTerm]:
         return [term for formula in self.formulas for term in formula.random]
 
     def with_traits(self, names: Sequence[str]) -> "Specification":
         """Computed ones in place of the formulas' own, or as those of a lone formula."""
-        rest, formulas = list(map(Variable, names)), []
+        rest = [Variable(name) for name in names]
+        formulas = []
         for formula in self.formulas:
             count = len(formula.traits) if len(self.formulas) > 1 else len(names)
             formulas.append(replace(formula, traits=tuple(rest[:count])))
@@ -120,8 +142,9 @@ class Specification:
         for k, formula in enumerate(self.formulas):
             keys = {term: (term.kind, frozenset(term.variables)) for term in formula.random}
             for term, key in keys.items():
-                own = {names.get(other) for other in keys.values() if other[0] == term.kind}
-                names[key] = names.get(key) or _name(term, members, own)
+                if key not in names:
+                    in_formula = {names.get(peer) for peer in keys.values() if peer[0] == term.kind}
+                    names[key] = _name(term, members, in_formula)
                 members.setdefault(names[key], []).append((k, term))
         return members
 
@@ -130,19 +153,16 @@ class Specification:
 
 
 def _name(
-    term: RandomTerm, members: dict[str, list[tuple[int, RandomTerm]]], own: set[str | None]
+    term: RandomTerm, members: dict[str, list[tuple[int, RandomTerm]]], in_formula: set[str | None]
 ) -> str:
-    """`own` holds the names that this formula already gives to terms of the kind."""
+    """`in_formula` holds the names that this formula already gives to terms of the kind."""
     if term.kind == "independent":
         name = label(term.variables)
         taken = name in members or name in (RESIDUAL, "animal", "pe")
     else:
         name = "animal" if term.kind == "maternal" else term.kind
-        joins = (
-            term.is_genetic
-            and name not in own
-            and all(t.is_genetic for _, t in members.get(name, []))
-        )
+        all_genetic = all(member.is_genetic for _, member in members.get(name, []))
+        joins = term.is_genetic and name not in in_formula and all_genetic
         taken = name in members and not joins
     return str(replace(term, curve=None)) if taken else name
 
@@ -150,7 +170,9 @@ def _name(
 def parse_specification(
     models: Sequence[str], weights: str | None = None, residual_classes: str | None = None
 ) -> Specification:
-    classes = parse_interaction(residual_classes, "--residual-classes") if residual_classes else ()
-    return Specification(
-        tuple(map(parse_formula, models)), Variable(weights) if weights else None, classes
-    )
+    classes: Interaction = ()
+    if residual_classes:
+        classes = parse_interaction(residual_classes, option("residual_classes"))
+    formulas = tuple(parse_formula(model) for model in models)
+    weight = Variable(weights) if weights else None
+    return Specification(formulas, weight, classes)

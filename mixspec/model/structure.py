@@ -1,6 +1,5 @@
 """Restrictions on the covariance matrices, and where their estimation starts."""
 
-import itertools
 import logging
 import re
 from collections.abc import Mapping, Sequence
@@ -9,9 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mixspec.errors import InputError, examples
-from mixspec.model.build import Model
+from mixspec.model.build import Block, Model
+from mixspec.model.elements import to_elements
 from mixspec.model.moments import Element
 from mixspec.model.specification import RESIDUAL
+from mixspec.naming import option
 
 log = logging.getLogger(__name__)
 
@@ -26,19 +27,25 @@ class Structure:
     held: Mapping[Element, float] = field(default_factory=dict)
     ranks: Mapping[int, int] = field(default_factory=dict)  # by matrix, where it is reduced
     start: Sequence[np.ndarray] = ()  # NaN where automatic
-    loose: Sequence[
-        Element
-    ] = ()  # known only in a sum with another, so moved only as far as needed
+    # These are known only in a sum with another element, and so are moved only as far as needed.
+    loose: Sequence[Element] = ()
 
     def zero_rows(self, k: int) -> list[int]:
-        return [i for (m, i, j), value in self.held.items() if (m, i, value) == (k, j, 0)]
+        """The rows of matrix k whose variance is held at zero."""
+        return [
+            row
+            for (matrix, row, column), value in self.held.items()
+            if matrix == k and row == column and value == 0
+        ]
 
     def holds_all(self, k: int, size: int) -> bool:
         return sum(element[0] == k for element in self.held) == size * (size + 1) // 2
 
     def most_rank(self, k: int, size: int) -> int:
         """Below this, an estimate lies on the boundary."""
-        return 0 if self.holds_all(k, size) else self.ranks.get(k, size - len(self.zero_rows(k)))
+        if self.holds_all(k, size):
+            return 0
+        return self.ranks.get(k, size - len(self.zero_rows(k)))
 
 
 def make_structure(
@@ -46,49 +53,59 @@ def make_structure(
 ) -> Structure:
     """`rules` are TERM=diagonal or TERM=rank N. The `held` matrices are NaN where free."""
     blocks = list(model.blocks.values())
-    values = [m.copy() for m in held] or [np.full((len(b.effects),) * 2, np.nan) for b in blocks]
+    if held:
+        matrices = [matrix.copy() for matrix in held]
+    else:
+        matrices = [np.full((len(block.effects), len(block.effects)), np.nan) for block in blocks]
     ranks = {}
     for rule in rules:
-        if not (found := _RULE.fullmatch(rule)):
-            raise InputError(f"--structure takes TERM=diagonal or TERM=rank2, not {rule!r}.")
-        chosen = [
-            k for k, block in enumerate(blocks) if block.term.casefold() == found[1].casefold()
-        ]
-        if not chosen:
-            raise InputError(
-                f"--structure names {found[1]!r}, but the terms are "
-                f"{examples(dict.fromkeys(b.term for b in blocks), 10)}."
-            )
+        chosen, rank = _parse_rule(rule, blocks)
         for k in chosen:
-            if found[2]:
-                _hold_at_zero(values[k], ~np.eye(len(values[k]), dtype=bool), blocks[k].term)
-            elif int(found[3]) < len(values[k]):
-                ranks[k] = int(found[3])
-    for k, (block, matrix) in enumerate(zip(blocks, values, strict=True)):
-        zero = np.diag(matrix) == 0
-        _hold_at_zero(matrix, zero[:, None] | zero, block.term)
-        if block.term == RESIDUAL and (zero.any() or k in ranks):
-            raise InputError("The residual matrix needs full rank. Restrict another term.")
-        if (np.diag(matrix) < 0).any() or not np.isnan(matrix).any():
-            check_semidefinite(np.nan_to_num(matrix), f"The held {block.term} matrix")
-        if k in ranks and not np.isnan(matrix).all():
-            raise InputError(
-                f"{block.term} cannot have both a reduced rank and held elements. Choose one."
-            )
-    elements = {
-        (k, i, j): float(matrix[i, j])
-        for k, matrix in enumerate(values)
-        for j, i in itertools.combinations_with_replacement(range(len(matrix)), 2)
-        if not np.isnan(matrix[i, j])
-    }
+            size = len(matrices[k])
+            if rank is None:
+                _hold_at_zero(matrices[k], ~np.eye(size, dtype=bool), blocks[k].term)
+            elif rank < size:
+                ranks[k] = rank
+    elements = {}
+    for k, (block, matrix) in enumerate(zip(blocks, matrices, strict=True)):
+        has_no_variance = np.diag(matrix) == 0
+        _hold_at_zero(matrix, has_no_variance[:, None] | has_no_variance, block.term)
+        _check_held(matrix, block.term, has_reduced_rank=k in ranks)
+        for column, row, value in to_elements(range(len(matrix)), matrix):
+            elements[k, row, column] = value  # in the lower triangle
     return Structure(elements, ranks, start)
+
+
+def _parse_rule(rule: str, blocks: list[Block]) -> tuple[list[int], int | None]:
+    """The blocks that it names, and its rank. A rule without a rank makes them diagonal."""
+    match = _RULE.fullmatch(rule)
+    if not match:
+        raise InputError(f"{option('structure')} takes TERM=diagonal or TERM=rank2, not {rule!r}.")
+    term, diagonal, rank = match.groups()
+    chosen = [k for k, block in enumerate(blocks) if block.term.casefold() == term.casefold()]
+    if not chosen:
+        terms = dict.fromkeys(block.term for block in blocks)
+        raise InputError(
+            f"{option('structure')} names {term!r}, but the terms are {examples(terms, 10)}."
+        )
+    return chosen, None if diagonal else int(rank)
+
+
+def _check_held(matrix: np.ndarray, term: str, has_reduced_rank: bool) -> None:
+    variances = np.diag(matrix)
+    if term == RESIDUAL and ((variances == 0).any() or has_reduced_rank):
+        raise InputError("The residual matrix needs full rank. Restrict another term.")
+    if (variances < 0).any() or not np.isnan(matrix).any():
+        check_semidefinite(np.nan_to_num(matrix), f"The held {term} matrix")
+    if has_reduced_rank and not np.isnan(matrix).all():
+        raise InputError(f"{term} cannot have both a reduced rank and held elements. Choose one.")
 
 
 def _hold_at_zero(matrix: np.ndarray, places: np.ndarray, term: str) -> None:
     if np.nan_to_num(matrix[places]).any():
         raise InputError(
-            f"--hold gives {term} a covariance that its diagonal structure or a zero variance "
-            "rules out."
+            f"{option('hold')} gives {term} a covariance that its diagonal structure or a zero "
+            "variance rules out."
         )
     matrix[places] = 0
 

@@ -27,13 +27,14 @@ class Token(NamedTuple):
 
 class Tokens:
     def __init__(self, text: str, what: str) -> None:
-        self.text, self.what = text, what
+        self.text = text
+        self.what = what
         if len(text) > _LONGEST:
             raise InputError(f"The {what} is longer than {_LONGEST:,} characters.")
         self._rest = [Token("end", "", len(text))]
-        for found in reversed(list(_TOKEN.finditer(text))):
-            group = found.lastgroup or ""
-            self._rest.append(Token(_KINDS.get(group, group), found[group], found.start(group)))
+        for match in reversed(list(_TOKEN.finditer(text))):
+            group = match.lastgroup or ""
+            self._rest.append(Token(_KINDS.get(group, group), match[group], match.start(group)))
 
     @property
     def next(self) -> Token:

@@ -14,6 +14,7 @@ from mixspec.io.cells.missing import MissingCodes
 from mixspec.io.cells.numbers import refuse_units, try_numbers
 from mixspec.io.table import Column, Table
 from mixspec.model.formula import Interaction, Variable
+from mixspec.naming import option
 from mixspec.pedigrees.unknown import without_unknown
 
 
@@ -31,7 +32,9 @@ class Variables:
         """`animals` are the pedigree's, which are known even if spelt as COW0000000 is."""
         self._animals = animals
         self._parent_columns = parent_columns
-        self.table, self._missing, self._id_columns = table, missing, id_columns
+        self.table = table
+        self._missing = missing
+        self._id_columns = id_columns
         self._read: dict[tuple[str, str], Any] = {}
 
     def _column(self, name: str, reading: str, read: Callable[[Column], Any]) -> Any:
@@ -42,15 +45,15 @@ class Variables:
     def with_trait(self, name: str, values: np.ndarray) -> "Variables":
         """With these values, one for each row of the table, in place of any such column."""
         column = Column(name, pa.array(values), self.table.positions)
-        other = Variables(
+        extended = Variables(
             self.table.with_columns([column]),
             self._missing,
             self._id_columns,
             self._parent_columns,
             self._animals,
         )
-        other._read = self._read | {(name, "trait"): values}
-        return other
+        extended._read = self._read | {(name, "trait"): values}
+        return extended
 
     def may_hold_codes(self, variable: Variable) -> bool:
         """Codes for missing, that is, which the user has not named."""
@@ -117,10 +120,9 @@ class Variables:
             return np.where(codes < 0, np.nan, np.bincount(codes + 1)[codes + 1])
         if variable.name in ("month", "year") and not inner.arguments:
             days = self.dates(inner.name)[rows]
-            year, month = np.divmod(days.astype("datetime64[M]").astype(np.int64), 12)
-            return np.where(
-                np.isnat(days), np.nan, month + 1 if variable.name == "month" else year + 1970
-            )
+            years, months = np.divmod(days.astype("datetime64[M]").astype(np.int64), 12)
+            values = months + 1 if variable.name == "month" else years + 1970
+            return np.where(np.isnat(days), np.nan, values)
         if variable.name == "slope":
             return self.covariate(inner, rows, is_trait)
         if variable.name not in ("log", "sqrt"):
@@ -144,29 +146,31 @@ class Variables:
         """Of a legendre(): as given, or else the range of its values."""
         values = self.covariate(curve.arguments[0], rows)
         known = values[~np.isnan(values)]
-        low, high = curve.numbers[1:] or (known.min(initial=np.inf), known.max(initial=-np.inf))
-        return float(low), float(high)
+        if curve.numbers[1:]:
+            low, high = curve.numbers[1:]
+            return float(low), float(high)
+        return float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
 
     def is_missing(self, variable: Variable, rows: np.ndarray, as_class: bool) -> np.ndarray:
         if as_class or self.is_class(variable):
             return self._levels(variable, rows).codes < 0
-        return np.isnan(next(iter(self.covariates(variable, rows).values())))
+        first_column, *_ = self.covariates(variable, rows).values()
+        return np.asarray(np.isnan(first_column))
 
     def _refuse(self, variable: Variable, rows: np.ndarray, bad: np.ndarray, why: str) -> None:
         if bad.any():
             raise self.table[variable.columns()[0]].error(
                 rows[bad.argmax()],
                 f"cannot be used: {variable} {why}. Correct it, or leave such rows out with "
-                "--keep.",
+                f"{option('keep')}.",
             )
 
 
 def legendre(values: np.ndarray, degree: int, low: float, high: float) -> np.ndarray:
     """The normalised polynomials √(k + ½) P_k of degrees 0 and up, as columns."""
     standard = 2 * (values - low) / (high - low) - 1 if high > low else values * 0
-    return np.asarray(
-        np.polynomial.legendre.legvander(standard, degree) * np.sqrt(np.arange(degree + 1) + 0.5)
-    )
+    polynomials = np.polynomial.legendre.legvander(standard, degree)
+    return np.asarray(polynomials * np.sqrt(np.arange(degree + 1) + 0.5))
 
 
 def _cut(values: np.ndarray, limits: tuple[float, ...]) -> Labels:
@@ -174,6 +178,8 @@ def _cut(values: np.ndarray, limits: tuple[float, ...]) -> Labels:
     codes = np.searchsorted(limits, values, "right")
     names = [f"[{low:g}, {high:g})" for low, high in itertools.pairwise(limits)]
     if names and not (values > limits[-1]).any():
-        codes, names[-1] = np.minimum(codes, len(names)), names[-1][:-1] + "]"
+        codes = np.minimum(codes, len(names))
+        names[-1] = names[-1].removesuffix(")") + "]"
     levels = pa.array([f"<{limits[0]:g}", *names, f">={limits[-1]:g}"], pa.large_string())
-    return Labels(np.where(np.isnan(values), -1, codes), levels).take(np.arange(len(values)))
+    labels = Labels(np.where(np.isnan(values), -1, codes), levels)
+    return labels.take(np.arange(len(values)))  # this drops the intervals that are empty

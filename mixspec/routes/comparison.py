@@ -12,7 +12,8 @@ from mixspec.calibration.validation.measures import agreement
 from mixspec.inference.estimates import Estimates
 from mixspec.inference.fit import Fit
 from mixspec.io.cells.numbers import numbers
-from mixspec.io.store.result import Result, show
+from mixspec.io.store.display import Section, ShownTable, note_lines
+from mixspec.io.store.result import Result, TableField
 from mixspec.io.table import Table
 from mixspec.routes.dp_and_ip import DP, IP, trait_names
 
@@ -27,14 +28,35 @@ class Row(NamedTuple):
 
 
 class Evaluation(Result):
-    """Tables: comparison, unmatched, ruined_spectra, and perhaps changes and drift.
+    """The breeding values of a trait predicted from spectra, by DP and by IP.
 
-    `routes` holds the fits.
+    Attributes
+    ----------
+    comparison : pandas.DataFrame
+        Each route's variances, heritability, reliabilities and agreement with the others.
+    routes : dict of str to Fit
+        Each route's fit, with its breeding values.
+    status : str
+        The least favourable status of those fits.
+    unmatched : pandas.DataFrame
+        The samples and records that found no partner in the join.
+    ruined_spectra : pandas.DataFrame
+        The spectra that are far beyond real milk.
+    changes : pandas.DataFrame
+        Each animal's change in EBV, if the components came from an earlier evaluation.
+    drift : pandas.DataFrame
+        How the spectra have drifted from the calibration's, if that was checked.
     """
 
     kind = "evaluation"
     usual_files = ("comparison.csv", "dp/fit.json", "ip/fit.json")
     part_type = Fit
+
+    comparison = TableField("A row for each route and statistic, with any standard error.")
+    unmatched = TableField("The samples and records that found no partner in the join.")
+    ruined_spectra = TableField("The spectra that are far beyond real milk, with their measures.")
+    changes = TableField("Each animal's EBV and reliability, now and in the earlier evaluation.")
+    drift = TableField("How the spectra have drifted from those of the calibration.")
 
     @property
     def routes(self) -> dict[str, Fit]:
@@ -49,27 +71,29 @@ class Evaluation(Result):
     def side_by_side(self) -> pd.DataFrame:
         """The comparison as text, with a column for each route."""
         table = self.comparison
-        text = table["estimate"].map("{:.4g}".format, na_action="ignore")
-        text += table["se"].map(" ± {:.2g}".format, na_action="ignore").astype("str").fillna("")
-        wide = table.assign(text=text).pivot(index="statistic", columns="route", values="text")
-        wide = wide.loc[table["statistic"].unique(), table["route"].unique()].rename_axis(
-            columns=None
-        )
-        return wide.reset_index()
+        estimates = table["estimate"].map(_estimate_text, na_action="ignore")
+        errors = table["se"].map(" ± {:.2g}".format, na_action="ignore").astype("str")
+        cells = table.assign(text=estimates + errors.fillna(""))
+        wide = cells.pivot(index="statistic", columns="route", values="text")
+        wide = wide.loc[table["statistic"].unique(), table["route"].unique()]
+        return wide.rename_axis(columns=None).reset_index()
 
-    def __repr__(self) -> str:
-        states = ", ".join(
-            f"{name}: {fit.status}" for name, fit in self.routes.items() if "/" not in name
-        )
-        notes = (f"Note: {note}" for note in self._document["notes"])
-        return "\n".join(
-            [
-                f"Direct (dp) and indirect (ip) prediction. {states}",
-                *notes,
-                "",
-                show(self.side_by_side()),
-            ]
-        )
+    def _sections(self) -> Iterator[Section]:
+        states = [
+            f"{name}: {fit.status.replace('not_converged', 'did NOT converge')}"
+            for name, fit in self.routes.items()
+            if "/" not in name
+        ]
+        yield f"Direct (dp) and indirect (ip) prediction. {', '.join(states)}"
+        yield from note_lines(self._document["notes"])
+        yield ShownTable(self.side_by_side())
+
+
+def _estimate_text(value: float) -> str:
+    """Three significant digits, but counts and large variances in full."""
+    if abs(value) >= 100 or float(value).is_integer():
+        return f"{value:,.0f}"
+    return f"{value:#.3g}"
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:

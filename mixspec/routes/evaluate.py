@@ -325,9 +325,7 @@ class _Findings:
         outliers = int(is_outlier[rows].sum())
         if not outliers:
             return []
-        remedy = option("keep", "outlier == 0")
-        if remedy.startswith("-"):  # a shell needs the quotes
-            remedy = option("keep", '"outlier == 0"')
         return [
-            f"{outliers:,} of {len(rows):,} spectra used are outliers; {remedy} leaves them out."
+            f"{outliers:,} of {len(rows):,} spectra used are outliers; {option('keep')} "
+            '"outlier == 0" leaves them out.'
         ]

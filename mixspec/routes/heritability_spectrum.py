@@ -1,31 +1,48 @@
 """The result of `scan`: variance ratios along the spectrum."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from mixspec.io.store.result import Result, show
+from mixspec.io.store.display import Section, ShownTable, note_lines
+from mixspec.io.store.result import Result, TableField
 from mixspec.reml.sampling import ZERO_SHARE
 
 
 class Scan(Result):
-    """Tables: heritability, with each term's ratio at each point; unmatched; ruined_spectra."""
+    """The heritability, and the other variance ratios, at every point of the spectrum.
+
+    Attributes
+    ----------
+    heritability : pandas.DataFrame
+        For each wavenumber and term: its variance, and its ratio to the total with a standard
+        error. The ratio of the term `animal` is the heritability.
+    unmatched : pandas.DataFrame
+        The samples and records that found no partner in the join.
+    ruined_spectra : pandas.DataFrame
+        The spectra that are far beyond real milk.
+    """
 
     kind = "scan"
     usual_files = ("heritability.csv",)
 
-    def __repr__(self) -> str:
-        table, info = self.heritability.dropna(subset="ratio"), self._document
-        by_term = table.groupby("term", sort=False)["ratio"]
-        summary = by_term.agg(["min", "median", "max"]).assign(
-            highest_at=table["wavenumber"][by_term.idxmax()].to_numpy()
-        )
-        head = (
+    heritability = TableField("Each term's variance and ratio at each point of the spectrum.")
+    unmatched = TableField("The samples and records that found no partner in the join.")
+    ruined_spectra = TableField("The spectra that are far beyond real milk, with their measures.")
+
+    def _sections(self) -> Iterator[Section]:
+        info = self._document
+        yield (
             f"Variance ratios at {info['points']:,} points, from {info['records']:,} records: "
             f"{info['model']}"
         )
-        return "\n".join(
-            [head, *(f"Note: {note}" for note in info["notes"]), "", show(summary.reset_index())]
-        )
+        yield from note_lines(info["notes"])
+        table = self.heritability.dropna(subset="ratio")
+        by_term = table.groupby("term", sort=False)["ratio"]
+        summary = by_term.agg(["min", "median", "max"]).map("{:.3f}".format)
+        summary["highest_at"] = table["wavenumber"][by_term.idxmax()].to_numpy()
+        yield ShownTable(summary.reset_index())
 
 
 def ratio_table(

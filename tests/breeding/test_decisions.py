@@ -34,7 +34,8 @@ def assert_like_exact_fits(found, table, pedigree, model, points, **options):
 
 def test_a_scan_agrees_with_exact_fits(study, tmp_path):
     spectra = study.spectra.iloc[:, [0, *range(1, 1061, 9)]].copy()
-    spectra.iloc[5, 1:], spectra.iloc[:, 3] = np.nan, spectra.iloc[:, 3] * 0 + 1
+    spectra.iloc[5, 1:] = np.nan
+    spectra.iloc[:, 3] = spectra.iloc[:, 3] * 0 + 1
     spectra.iloc[5, 3] = np.nan
     found = mixspec.scan(spectra, study.pedigree, model=MODEL, records=study.records, out=tmp_path)
     assert (
@@ -51,8 +52,10 @@ def test_a_scan_agrees_with_exact_fits(study, tmp_path):
 
 
 def test_a_scan_of_few_weighted_records_with_extreme_ratios():
-    herd, rng = random_herd(0, 4, records=150), np.random.default_rng(0)
-    y, group = herd.records[herd.traits].to_numpy(), rng.normal(size=99)[herd.records["herd"]]
+    herd = random_herd(0, 4, records=150)
+    rng = np.random.default_rng(0)
+    y = herd.records[herd.traits].to_numpy()
+    group = rng.normal(size=99)[herd.records["herd"]]
     columns = np.column_stack(
         [y, 1e6 + y[:, 0] * 1e-3, rng.normal(size=150), y[:, 1] + 30 * group, y[:, 2] + 1e3 * group]
     )
@@ -79,7 +82,9 @@ def test_a_list(tmp_path):
     found = mixspec.publish(fit, pedigree, **options, out=tmp_path)
     table = found.list.set_index("id").loc[pedigree["id"]]
 
-    gls, b, g = herd.gls(herd.truth), np.array([2, -1]), herd.truth[0]
+    gls = herd.gls(herd.truth)
+    b = np.array([2, -1])
+    g = herd.truth[0]
     ebv = gls.effects(0).reshape(2, -1).T
     ebv -= ebv[pedigree["year"].between(2003, 2004) & pedigree["id"].isin(records["cow"])].mean(
         axis=0
@@ -131,7 +136,8 @@ def test_a_list_of_a_curve_holds_its_sum():
     case = Dense(1, ["curve", "maternal"], 1)
     fit = mixspec.blup(**case.inputs, components=case.components(case.truth))
     found = mixspec.publish(fit, case.pedigree)
-    table, main = found.list.set_index("id").loc[fit.main_ebv["id"]], fit.main_ebv
+    table = found.list.set_index("id").loc[fit.main_ebv["id"]]
+    main = fit.main_ebv
     assert np.ptp(table["y1_ebv"].to_numpy() - main["ebv"]) < 1e-8
     assert_allclose(table["y1_reliability"], main["reliability"], atol=1e-9)
     total = polynomials(np.arange(5, 306)).sum(axis=0)
@@ -147,10 +153,8 @@ def test_lr_statistics_come_from_two_blups_on_one_base(tmp_path):
     given = {"model": herd.model, "components": herd.components(herd.truth)}
     found = mixspec.validate(records, herd.pedigree, **given, from_="day=2024-03-20", out=tmp_path)
     early = records[records["day"] < "2024-03-20"]
-    base, focal = (
-        early["cow"].unique().astype(str),
-        np.setdiff1d(records["cow"], early["cow"]).astype(str),
-    )
+    base = early["cow"].unique().astype(str)
+    focal = np.setdiff1d(records["cow"], early["cow"]).astype(str)
     tables = (
         mixspec.blup(part, herd.pedigree, **given).ebv.pivot(
             index="id", columns="trait", values="ebv"
@@ -191,7 +195,8 @@ def test_both_routes_meet_the_same_later_records(study):
     )
     pd.testing.assert_frame_equal(alone.lr, found.lr[:1])
 
-    whole, later = evaluation.routes["ip"], table["herd"] >= int(common["from_"][5:])
+    whole = evaluation.routes["ip"]
+    later = table["herd"] >= int(common["from_"][5:])
     ebv = mixspec.blup(
         table[~later], study.pedigree, model=f"bhb_predicted {MODEL}", components=whole
     ).ebv.set_index("id")["ebv"]

@@ -10,7 +10,7 @@ from scipy import stats
 
 import mixspec
 from mixspec.inference.hypotheses import satterthwaite
-from mixspec.inference.hypotheses.tails import f_tail
+from mixspec.inference.hypotheses.wald import f_tail
 from mixspec.linalg.cholesky import Cholesky
 from mixspec.reml.engines import exact
 from tests.dense import random_herd

@@ -14,7 +14,8 @@ from mixspec import InputError
 SAVED = Path(__file__).parents[1] / "saved"
 PLAIN = "milk ~ animal(cow) + pe(cow)"
 CURVE = "milk ~ dim + animal(cow, legendre(dim, 1))"
-COWS, TESTS = 60, 4
+COWS = 60
+TESTS = 4
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,8 @@ def bare(fit):
 
 
 def test_a_curve_keeps_its_limits(curve, records, pedigree, handed):
-    given, fewer = handed(curve), records[records["dim"].between(30, 250)]
+    given = handed(curve)
+    fewer = records[records["dim"].between(30, 250)]
     stated = CURVE.replace("1))", "1, 5, 305))")
     expected = mixspec.blup(fewer, pedigree, model=stated, components=bare(curve))
     found = mixspec.blup(fewer, pedigree, model=CURVE, components=given)
@@ -99,7 +101,7 @@ def test_weights_and_classes_come_with_the_components(weighted, records, pedigre
     for changed, options, message in [
         (records.assign(w=records["w"] * 2), {}, "weights of typically"),
         (records.assign(milk=np.log(records["milk"])), {}, "standard deviation"),
-        (records, {"weights": "age"}, "--weights 'w'"),
+        (records, {"weights": "age"}, "`weights` 'w'"),
         (records, {"residual_classes": "cut(age, [99])"}, r"cut\(dim"),
         (records, {"model": PLAIN.replace("pe(cow)", "pe(herd)")}, r"belongs to pe\(cow\)"),
     ]:
@@ -158,7 +160,8 @@ def test_blup_stops_on_a_new_month_alone(curve, records, pedigree, tmp_path):
 
 def test_a_version_2_fit_tells_what_it_can(tmp_path):
     old = SAVED / "version-2"
-    records, fit = pd.read_csv(old / "records.csv"), mixspec.Fit.load(old / "fit")
+    records = pd.read_csv(old / "records.csv")
+    fit = mixspec.Fit.load(old / "fit")
     assert list(fit.wald) == ["term", "trait", "df", "den_df", "f", "p"]
     model = "y1 ~ dim + animal(cow, legendre(dim, 1))"
     files = {"pedigree": old / "pedigree.csv", "groups": "negative", "model": model}

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 import mixspec
 from mixspec import InputError
 from mixspec.inference.components.pooled import sum_expanded_parts
-from mixspec.inference.hypotheses.tails import chi_square_tail
+from mixspec.inference.hypotheses.nesting import ratio_test
 from tests.dense import Gls, matrices_of, random_covariance, random_herd
 from tests.dense_models import Dense, dummies
 
@@ -93,7 +93,8 @@ def test_holding_one_term_lets_its_twin_be_estimated():
 def test_a_reduced_rank_reaches_what_a_general_optimiser_does(seed, rank):
     case = Dense(seed, (), 3, animals=50, records=90)
     fit = mixspec.fit(**case.inputs, structure=[f"animal=rank{rank}", "herd = rank 1"])
-    widths, matrices = [rank, 3, 1, 3], case.matrices(fit)
+    widths = [rank, 3, 1, 3]
+    matrices = case.matrices(fit)
 
     def cost(flat):
         roots = [part.reshape(3, -1) for part in np.split(flat, np.cumsum(widths)[:-1] * 3)]
@@ -140,7 +141,8 @@ def test_wald_tests_respect_interactions_and_nesting(engine):
     found = mixspec.blup(
         records, herd.pedigree, model=model, components=components, engine=engine, wald=True
     ).wald.set_index("term")
-    parity, age = dummies(records["parity"]), records[["age"]].to_numpy()
+    parity = dummies(records["parity"])
+    age = records[["age"]].to_numpy()
     columns = {
         "parity": parity,
         "age": age,
@@ -184,10 +186,8 @@ def test_likelihood_ratios(tmp_path):
         assert_allclose(row["statistic"], 2 * abs(one.loglik - other.loglik), atol=1e-6)
         return row["p"], stats.chi2(row["df"]).sf(row["statistic"]), row
 
-    base, with_pe = (
-        fit("", out=tmp_path / "a"),
-        fit(" + pe(cow)", records=herd.records[::-1], out=tmp_path / "b"),
-    )
+    base = fit("", out=tmp_path / "a")
+    with_pe = fit(" + pe(cow)", records=herd.records[::-1], out=tmp_path / "b")
     p, plain, row = test(with_pe, base)
     assert_allclose([p, with_pe.info["aic"]], [plain / 2, 6 - 2 * with_pe.loglik])
     assert (
@@ -277,6 +277,5 @@ def test_pooled_bivariate_fits_serve_as_components(tmp_path):
 @pytest.mark.parametrize("df", [1, 2, 5, 40, 30_001])
 def test_the_tail_of_chi_square(df):
     for statistic in 0, 1e-9, 0.9 * df, df, 1.02 * df, df + 300, np.nan:
-        assert_allclose(
-            chi_square_tail(df, statistic), scipy.stats.chi2.sf(statistic, df), rtol=1e-9
-        )
+        p, _ = ratio_test(statistic, df, added=0)
+        assert_allclose(p, scipy.stats.chi2.sf(statistic, df), rtol=1e-9)

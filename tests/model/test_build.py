@@ -55,10 +55,8 @@ SPANS = {
 
 @pytest.mark.parametrize("right", SPANS)
 def test_fixed_effects_span_the_right_space_with_the_right_rank_for_each_trait(records, right):
-    model, x = (
-        build(records, f"y + z ~ {right}"),
-        np.column_stack(SPANS[right](records)).astype(float),
-    )
+    model = build(records, f"y + z ~ {right}")
+    x = np.column_stack(SPANS[right](records)).astype(float)
     for trait, values in enumerate(model.y.T):
         seen = ~np.isnan(values)
         solution, _, rank, _ = np.linalg.lstsq(x[seen], values[seen])

@@ -36,7 +36,8 @@ def test_a_mistyped_value_stops_the_run_with_its_line(tmp_path, column, value):
 
 
 def test_dropping_a_value_is_as_if_it_were_missing():
-    records, model = herd(), "milk + fat ~ dim + (1 | herd)"
+    records = herd()
+    model = "milk + fat ~ dim + (1 | herd)"
     records.loc[40, "milk"] = 211_660
     dropped = mixspec.fit(records, model=model, extreme_values="drop")
     assert any("211660" in note for note in dropped.info["notes"])

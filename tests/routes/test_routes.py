@@ -60,7 +60,8 @@ def test_with_one_factor_all_routes_agree(study):
 
 
 def test_dp_converts_the_scores_through_the_loadings(evaluation, calibration):
-    dp, q = evaluation.routes["dp"], calibration.pls.y_loadings
+    dp = evaluation.routes["dp"]
+    q = calibration.pls.y_loadings
     assert dp.traits == ["bhb_predicted"] and dp.scores.traits == ["score1", "score2", "score3"]
     assert_allclose(dp.components["estimate"], [q @ m @ q for m in matrices_of(dp.scores).values()])
     assert_allclose(dp.ebv["ebv"], dp.scores.ebv["ebv"].to_numpy().reshape(-1, 3) @ q, atol=1e-14)
@@ -95,8 +96,11 @@ def blup_estimates(herd, records, traits, matrices):
 
 
 def test_dp_ignores_the_basis_of_the_scores_and_equals_ip_for_proportional_matrices():
-    herd, rng = random_herd(1, 3), np.random.default_rng(0)
-    q, basis, y = rng.normal(size=3), rng.normal(size=(3, 3)), herd.records[herd.traits].to_numpy()
+    herd = random_herd(1, 3)
+    rng = np.random.default_rng(0)
+    q = rng.normal(size=3)
+    basis = rng.normal(size=(3, 3))
+    y = herd.records[herd.traits].to_numpy()
     dp = blup_estimates(herd, herd.records, herd.traits, herd.truth).combined("t", q, 2.0)
     turned = herd.records.assign(**dict(zip(herd.traits, basis @ y.T, strict=True)))
     matrices = [basis @ m @ basis.T for m in herd.truth]
@@ -280,7 +284,8 @@ def test_general_models_convert_from_scores_and_serve_a_monthly_run(study, rando
     assert_allclose(single.routes["dp"].ebv["ebv"], single.routes["ip"].ebv["ebv"], atol=1e-6)
     calibration = calibrate(study, 2)
     found = evaluate(study, calibration, **options, true_bv=study.true_bv)
-    q, dp = calibration.pls.y_loadings, found.routes["dp"]
+    q = calibration.pls.y_loadings
+    dp = found.routes["dp"]
     assert_allclose(dp.ebv["ebv"], dp.scores.ebv["ebv"].to_numpy().reshape(-1, 2) @ q, atol=1e-10)
     assert "accuracy" in repr(found)
     monthly = evaluate(study, calibration, **options, components=found)

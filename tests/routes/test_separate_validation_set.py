@@ -7,10 +7,12 @@ from mixspec import InputError
 
 def test_only_the_validation_set_has_reference_values():
     study = mixspec.simulate(200, reference_samples=200)
-    training, reference = study.reference[:100], study.reference[100:]
+    training = study.reference[:100]
+    reference = study.reference[100:]
     calibration = mixspec.calibrate(study.spectra, trait="bhb", reference=training, factors=2)
     is_measured = study.spectra["sample"].isin(reference["sample"])
-    main, held_out = study.spectra[~is_measured], study.spectra[is_measured]
+    main = study.spectra[~is_measured]
+    held_out = study.spectra[is_measured]
 
     def evaluate(**options):
         options |= {"records": study.records, "on": "sample", "route": "ip"}

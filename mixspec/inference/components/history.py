@@ -13,32 +13,44 @@ from mixspec.inference.components.table import trait_among
 from mixspec.io.cells.labels import index_of
 from mixspec.io.table import Table
 from mixspec.model.build import Frame, Model
+from mixspec.naming import option
 
 _MOST = 0.5  # a share of the records
 _FEW_GONE = 0.1  # of the earlier records, as corrections or a month of a rolling year take
 _MOST_ROLLED = 0.25  # as a year of a window of four does, which new records then replace
 _REPLACED = 0.8  # new records for each one that is gone
-_SAME_VALUE, _FARTHEST = 0.02, 100.0  # in standard deviations
+_SAME_VALUE = 0.02  # standard deviations, within which two values are one
+_FARTHEST = 100.0  # standard deviations from the mean, at which values are clipped
+
+
+class _Records(NamedTuple):
+    animals: np.ndarray
+    values: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "_Records":
+        return _Records(self.animals[chosen], self.values[chosen])
 
 
 def far_fewer_records(components: Table, frame: Frame, traits: Sequence[str]) -> str | None:
-    """In words, if it is so. Records that --keep leaves out were given, and so count."""
+    """In words, if it is so. Records that a condition leaves out were given, and so count."""
     counts = [
         item.meaning.records
         for item in meanings_in_table(components)
         if trait_among(item.effect.trait, traits) and item.meaning.records > 0
     ]
     removed = frame.selection.removed
-    given = len(frame.rows) + sum(removed[why] for why in removed if why.startswith("keep "))
-    if not counts or given >= _MOST * max(counts):
+    by_conditions = sum(count for why, count in removed.items() if why.startswith("keep "))
+    supplied = len(frame.rows) + by_conditions
+    if not counts or supplied >= _MOST * max(counts):
         return None
-    return f"The components are from {max(counts):,.0f} records, and this run has {given:,}."
+    return f"The components are from {max(counts):,.0f} records, and this run has {supplied:,}."
 
 
 def records_gone(finding: str) -> InputError:
     return InputError(
         f"{finding} Components hold no records, so the EBVs would rest on this run's alone. Give "
-        "the earlier records together with the new ones or, if this is meant, add --other-records."
+        "the earlier records together with the new ones or, if this is meant, add "
+        f"{option('other_records', True)}."
     )
 
 
@@ -76,18 +88,19 @@ def turnover(fitted: pd.DataFrame, frame: Frame, values: np.ndarray) -> Turnover
         return None
     term = frame.random["animal"].paths[0].term
     animals = frame.variables.levels(term.variables, np.arange(len(values)))
-    ids = pa.array(fitted["id"], pa.large_string(), from_pandas=True)
-    earlier = index_of(ids, animals.levels), fitted["observed"].to_numpy()
+    earlier = _fitted_records(fitted, animals.levels)
+    supplied = _Records(animals.codes, values)
     known = (animals.codes >= 0) & ~np.isnan(values)
-    rows = frame.rows[known[frame.rows]]
-    used = animals.codes[rows], values[rows]
-    is_used = _among(earlier, used)
-    is_given = is_used.copy()
-    unused = earlier[0][~is_used], earlier[1][~is_used]
-    if not is_used.all():
-        is_given[~is_used] = _among(unused, (animals.codes[known], values[known]))
+    used = supplied.take(frame.rows[known[frame.rows]])
+    is_unused = ~_among(earlier, used)
+    absent = 0
+    if is_unused.any():
+        is_absent = ~_among(earlier.take(is_unused), supplied.take(known))
+        absent = int(is_absent.sum())
     is_new = ~_among(used, earlier)
-    return Turnover(len(fitted), int((~is_used).sum()), int((~is_given).sum()), int(is_new.sum()))
+    return Turnover(
+        earlier=len(fitted), unused=int(is_unused.sum()), absent=absent, new=int(is_new.sum())
+    )
 
 
 def are_later_records(fitted: pd.DataFrame, model: Model) -> bool:
@@ -96,28 +109,28 @@ def are_later_records(fitted: pd.DataFrame, model: Model) -> bool:
     frame = model.frame
     if "id" not in fitted or frame.genetic != "animal":
         return False
+    animals = frame.random["animal"]
     for trait, values in zip(model.traits, model.y.T, strict=True):
-        earlier = _records(fitted[fitted["trait"] == trait], frame)
-        if len(earlier[0]) and (earlier[0] >= 0).mean() > _MOST:
-            known = ~np.isnan(values)
-            now = frame.random["animal"].codes[0][known], values[known]
+        earlier = _fitted_records(fitted[fitted["trait"] == trait], animals.levels)
+        is_in_pedigree = earlier.animals >= 0
+        if len(is_in_pedigree) and is_in_pedigree.mean() > _MOST:
+            now = _Records(animals.codes[0], values).take(~np.isnan(values))
             if _among(now, earlier).mean() < _MOST:
                 return True
     return False
 
 
-Records = tuple[np.ndarray, np.ndarray]  # animals and values
-
-
-def _records(fitted: pd.DataFrame, frame: Frame) -> Records:
+def _fitted_records(fitted: pd.DataFrame, levels: pa.Array) -> _Records:
     ids = pa.array(fitted["id"], pa.large_string(), from_pandas=True)
-    return index_of(ids, frame.random["animal"].levels), fitted["observed"].to_numpy()
+    return _Records(index_of(ids, levels), fitted["observed"].to_numpy())
 
 
-def _among(wanted: Records, others: Records) -> np.ndarray:
+def _among(wanted: _Records, others: _Records) -> np.ndarray:
     """Which records have a like one there: of the same animal and, but for rounding, value."""
-    mean = others[1].mean()
-    spread = others[1].std() or 1
+    mean = others.values.mean()
+    spread = others.values.std()
+    if spread == 0:
+        spread = 1
 
     def on_one_line(animals: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Each animal has a stretch of it, for its standardised values."""

@@ -26,7 +26,8 @@ from mixspec.model.formula import (
 from mixspec.model.specification import RESIDUAL, parse_specification
 
 DEFINITION = "definition1"  # a row says what it means if this cell is filled
-_NUMBERS = "scale", "trait_sd", "records", "trait_mean"
+_TEXTS = (DEFINITION, "definition2", "relationship", "weights", "residual_classes")
+_NUMBERS = ("scale", "trait_sd", "records", "trait_mean")
 _FEWEST_FOR_SD = 30  # values of a trait
 
 
@@ -56,8 +57,9 @@ class Meaning:
         """The term as it could be typed, with the limits of its curve in full."""
         if self.term is None:
             return RESIDUAL
-        curve = self.term.curve and Variable(typed((self.term.curve,)))
-        return str(RandomTerm(self.term.kind, (Variable(typed(self.term.variables)),), curve))
+        columns = Variable(typed(self.term.variables))
+        curve = Variable(typed((self.term.curve,))) if self.term.curve else None
+        return str(RandomTerm(self.term.kind, (columns,), curve))
 
 
 def typed(variables: Interaction) -> str:
@@ -81,7 +83,8 @@ def meanings_in_model(
     frame: Frame, blocks: Mapping[str, Block], traits: tuple[str, ...], y: np.ndarray
 ) -> dict[Effect, Meaning]:
     """`y` is records × traits, with NaN for a missing value."""
-    means, spreads = np.full((2, len(traits)), np.nan)
+    means = np.full(len(traits), np.nan)
+    spreads = np.full(len(traits), np.nan)
     for trait, values in enumerate(y.T):
         known = values[~np.isnan(values)]
         if len(known) >= _FEWEST_FOR_SD:
@@ -113,7 +116,7 @@ def random_meaning(frame: Frame, name: str, path: Path) -> Meaning:
     effects = frame.random[name]
     term = path.term
     if polynomial := path.polynomial:
-        degree = max(other.polynomial.degree for other in effects.paths if other.polynomial)
+        degree = max(sibling.polynomial.degree for sibling in effects.paths if sibling.polynomial)
         shape = (degree, polynomial.low, polynomial.high)
         term = replace(term, curve=Variable("legendre", (polynomial.covariate,), shape))
     if isinstance(effects.relationship, Given):
@@ -131,9 +134,8 @@ def with_meanings(
         first = meanings.get(Effect(row["term"], row["trait1"], row.get("effect1", "")))
         second = meanings.get(Effect(row["term"], row["trait2"], row.get("effect2", "")))
         rows.append(_cells(first, second) if first and second else {})
-    texts = [DEFINITION, "definition2", "relationship", "weights", "residual_classes"]
-    types = dict.fromkeys(texts, "str") | dict.fromkeys(_NUMBERS, "float64")
-    described = pd.DataFrame(rows, components.index, list(types)).astype(types)
+    types = dict.fromkeys(_TEXTS, "str") | dict.fromkeys(_NUMBERS, "float64")
+    described = pd.DataFrame(rows, index=components.index, columns=list(types)).astype(types)
     unused = [name for name in described if name != DEFINITION and described[name].isna().all()]
     described = described.drop(columns=unused)
     if status == "not_converged":
@@ -165,13 +167,7 @@ def meanings_in_table(table: Table) -> list[Described]:
     """Of both effects of each row that says what it means. A hand-written row does not."""
     if DEFINITION not in table:
         return []
-    cells: dict[str, Any] = {}
-    for name in DEFINITION, "definition2", "relationship", "weights", "residual_classes":
-        text = table[name].text().fill_null("").to_pylist() if name in table else [""] * len(table)
-        cells[name] = text
-    for name in _NUMBERS:
-        cells[name] = numbers(table[name]) if name in table else np.full(len(table), np.nan)
-
+    cells = _describing_columns(table)
     described = []
     for entry in read_entries(table):
         row = entry.row
@@ -179,21 +175,35 @@ def meanings_in_table(table: Table) -> list[Described]:
             continue
         classes = cells["residual_classes"][row]
         first = Meaning(
-            _defined_term(table, DEFINITION, row, cells[DEFINITION][row]),
-            cells["relationship"][row].casefold(),
-            cells["weights"][row],
-            parse_interaction(classes, "residual_classes") if classes else (),
-            cells["scale"][row],
-            cells["trait_sd"][row],
-            cells["records"][row],
-            cells["trait_mean"][row],
+            term=_defined_term(table, DEFINITION, row, cells[DEFINITION][row]),
+            relationship=cells["relationship"][row].casefold(),
+            weights=cells["weights"][row],
+            residual_classes=parse_interaction(classes, "residual_classes") if classes else (),
+            scale=cells["scale"][row],
+            trait_sd=cells["trait_sd"][row],
+            records=cells["records"][row],
+            trait_mean=cells["trait_mean"][row],
         )
-        described.append(Described(row, Effect(entry.term, *entry.one), first))
-        if entry.other != entry.one and (definition := cells["definition2"][row]):
-            term = _defined_term(table, "definition2", row, definition)
+        described.append(Described(row, Effect(entry.term, *entry.first), first))
+        second_definition = cells["definition2"][row]
+        if entry.second != entry.first and second_definition:
+            term = _defined_term(table, "definition2", row, second_definition)
             second = replace(first, term=term, trait_sd=np.nan)
-            described.append(Described(row, Effect(entry.term, *entry.other), second))
+            described.append(Described(row, Effect(entry.term, *entry.second), second))
     return described
+
+
+def _describing_columns(table: Table) -> dict[str, Any]:
+    """By name. One that the table lacks is empty."""
+    columns: dict[str, Any] = {}
+    for name in _TEXTS:
+        if name in table:
+            columns[name] = table[name].text().fill_null("").to_pylist()
+        else:
+            columns[name] = [""] * len(table)
+    for name in _NUMBERS:
+        columns[name] = numbers(table[name]) if name in table else np.full(len(table), np.nan)
+    return columns
 
 
 def _defined_term(table: Table, column: str, row: int, definition: str) -> RandomTerm | None:

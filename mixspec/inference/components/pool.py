@@ -1,8 +1,9 @@
-"""`pool`."""
+"""The job `pool`: whole covariance matrices from analyses of some traits each."""
 
-import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ from mixspec.inference.components.reuse import difference, require_converged
 from mixspec.inference.components.source import read_components
 from mixspec.inference.components.table import (
     Entry,
+    Side,
     check_same_calibration,
     fingerprint_of,
+    matrix_of_entries,
     read_entries,
 )
 from mixspec.inference.fit import Fit
@@ -25,11 +28,20 @@ from mixspec.io.options import ReadOptions, provenance, saved
 from mixspec.io.reading.reader import PathLike, Source
 from mixspec.io.reading.sources import expand_wildcards
 from mixspec.io.table import Table
+from mixspec.model.elements import first_gap, to_elements
 from mixspec.model.structure import check_semidefinite
+from mixspec.naming import option
 from mixspec.vocabulary import FINGERPRINT_COLUMN, listed
 
-Row = tuple[str, str]  # trait and effect
-Part = tuple[list[Row], np.ndarray, float]  # its rows, matrix and weight
+MatrixName = tuple[str, str]  # term and residual class
+
+
+class _Part(NamedTuple):
+    """One analysis's estimate of some rows and columns of a matrix."""
+
+    sides: list[Side]
+    matrix: np.ndarray
+    weight: float
 
 
 def pool(
@@ -39,48 +51,67 @@ def pool(
     out: PathLike | None = None,
     settings: ReadOptions,
 ) -> Pooled:
-    """Pool analyses of some traits each into whole, positive definite matrices.
-
-    Each part is a fit, its folder, or a table like components.csv. `weights` has one for each.
-    """
-    if isinstance(parts, list | tuple):
-        parts = [match for part in parts for match in _expanded(part)]
-    texts = listed(weights, split=True) or ["1"] * len(parts)
-    if isinstance(parts, str | pd.DataFrame) or len(parts) < 2:
-        raise InputError("Give two or more fits, or tables of components, to pool.")
-    if len(texts) != len(parts) or not all(is_number(text) and float(text) > 0 for text in texts):
-        raise InputError(f"--weights needs a positive number for each of the {len(parts)} parts.")
+    """Pool analyses of some traits each into whole, positive definite matrices."""
+    sources = _sources(parts)
+    part_weights = _weights(weights, len(sources))
     Pooled.check_destination(out)
-    reader, fingerprint = settings.reader(), None
-    by_matrix: dict[tuple[str, str], list[Part]] = {}
+    reader = settings.reader()
+    fingerprint = None
+    by_matrix: dict[MatrixName, list[_Part]] = {}
     meanings: dict[Effect, Meaning] = {}
-    for k, (source, weight) in enumerate(zip(parts, texts, strict=True)):
+    for k, source in enumerate(sources):
         table = read_components(reader, source, f"part {k + 1}")
         require_converged(table)
         _merge_meanings(meanings, table)
         check_same_calibration(table, fingerprint)
         fingerprint = fingerprint or fingerprint_of(table)
-        entries = read_entries(table)
-        for key in dict.fromkeys((entry.term, entry.residual_class) for entry in entries):
-            own = [entry for entry in entries if (entry.term, entry.residual_class) == key]
-            by_matrix.setdefault(key, []).append((*_matrix(table, own), float(weight)))
+        for name, entries in _entries_by_matrix(table).items():
+            by_matrix.setdefault(name, []).append(_part(table, entries, part_weights[k]))
 
-    tables, converged = zip(*(_pooled(*key, own) for key, own in by_matrix.items()), strict=True)
-    components, notes = pd.concat(tables, ignore_index=True), []
-    if len(unseen := components[components["parts"] == 0]):
-        pairs = examples(unseen["term"] + " " + unseen["trait1"] + ", " + unseen["trait2"])
-        notes.append(f"No part has {pairs}. Such a covariance is what the other traits imply.")
-    status = "converged" if all(converged) else "not_converged"
-    components = with_meanings(components, meanings, status)
+    tables = []
+    status = "converged"
+    for (term, residual_class), matrix_parts in by_matrix.items():
+        pooled, converged = _pooled(term, residual_class, matrix_parts)
+        tables.append(pooled)
+        if not converged:
+            status = "not_converged"
+    components = with_meanings(pd.concat(tables, ignore_index=True), meanings, status)
     if fingerprint:
         components[FINGERPRINT_COLUMN] = fingerprint
-    document = {"status": status, "parts": len(parts), "notes": notes}
-    return saved(
-        Pooled(
-            document | provenance(reader), {"components.csv": components}, {}, {}, reader.paths()
-        ),
-        out,
-    )
+    document = {"status": status, "parts": len(sources), "notes": _notes(components)}
+    document |= provenance(reader)
+    return saved(Pooled(document, {"components.csv": components}, _inputs=reader.paths()), out)
+
+
+def _sources(parts: Sequence[Source | Fit]) -> Sequence[Source | Fit]:
+    """Each match of a wildcard is a part of its own."""
+    if isinstance(parts, list | tuple):
+        expanded: list[Source | Fit] = []
+        for source in parts:
+            expanded += expand_wildcards(source) if isinstance(source, str) else [source]
+        parts = expanded
+    if isinstance(parts, str | pd.DataFrame) or len(parts) < 2:
+        raise InputError("Give two or more fits, or tables of components, to pool.")
+    return parts
+
+
+def _weights(weights: str | Sequence[float] | None, count: int) -> list[float]:
+    texts = listed(weights, split=True)
+    if not texts:
+        return [1.0] * count
+    if len(texts) != count or not all(is_number(text) and float(text) > 0 for text in texts):
+        raise InputError(
+            f"{option('weights')} needs a positive number for each of the {count} parts."
+        )
+    return [float(text) for text in texts]
+
+
+def _notes(components: pd.DataFrame) -> list[str]:
+    unseen = components[components["parts"] == 0]
+    if unseen.empty:
+        return []
+    pairs = examples(unseen["term"] + " " + unseen["trait1"] + ", " + unseen["trait2"])
+    return [f"No part has {pairs}. Such a covariance is what the other traits imply."]
 
 
 def _merge_meanings(meanings: dict[Effect, Meaning], table: Table) -> None:
@@ -96,7 +127,7 @@ def _merge_meanings(meanings: dict[Effect, Meaning], table: Table) -> None:
                 "with the same random terms in every part."
             )
     for row, effect, meaning in described:
-        curve = meaning.term and meaning.term.curve
+        curve = meaning.term.curve if meaning.term else None
         if curve and not curve.numbers[1:]:
             raise InputError(
                 f"{table.positions.name} is from an earlier release, and does not hold the limits "
@@ -110,62 +141,53 @@ def _merge_meanings(meanings: dict[Effect, Meaning], table: Table) -> None:
         if differing := difference(earlier, meaning, FINGERPRINT_COLUMN in table):
             raise InputError(
                 f"{table.positions.describe(row)}: the {effect.term} component of {effect.trait} "
-                f"belongs to {differing[2]}, but in an earlier part to {differing[1]}. Fit every "
-                "part with the same model and units, and write out the limits of any legendre()."
+                f"belongs to {differing.now}, but in an earlier part to {differing.saved}. Fit "
+                "every part with the same model and units, and write out the limits of any "
+                "legendre()."
             )
 
 
-def _expanded(part: Source | Fit) -> Sequence[Source | Fit]:
-    """Each match of a wildcard is a part of its own."""
-    return expand_wildcards(part) if isinstance(part, str) else [part]
+def _entries_by_matrix(table: Table) -> dict[MatrixName, list[Entry]]:
+    by_matrix: dict[MatrixName, list[Entry]] = {}
+    for entry in read_entries(table):
+        by_matrix.setdefault((entry.term, entry.residual_class), []).append(entry)
+    return by_matrix
 
 
-def _matrix(table: Table, entries: list[Entry]) -> tuple[list[Row], np.ndarray]:
-    rows = list(dict.fromkeys(side for entry in entries for side in (entry.one, entry.other)))
-    matrix = np.full((len(rows),) * 2, np.nan)
-    for entry in entries:
-        i, j = rows.index(entry.one), rows.index(entry.other)
-        if not np.isnan(matrix[i, j]) and matrix[i, j] != entry.value:
-            raise table["estimate"].error(
-                entry.row,
-                "differs from an earlier row for that element. Give each part its own file.",
-            )
-        matrix[i, j] = matrix[j, i] = entry.value
+def _part(table: Table, entries: list[Entry], weight: float) -> _Part:
+    named = [side for entry in entries for side in (entry.first, entry.second)]
+    sides = list(dict.fromkeys(named))
+    matrix = matrix_of_entries(table, sides, entries, "Give each part its own file.")
     name = f"{table.positions.name}: the {entries[0].term} matrix"
-    for i, j in np.argwhere(np.isnan(matrix))[:1]:
-        raise InputError(f"{name} lacks the element of {rows[i][0]!r} and {rows[j][0]!r}. Add it.")
+    if gap := first_gap(sides, matrix):
+        first, second = gap
+        raise InputError(
+            f"{name} lacks the element of {first.trait!r} and {second.trait!r}. Add it."
+        )
     check_semidefinite(matrix, name)
-    return rows, matrix
+    return _Part(sides, matrix, weight)
 
 
-def _pooled(term: str, residual_class: str, parts: list[Part]) -> tuple[pd.DataFrame, bool]:
-    rows = list(dict.fromkeys(row for own, _, _ in parts for row in own))
-    placed = [(np.array([rows.index(row) for row in own]), matrix) for own, matrix, _ in parts]
-    whole, converged = sum_expanded_parts(
-        placed, np.array([weight for *_, weight in parts]), len(rows)
-    )
-    listing: list[tuple[object, ...]] = []
-    seen = []
-    for (i, one), (j, other) in itertools.combinations_with_replacement(enumerate(rows), 2):
-        listing.append(
-            (
-                term,
-                one[0],
-                other[0],
-                one[1] or None,
-                other[1] or None,
-                residual_class or None,
-                whole[i, j],
-                np.nan,
-            )
-        )
-        seen.append(
-            [
-                m[own.index(one), own.index(other)]
-                for own, m, _ in parts
-                if one in own and other in own
-            ]
-        )
-    table = labelled_table(listing, COMPONENT_COLUMNS)
-    lowest, highest = ([pick(values, default=np.nan) for values in seen] for pick in (min, max))
-    return table.assign(parts=list(map(len, seen)), lowest=lowest, highest=highest), converged
+def _pooled(term: str, residual_class: str, parts: list[_Part]) -> tuple[pd.DataFrame, bool]:
+    """One matrix as rows of components.csv, and whether its pooling converged."""
+    sides = list(dict.fromkeys(side for part in parts for side in part.sides))
+    placed = []
+    estimates = defaultdict(list)  # the parts' values of each element
+    for part in parts:
+        places = np.array([sides.index(side) for side in part.sides])
+        placed.append((places, part.matrix))
+        for first, second, value in to_elements(part.sides, part.matrix):
+            estimates[frozenset([first, second])].append(value)
+    weights = np.array([part.weight for part in parts])
+    whole, converged = sum_expanded_parts(placed, weights, len(sides))
+
+    rows: list[tuple[object, ...]] = []
+    ranges = []
+    for first, second, value in to_elements(sides, whole):
+        effects = (first.effect or None, second.effect or None)
+        labels = (term, first.trait, second.trait, *effects, residual_class or None)
+        rows.append((*labels, value, np.nan))
+        values = estimates[frozenset([first, second])]
+        ranges.append((len(values), min(values, default=np.nan), max(values, default=np.nan)))
+    table = labelled_table(rows, COMPONENT_COLUMNS)
+    return table.join(pd.DataFrame(ranges, columns=["parts", "lowest", "highest"])), converged

@@ -1,31 +1,52 @@
 """Whole covariance matrices from analyses of some traits each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from mixspec.io.store.result import Result, show
+from mixspec.io.store.display import Section, ShownTable, note_lines
+from mixspec.io.store.result import Result, TableField
 
 _LEAST = 1e-6  # eigenvalue of a part, as a correlation matrix
-_TOLERANCE, _MOST_ROUNDS = 1e-8, 200_000
+_TOLERANCE = 1e-8
+_MOST_ROUNDS = 200_000
 
 
 class Pooled(Result):
-    """Tables: components, with the number of parts behind each element and their range."""
+    """Whole covariance matrices, pooled from analyses of some traits each.
+
+    Attributes
+    ----------
+    components : pandas.DataFrame
+        The pooled variances and covariances, in the form that `blup` takes. Each comes with the
+        number of parts behind it, and their lowest and highest estimate.
+    status : str
+        "converged" or "not_converged".
+    """
 
     kind = "pool"
     usual_files = ("components.csv",)
+
+    components = TableField("The pooled elements, with the number and range of their parts.")
 
     @property
     def status(self) -> str:
         return str(self._document["status"])
 
-    def __repr__(self) -> str:
-        notes = (f"Note: {note}" for note in self._document["notes"])
-        head = (
-            f"Pooled from {self._document['parts']} part analyses ({self.status.replace('_', ' ')})"
-        )
-        return "\n".join([head, *notes, "", show(self.components.dropna(axis=1, how="all"))])
+    def _sections(self) -> Iterator[Section]:
+        status = self.status.replace("_", " ")
+        yield f"Pooled from {self._document['parts']} part analyses ({status})"
+        yield from note_lines(self._document["notes"])
+        yield ShownTable(self.components.loc[:, :"highest"].dropna(axis=1, how="all"))
+
+
+class _Stack(NamedTuple):
+    """Parts of one size, which are handled together. The first axis runs over them."""
+
+    places: np.ndarray  # of their elements in the flattened whole
+    matrices: np.ndarray  # standardised, and positive definite
+    shares: np.ndarray  # of all parts' weight
 
 
 def sum_expanded_parts(
@@ -36,28 +57,40 @@ def sum_expanded_parts(
     A part C is expanded to all traits by their regression B on its own under the present whole V,
     to V + B (C - V_part) B'. The weighted mean of these is the next V, and is positive definite.
     """
-    variances, shares = np.zeros((2, size))
+    weighted_variances = np.zeros(size)
+    total_weights = np.zeros(size)
     for (rows, matrix), weight in zip(parts, weights, strict=True):
-        variances[rows] += weight * np.diag(matrix)
-        shares[rows] += weight
-    spread = np.sqrt(variances / shares)
-    unit = np.where(spread > 0, spread, 1)
-    stacks = []  # parts of one size are handled together
-    for count in {len(rows) for rows, _ in parts}:
-        chosen = [k for k, (rows, _) in enumerate(parts) if len(rows) == count]
-        rows, matrices = (np.array([parts[k][side] for k in chosen]) for side in (0, 1))
-        places = rows[:, :, None] * size + rows[:, None]
-        values, vectors = np.linalg.eigh(matrices / np.outer(unit, unit).take(places))
-        scaled = vectors * np.maximum(values, _LEAST)[:, None] @ vectors.mT
-        stacks.append((places, scaled, weights[chosen, None, None] / weights.sum()))
-    whole, converged = np.eye(size), False
+        weighted_variances[rows] += weight * np.diag(matrix)
+        total_weights[rows] += weight
+    spread = np.sqrt(weighted_variances / total_weights)
+    stacks = _stacks(parts, weights, np.where(spread > 0, spread, 1))
+
+    whole = np.eye(size)
+    converged = False
     for _ in range(_MOST_ROUNDS):
         inner = np.zeros(whole.size)
-        for places, scaled, share in stacks:
-            inverse = np.linalg.inv(own := whole.take(places))
-            np.add.at(inner, places, share * inverse @ (scaled - own) @ inverse)
+        for places, matrices, shares in stacks:
+            present = whole.take(places)
+            inverse = np.linalg.inv(present)
+            np.add.at(inner, places, shares * inverse @ (matrices - present) @ inverse)
         change = whole @ inner.reshape(size, size) @ whole
         whole += (change + change.T) / 2
-        if converged := bool(np.abs(change).max() < _TOLERANCE):
+        converged = bool(np.abs(change).max() < _TOLERANCE)
+        if converged:
             break
     return whole * np.outer(spread, spread), converged
+
+
+def _stacks(
+    parts: Sequence[tuple[np.ndarray, np.ndarray]], weights: np.ndarray, units: np.ndarray
+) -> list[_Stack]:
+    stacks = []
+    for count in {len(rows) for rows, _ in parts}:
+        chosen = [k for k, (rows, _) in enumerate(parts) if len(rows) == count]
+        rows = np.array([parts[k][0] for k in chosen])
+        matrices = np.array([parts[k][1] for k in chosen])
+        places = rows[:, :, None] * len(units) + rows[:, None]
+        values, vectors = np.linalg.eigh(matrices / np.outer(units, units).take(places))
+        definite = vectors * np.maximum(values, _LEAST)[:, None] @ vectors.mT
+        stacks.append(_Stack(places, definite, weights[chosen, None, None] / weights.sum()))
+    return stacks

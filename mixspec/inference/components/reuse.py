@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from mixspec.io.table import Table
 from mixspec.model.build import Frame, Model
 from mixspec.model.formula import Formula, Interaction, RandomTerm, Variable
 from mixspec.model.specification import Specification
+from mixspec.naming import option
 from mixspec.vocabulary import FINGERPRINT_COLUMN
 
 log = logging.getLogger(__name__)
@@ -52,11 +54,11 @@ def completed(spec: Specification, components: Table) -> Specification:
         formulas.append(_with_limits(formula, meanings, source))
         for residual in (meaning for meaning in meanings if meaning.term is None):
             if residual.weights and spec.weight is None:
-                log.warning("Using --weights %s, as %s did.", residual.weights, source)
+                log.warning("Using %s, as %s did.", option("weights", residual.weights), source)
                 spec = replace(spec, weight=Variable(residual.weights))
             if residual.residual_classes and not spec.residual_classes:
-                classes = typed(residual.residual_classes)
-                log.warning("Using --residual-classes '%s', as %s did.", classes, source)
+                classes = _setting("residual_classes", typed(residual.residual_classes))
+                log.warning("Using %s, as %s did.", classes, source)
                 spec = replace(spec, residual_classes=residual.residual_classes)
     return replace(spec, formulas=tuple(formulas))
 
@@ -80,10 +82,10 @@ def _of_formula(described: list[Described], formula: Formula) -> list[Meaning]:
 
 
 def _with_limits(formula: Formula, meanings: list[Meaning], source: str) -> Formula:
+    saved_terms = [meaning.term for meaning in meanings if meaning.term]
     terms = []
     for term in formula.random:
-        earlier = (m.term for m in meanings if m.term and _same_columns(m.term, term))
-        saved = next(earlier, None)
+        saved = next((earlier for earlier in saved_terms if _same_columns(earlier, term)), None)
         if term.curve and saved and saved.curve:
             term = replace(term, curve=_limited(term.curve, saved.curve, source))
         terms.append(term)
@@ -117,69 +119,86 @@ def _names(variables: Interaction) -> list[str]:
     return names
 
 
-def _same_columns(one: RandomTerm, other: RandomTerm) -> bool:
-    if one.kind != other.kind or set(_names(one.variables)) != set(_names(other.variables)):
+def _same_columns(first: RandomTerm, second: RandomTerm) -> bool:
+    if first.kind != second.kind or set(_names(first.variables)) != set(_names(second.variables)):
         return False
-    if one.curve and other.curve:
-        return _names(one.curve.arguments) == _names(other.curve.arguments)
-    return one.curve is other.curve
+    if first.curve and second.curve:
+        return _names(first.curve.arguments) == _names(second.curve.arguments)
+    return first.curve is second.curve
 
 
-def _same_limits(one: Variable, other: Variable) -> bool:
+def _same_limits(first: Variable, second: Variable) -> bool:
     """Limits that are not stated contradict none."""
-    if not (one.numbers[1:] and other.numbers[1:]):
+    if not (first.numbers[1:] and second.numbers[1:]):
         return True
-    return bool(np.allclose(one.numbers[1:], other.numbers[1:], _LIMITS_ROUNDING, 0))
+    return bool(np.allclose(first.numbers[1:], second.numbers[1:], rtol=_LIMITS_ROUNDING, atol=0))
 
 
-def _differ_by(factor: float, one: float, other: float) -> bool:
+def _same_term(first: RandomTerm | None, second: RandomTerm | None) -> bool:
+    """None stands for the residual."""
+    if first is None or second is None:
+        return first is second
+    if not _same_columns(first, second):
+        return False
+    if first.curve and second.curve:
+        return _same_limits(first.curve, second.curve)
+    return True
+
+
+def _differ_by(factor: float, first: float, second: float) -> bool:
     """False if either is not known."""
-    return one > factor * other or other > factor * one
+    return first > factor * second or second > factor * first
+
+
+def _is_off_centre(meaning: Meaning) -> bool:
+    return abs(meaning.trait_mean) > _CENTRED * meaning.trait_sd
 
 
 def _in_other_units(saved: Meaning, now: Meaning) -> bool:
     """Other units multiply the mean and the standard deviation alike. Other herds seldom do."""
-    if not all(abs(m.trait_mean) > _CENTRED * m.trait_sd > 0 for m in (saved, now)):
-        both_centred = not any(abs(m.trait_mean) > _CENTRED * m.trait_sd for m in (saved, now))
-        lacks_mean = np.isnan(saved.trait_mean + now.trait_mean)
-        is_wider = _differ_by(_UNIT_FACTOR_WITHOUT_MEAN, saved.trait_sd, now.trait_sd)
-        return bool((both_centred or lacks_mean) and is_wider)
-    of_means = abs(now.trait_mean / saved.trait_mean)
-    of_spreads = now.trait_sd / saved.trait_sd
-    both_moved = all(_differ_by(_UNIT_FACTOR, factor, 1) for factor in (of_means, of_spreads))
-    return both_moved and not _differ_by(_IN_STEP, of_means, of_spreads)
+    both_vary = saved.trait_sd > 0 and now.trait_sd > 0
+    if both_vary and _is_off_centre(saved) and _is_off_centre(now):
+        of_means = abs(now.trait_mean / saved.trait_mean)
+        of_spreads = now.trait_sd / saved.trait_sd
+        both_moved = all(_differ_by(_UNIT_FACTOR, factor, 1) for factor in (of_means, of_spreads))
+        return both_moved and not _differ_by(_IN_STEP, of_means, of_spreads)
+    both_centred = not _is_off_centre(saved) and not _is_off_centre(now)
+    lacks_mean = np.isnan(saved.trait_mean + now.trait_mean)
+    is_wider = _differ_by(_UNIT_FACTOR_WITHOUT_MEAN, saved.trait_sd, now.trait_sd)
+    return bool((both_centred or lacks_mean) and is_wider)
 
 
-def difference(
-    saved: Meaning, now: Meaning, is_predicted: bool = False
-) -> tuple[str, str, str] | None:
-    """The column of components.csv in which two meanings differ, and each of them in words.
+class Difference(NamedTuple):
+    """The column of components.csv in which two meanings differ, and each of them in words."""
 
-    A trait that `is_predicted` has the units of its calibration, which is checked by itself.
-    """
-    if saved.term and now.term:
-        curves = saved.term.curve, now.term.curve
-        same_term = _same_columns(saved.term, now.term)
-        if same_term and curves[0] and curves[1]:
-            same_term = _same_limits(curves[0], curves[1])
-    else:
-        same_term = saved.term is now.term
-    if not same_term:
-        return DEFINITION, saved.definition, now.definition
+    column: str
+    saved: str
+    now: str
+
+
+def difference(saved: Meaning, now: Meaning, is_predicted: bool = False) -> Difference | None:
+    """A trait that `is_predicted` has the units of its calibration, which is checked by itself."""
+    if not _same_term(saved.term, now.term):
+        return Difference(DEFINITION, saved.definition, now.definition)
     if saved.relationship and now.relationship and saved.relationship != now.relationship:
         before = _RELATIONSHIPS.get(saved.relationship, saved.relationship)
-        return "relationship", before, _RELATIONSHIPS.get(now.relationship, now.relationship)
+        after = _RELATIONSHIPS.get(now.relationship, now.relationship)
+        return Difference("relationship", before, after)
     if saved.weights.casefold() != now.weights.casefold():
-        return "weights", _option("weights", saved.weights), _option("weights", now.weights)
+        before = _setting("weights", saved.weights)
+        after = _setting("weights", now.weights)
+        return Difference("weights", before, after)
     if _names(saved.residual_classes) != _names(now.residual_classes):
-        before = _option("residual-classes", typed(saved.residual_classes))
-        return "residual_classes", before, _option("residual-classes", typed(now.residual_classes))
+        before = _setting("residual_classes", typed(saved.residual_classes))
+        after = _setting("residual_classes", typed(now.residual_classes))
+        return Difference("residual_classes", before, after)
     if _differ_by(_SCALE_FACTOR, saved.scale, now.scale):
         what = "weights of typically" if now.weights else "a matrix with a mean diagonal of"
-        return "scale", f"{what} {saved.scale:.4g}", f"{what} {now.scale:.4g}"
+        return Difference("scale", f"{what} {saved.scale:.4g}", f"{what} {now.scale:.4g}")
     has_other_units = not is_predicted and _in_other_units(saved, now)
     if has_other_units or _differ_by(_SD_FACTOR, saved.trait_sd, now.trait_sd):
-        return "trait_sd", _trait_values(saved), f"{_trait_values(now)}, as if in other units"
+        after = f"{_trait_values(now)}, as if in other units"
+        return Difference("trait_sd", _trait_values(saved), after)
     return None
 
 
@@ -188,8 +207,8 @@ def _trait_values(meaning: Meaning) -> str:
     return f"trait values with {mean}a standard deviation of {meaning.trait_sd:.4g}"
 
 
-def _option(name: str, value: str) -> str:
-    return f"--{name} {value!r}" if value else f"no --{name}"
+def _setting(name: str, value: str) -> str:
+    return f"{option(name)} {value!r}" if value else f"no {option(name)}"
 
 
 def _beside_model(components: Table, model: Model) -> Iterator[tuple[Described, Meaning]]:
@@ -210,7 +229,7 @@ def require_converged(components: Table) -> None:
     if "status" in components and "not_converged" in components["status"].text().to_pylist():
         raise InputError(
             f"{components.positions.name} is from a run that did not converge. Estimate the "
-            "components again; these can serve as its --start."
+            f"components again; these can serve as its {option('start')}."
         )
 
 
@@ -226,20 +245,20 @@ def require_same_meaning(components: Table, model: Model) -> None:
             )
 
 
-def require_same_terms(main: Frame, other: Frame) -> None:
+def require_same_terms(main: Frame, held_out: Frame) -> None:
     """For a validation set, whose model takes the main one's components."""
-    pairs = [(residual_meaning(main), residual_meaning(other))]
-    for name in main.random.keys() & other.random.keys():
-        paths = zip(main.random[name].paths, other.random[name].paths, strict=False)
-        for path, other_path in paths:
-            pairs.append(
-                (random_meaning(main, name, path), random_meaning(other, name, other_path))
-            )
-    for pair in pairs:
-        if differing := difference(*pair):
+    pairs = [(residual_meaning(main), residual_meaning(held_out))]
+    for name in main.random.keys() & held_out.random.keys():
+        paths = zip(main.random[name].paths, held_out.random[name].paths, strict=False)
+        for main_path, held_out_path in paths:
+            main_meaning = random_meaning(main, name, main_path)
+            held_out_meaning = random_meaning(held_out, name, held_out_path)
+            pairs.append((main_meaning, held_out_meaning))
+    for main_meaning, held_out_meaning in pairs:
+        if differing := difference(main_meaning, held_out_meaning):
             raise InputError(
-                f"The validation set has {differing[2]}, but its components come from the main "
-                f"set, which has {differing[1]}. Make them agree."
+                f"The validation set has {differing.now}, but its components come from the main "
+                f"set, which has {differing.saved}. Make them agree."
             )
 
 
@@ -262,5 +281,5 @@ def usable_as_start(components: Table, model: Model) -> Table | None:
         return components
     log.warning("%d starting value(s) belong to another model, and are not used.", len(unfit))
     rows = np.setdiff1d(np.arange(len(components)), list(unfit))
-    entries = (item for item, _ in _beside_model(components, model))
-    return components.take(rows) if any(item.row not in unfit for item in entries) else None
+    in_model = {item.row for item, _ in _beside_model(components, model)}
+    return components.take(rows) if in_model - unfit else None

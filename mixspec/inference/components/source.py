@@ -64,8 +64,9 @@ def _described_by_fit(table: Table, path: Path) -> Table:
     document = read_document(path, Fit.kind, Fit.format_version)
     if document["format_version"] >= _FIRST_DESCRIBED:
         return table
-    rows = {entry.row: (entry.term, *entry.one, *entry.other) for entry in read_entries(table)}
-    labels = pd.DataFrame(rows.values(), list(rows), _LABELS).reindex(range(len(table)))
+    rows = {entry.row: (entry.term, *entry.first, *entry.second) for entry in read_entries(table)}
+    labels = pd.DataFrame(rows.values(), index=list(rows), columns=_LABELS)
+    labels = labels.reindex(range(len(table)))
     try:
         described = described_components(labels, document).drop(columns=_LABELS)
     except (KeyError, IndexError, TypeError):

@@ -1,33 +1,64 @@
 """Comparing REML fits: what a fit records for that, and whether two likelihoods are comparable."""
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mixspec.errors import InputError
 from mixspec.inference.estimates import Estimates
-from mixspec.io.store.result import Result, show
+from mixspec.io.store.display import Section, ShownTable
+from mixspec.io.store.result import Result, TableField
 from mixspec.model.build import Block, Model
 from mixspec.model.effects import Path
 from mixspec.model.formula import label
 from mixspec.model.specification import RESIDUAL
+from mixspec.naming import option
 
 _SAME = 1e-8
 Signature = dict[str, Any]
 
 
 class LikelihoodRatio(Result):
-    """Tables: models, with each one's AIC, and test."""
+    """Two REML fits compared by AIC and, if one restricts the other, by a likelihood-ratio test.
+
+    Attributes
+    ----------
+    models : pandas.DataFrame
+        Each fit's formula, log-likelihood, number of free parameters and AIC.
+    test : pandas.DataFrame
+        The statistic, its degrees of freedom, the p-value and its distribution. It is empty if
+        there is no test.
+    """
 
     kind = "lrt"
     usual_files = ("models.csv", "test.csv")
 
-    def __repr__(self) -> str:
-        parts = [show(self.models)]
-        if len(self.test):
-            parts.append(show(self.test))
-        return "\n\n".join([*parts, self._document["verdict"]])
+    models = TableField("Each fit's formula, log-likelihood, free parameters and AIC.")
+    test = TableField("The likelihood-ratio test, or no row if there is none.")
+
+    def _sections(self) -> Iterator[Section]:
+        models = self.models
+        for column in "loglik", "aic":  # only differences count, so the decimals must show
+            models[column] = models[column].map("{:.2f}".format)
+        yield ShownTable(models)
+        test = self.test
+        if len(test):
+            test["statistic"] = test["statistic"].map("{:.2f}".format)
+            test["p"] = test["p"].map("{:.3g}".format)
+            yield ShownTable(test)
+        yield self._document["verdict"]
+
+
+class _TraitSums(NamedTuple):
+    """What a signature holds of one trait's records and fixed effects, in the saved order."""
+
+    records: float
+    fixed_rank: float
+    absolute_sum: float  # of the values
+    residual_squares: float  # by least squares
+    logdet: float  # of X'X
 
 
 def signature(estimates: Estimates) -> Signature:
@@ -38,8 +69,14 @@ def signature(estimates: Estimates) -> Signature:
     design = model.design
     data = {}
     for k, (trait, fit) in enumerate(zip(model.traits, design.least_squares, strict=True)):
-        sums = np.nansum(np.abs(model.y[:, k])), design.y[:, k] @ design.y[:, k], fit.logdet
-        data[trait] = [int(fit.observed.sum()), int(fit.kept.sum()), *map(float, sums)]
+        sums = _TraitSums(
+            records=int(fit.observed.sum()),
+            fixed_rank=int(fit.kept.sum()),
+            absolute_sum=float(np.nansum(np.abs(model.y[:, k]))),
+            residual_squares=float(design.y[:, k] @ design.y[:, k]),
+            logdet=float(fit.logdet),
+        )
+        data[trait] = list(sums)
     matrices = [
         {
             "rows": [_meaning(model.traits[trait], path) for trait, path in block.effects],
@@ -129,15 +166,16 @@ def signature_of(info: dict[str, Any]) -> Signature:
     return recorded | {"matrices": matrices}
 
 
-def require_comparable(one: dict[str, Any], other: dict[str, Any]) -> None:
+def require_comparable(first: dict[str, Any], second: dict[str, Any]) -> None:
     """For the documents of two fits."""
-    cause = _other_data(one["signature"]["data"], other["signature"]["data"])
-    if cause is None and "sums" in one["signature"] and "sums" in other["signature"]:
-        cause = _other_sums(one["signature"]["sums"], other["signature"]["sums"])
-    elif cause is None and not _same_files(one, other):
+    cause = _other_data(first["signature"]["data"], second["signature"]["data"])
+    if cause is None and "sums" in first["signature"] and "sums" in second["signature"]:
+        cause = _other_sums(first["signature"]["sums"], second["signature"]["sums"])
+    elif cause is None and not _same_files(first, second):
         cause = (
             "one was saved without a record of its relationships and weights, and their input "
-            "files or weights differ. Fit that model again, with --start from the saved fit"
+            f"files or weights differ. Fit that model again, with {option('start')} from the "
+            "saved fit"
         )
     if cause:
         raise InputError(f"These REML likelihoods cannot be compared: {cause}.")
@@ -146,25 +184,34 @@ def require_comparable(one: dict[str, Any], other: dict[str, Any]) -> None:
 def _other_data(first: dict[str, list[float]], second: dict[str, list[float]]) -> str | None:
     if first.keys() != second.keys():
         return "their traits differ"
-    for trait in first:
-        if first[trait][0] != second[trait][0]:
+    pairs = {trait: (_TraitSums(*first[trait]), _TraitSums(*second[trait])) for trait in first}
+    for trait, (left, right) in pairs.items():
+        if left.records != right.records:
             return (
-                f"one has {first[trait][0]:,} records of {trait} and the other "
-                f"{second[trait][0]:,}. A term can cost records, where its column is missing; "
-                "--keep takes them from both"
+                f"one has {left.records:,} records of {trait} and the other {right.records:,}. "
+                "A term can cost records, where its column is missing; "
+                f"{option('keep')} takes them from both"
             )
-    if not all(np.isclose(first[t][2], second[t][2], _SAME, 0) for t in first):
+    if not all(_are_same(left.absolute_sum, right.absolute_sum) for left, right in pairs.values()):
         return "their records differ"
-    if not all(
-        np.allclose(first[t][1::2], second[t][1::2], _SAME, 0)
-        and abs(first[t][4] - second[t][4]) < 1e-5
-        for t in first
-    ):
+    if not all(_same_fixed_effects(left, right) for left, right in pairs.values()):
         return (
             "their fixed effects (parent groups among them), or the values of their records, "
             "differ. Test fixed effects with wald.csv"
         )
     return None
+
+
+def _are_same(left: float, right: float) -> bool:
+    return bool(np.isclose(left, right, rtol=_SAME, atol=0))
+
+
+def _same_fixed_effects(left: _TraitSums, right: _TraitSums) -> bool:
+    return (
+        left.fixed_rank == right.fixed_rank
+        and _are_same(left.residual_squares, right.residual_squares)
+        and abs(left.logdet - right.logdet) < 1e-5
+    )
 
 
 def _other_sums(first: dict[str, float], second: dict[str, float]) -> str | None:
@@ -174,14 +221,14 @@ def _other_sums(first: dict[str, float], second: dict[str, float]) -> str | None
     return None
 
 
-def _same_files(one: dict[str, Any], other: dict[str, Any]) -> bool:
+def _same_files(first: dict[str, Any], second: dict[str, Any]) -> bool:
     """A pedigree may be in one fit alone, as when the genetic term is under test."""
-    first = _checksums(one)
-    second = _checksums(other)
-    if "pedigree" not in first.keys() & second.keys():
-        first.pop("pedigree", None)
-        second.pop("pedigree", None)
-    return first == second and one["weights"] == other["weights"]
+    first_files = _checksums(first)
+    second_files = _checksums(second)
+    if "pedigree" not in first_files or "pedigree" not in second_files:
+        first_files.pop("pedigree", None)
+        second_files.pop("pedigree", None)
+    return first_files == second_files and first["weights"] == second["weights"]
 
 
 def _checksums(info: dict[str, Any]) -> dict[str, list[str]]:

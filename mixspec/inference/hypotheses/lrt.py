@@ -1,4 +1,4 @@
-"""`lrt`."""
+"""The job `lrt`: two REML fits compared by AIC and by a likelihood-ratio test."""
 
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from mixspec.inference.hypotheses.nesting import nesting, ratio_statistic, ratio
 from mixspec.io.options import saved
 from mixspec.io.reading.reader import PathLike
 from mixspec.io.store.files import read_document
+from mixspec.naming import option
 
 _MODELS = ["fit", "model", "loglik", "free_parameters", "aic"]
 _TEST = {"statistic": "float64", "df": "int64", "p": "float64", "distribution": "str"}
@@ -59,7 +60,8 @@ def lrt(
         if nested.within_reduced_rank:
             verdict.append(_REDUCED_RANK)
         else:
-            rows.append((statistic, df, *ratio_test(statistic, df, nested.added)))
+            p, distribution = ratio_test(statistic, df, nested.added)
+            rows.append((statistic, df, p, distribution))
             if nested.added > 1:
                 verdict.append(_UPPER_BOUND)
     tables = {
@@ -80,6 +82,6 @@ def _document(fit: Fit | PathLike, name: str) -> dict[str, Any]:
     if not at_maximum or "signature" not in info or info["engine"] != "exact":
         raise InputError(
             f"The fit {name!r} has no maximum of an exact REML likelihood on record. "
-            "Run `mixspec fit --engine exact` on that model until it converges."
+            f"Fit that model with {option('engine', 'exact')} until it converges."
         )
     return info | {"fit": name}

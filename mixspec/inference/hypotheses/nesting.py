@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from mixspec.errors import InputError
 from mixspec.inference.hypotheses.likelihood import Signature
-from mixspec.inference.hypotheses.tails import chi_square_tail
 from mixspec.model.specification import RESIDUAL
+from mixspec.naming import option
 
 _SHORTFALL = 1e-3  # by which convergence alone may leave the larger model below the smaller
 # By pair of rows and residual class: the value held, unless 0, or None if it is free.
@@ -52,27 +52,36 @@ def _held_in_another_basis(smaller: Signature, larger: Signature) -> bool:
     )
 
 
+def _rank_of_rows(model: Signature, rows: set[str]) -> int:
+    """The highest rank that the model allows them. They may lie in several of its matrices."""
+    rank = 0
+    for matrix in model["matrices"]:
+        rank += min(matrix["rank"], len(rows.intersection(matrix["rows"])))
+    return min(rank, len(rows))
+
+
 def nesting(smaller: Signature, larger: Signature) -> Nesting | None:
     """None if the smaller model is no special case of the larger."""
-    few = _elements(smaller)
-    many = _elements(larger)
+    in_smaller = _elements(smaller)
+    in_larger = _elements(larger)
     if smaller["residual_classes"] != larger["residual_classes"]:
         if smaller["residual_classes"]:
             return None
-        few = _in_every_class(few, {name for _, name in many} - {None})
-    if any(many.get(key, 0) not in (None, few.get(key, 0)) for key in few.keys() | many.keys()):
-        return None
+        in_smaller = _in_every_class(in_smaller, {name for _, name in in_larger} - {None})
+    for key in in_smaller.keys() | in_larger.keys():
+        is_held = in_larger.get(key, 0) is not None
+        if is_held and in_larger.get(key, 0) != in_smaller.get(key, 0):
+            return None
     if _held_in_another_basis(smaller, larger):
         return None
     added = 0
     within_reduced_rank = False
     for matrix in larger["matrices"]:
         variances = {row: (frozenset([row]), matrix["class"]) for row in matrix["rows"]}
-        size = sum(key in many for key in variances.values())
+        size = sum(key in in_larger for key in variances.values())
         rank = min(matrix["rank"], size)
-        present = {row for row, key in variances.items() if key in few}
-        parts = (min(m["rank"], len(present.intersection(m["rows"]))) for m in smaller["matrices"])
-        smaller_rank = min(sum(parts), len(present))
+        present = {row for row, key in variances.items() if key in in_smaller}
+        smaller_rank = _rank_of_rows(smaller, present)
         if smaller_rank > rank:
             return None
         added += rank - smaller_rank
@@ -85,7 +94,7 @@ def ratio_statistic(gain: float) -> float:
     if gain < -_SHORTFALL:
         raise InputError(
             f"The larger model's log-likelihood is {-gain:.3g} lower, so it is not at its maximum. "
-            "Fit it again, with --start from the smaller one."
+            f"Fit it again, with {option('start')} from the smaller one."
         )
     return 2 * gain if gain > 1e-7 else 0.0
 
@@ -96,10 +105,12 @@ def ratio_test(statistic: float, df: int, added: int) -> tuple[float, str]:
     With several variances at zero, the parameters lie in a convex cone within a half-space. The
     half-space's even mixture then bounds the true p-value from above.
     """
-    tail = chi_square_tail(df, statistic)
+    from scipy.special import chdtrc
+
+    tail = float(chdtrc(df, statistic))
     if not added:
         return tail, f"χ²({df})"
-    fewer = chi_square_tail(df - 1, statistic) if df > 1 else float(statistic == 0)
+    fewer = float(chdtrc(df - 1, statistic)) if df > 1 else float(statistic == 0)
     name = f"½ χ²({df - 1}) + ½ χ²({df})"
     if added > 1:
         name += ", an upper bound"

@@ -55,7 +55,8 @@ def denominator_df(design: Design, outcome: Outcome, weights: np.ndarray) -> flo
         slopes = np.einsum("lac,lbc->cab", on_levels, related.reshape(on_levels.shape))
         variances += np.tensordot(slopes, root @ root.T)
         errors += np.tensordot(changes, slopes, ((1, 2), (1, 2)))
-    return _pooled(((errors / variances) ** 2).sum(axis=0) / 2)
+    relative_variances = ((errors / variances) ** 2).sum(axis=0)  # var(v̂) / v²
+    return _pooled(relative_variances / 2)
 
 
 def _pooled(reciprocals: np.ndarray) -> float:

@@ -15,7 +15,6 @@ import scipy.linalg
 
 from mixspec.inference.estimates import Estimates
 from mixspec.inference.hypotheses.satterthwaite import denominator_df, most_contrasts
-from mixspec.inference.hypotheses.tails import f_tail
 from mixspec.model.design import Design
 from mixspec.model.rank import LeastSquares
 from mixspec.runtime.threads import serial_blas
@@ -29,6 +28,7 @@ WALD_COLUMNS = {
     "p": "float64",
 }
 _FOR_WEIGHTS = 1e-6  # relative residual of their solves
+_AS_CHI_SQUARE = 1e8  # denominator degrees of freedom, beyond which df·F is taken as χ²
 
 
 class _Rise(NamedTuple):
@@ -49,9 +49,9 @@ class _Tests:
     def test(self, trait: int, name: str, containing: frozenset[str]) -> tuple[int, float, float]:
         """The degrees of freedom of the numerator and of the denominator, and F."""
         whole = self._rise(trait, containing | {name})
-        part = self._rise(trait, containing)
-        df = whole.df - part.df
-        statistic = whole.squares - part.squares
+        rest = self._rise(trait, containing)
+        df = whole.df - rest.df
+        statistic = whole.squares - rest.squares
         if df <= 0 or np.isnan(statistic):
             return df, np.nan, np.nan
         f = max(statistic, 0) / df
@@ -96,7 +96,8 @@ class _Tests:
         has_covariance = self._outcome.solution.tested_covariance is not None
         if has_covariance and lost == len(kept) and np.isin(kept, self._design.tested).all():
             b = self._estimates.fixed[kept, trait]
-            return _Rise(float(b @ _divided(self._covariance(trait, kept), b[:, None])[:, 0]), lost)
+            divided = _divided(self._covariance(trait, kept), b[:, None])[:, 0]
+            return _Rise(float(b @ divided), lost)
         if not self._solve:
             return _Rise(np.nan, lost)
         squares = self._squares(self._reduced_design(trait, terms)) - self._whole_squares
@@ -150,7 +151,8 @@ class _Tests:
             values[:, trait] = column
             if reduced.terms:
                 right = equations.on_levels(equations.fixed.project(values), equations.zeros())
-                values -= equations.on_records(equations.solve(right, _FOR_WEIGHTS)[0])
+                effects = equations.solve(right, _FOR_WEIGHTS)[0]
+                values -= equations.on_records(effects)
             weights[:, :, k] = equations.fixed.project(values)
         # X'P₀X is the information on the term. Its aliased directions have none, and come first.
         turn = np.linalg.eigh(x.T @ weights[:, trait])[1]
@@ -162,7 +164,18 @@ def _divided(covariance: np.ndarray, right: np.ndarray) -> np.ndarray:
     if not len(covariance):
         return right
     scale = np.sqrt(np.diag(covariance))[:, None]
-    return np.asarray(scipy.linalg.lstsq(covariance / scale / scale.T, right / scale)[0] / scale)
+    correlation = covariance / scale / scale.T
+    solution = scipy.linalg.lstsq(correlation, right / scale)[0]
+    return np.asarray(solution / scale)
+
+
+def f_tail(df: int, den_df: float, f: float) -> float:
+    """The upper tail of F. `den_df` is infinite where the components count as known."""
+    from scipy.special import chdtrc, fdtrc
+
+    if den_df > _AS_CHI_SQUARE:
+        return float(chdtrc(df, df * f))
+    return float(fdtrc(df, den_df, f))
 
 
 @serial_blas()
@@ -180,7 +193,7 @@ def wald_table(estimates: Estimates, solve: bool) -> pd.DataFrame:
             for name, variables in terms.items():
                 if not variables:
                     continue
-                containing = frozenset(other for other in terms if variables < terms[other])
+                containing = frozenset(wider for wider in terms if variables < terms[wider])
                 df, den_df, f = tests.test(trait, name, containing)
                 rows.append((name, estimates.traits[trait], df, den_df, f, f_tail(df, den_df, f)))
     return pd.DataFrame(rows, columns=list(WALD_COLUMNS)).astype(WALD_COLUMNS)
