@@ -248,5 +248,5 @@ def test_validate_takes_and_checks_the_components_model(weighted, records, pedig
     stated = {"weights": "w", "residual_classes": "cut(dim, [99])"}
     expected = mixspec.validate(**files, **stated, components=bare(weighted))
     pd.testing.assert_frame_equal(mixspec.validate(**files, components=weighted).lr, expected.lr)
-    with pytest.raises(InputError, match="weights 'w'"):
+    with pytest.raises(InputError, match="`weights` 'w'"):
         mixspec.validate(**files, components=weighted, weights="age")

@@ -257,7 +257,7 @@ def test_principal_components_serve_dp_and_report_their_share(study):
 
 def test_results_name_their_scale_and_report_drift(study):
     calibration = other_calibration(study, trait="dim,milk", log=True, covariates="fat", factors=1)
-    with pytest.raises(InputError, match="Choose one with trait"):
+    with pytest.raises(InputError, match="Choose one with `trait`"):
         evaluate(study, calibration)
     found = evaluate(study, calibration, trait="milk", instrument="parity")
     assert found.routes["dp"].traits == ["log_milk_predicted"]
