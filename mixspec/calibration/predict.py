@@ -1,111 +1,32 @@
-"""`predict`."""
+"""`predict`: a calibration applied to spectra, in batches."""
 
+import itertools
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mixspec.calibration.application import Application, open_calibration
 from mixspec.calibration.calibration import Calibration
+from mixspec.calibration.prediction_result import FrameRows, check_destination
+from mixspec.calibration.prediction_result import Prediction as Prediction
 from mixspec.calibration.samples import SpectraOptions
 from mixspec.errors import InputError
 from mixspec.io.origin import Origin, Positions
 from mixspec.io.reading.parquet import ParquetPart
 from mixspec.io.reading.reader import PathLike, Reader, Source
-from mixspec.io.store.files import write_batches, write_table
-from mixspec.io.store.output import output_file
-from mixspec.io.store.result import show
 from mixspec.io.store.spool import Spool
 from mixspec.io.table import Table, conformed, make_table
+from mixspec.naming import option
 from mixspec.runtime.cluster import cluster, on_cluster, spread
+from mixspec.runtime.progress import tracked
 from mixspec.runtime.threads import WORKERS, serial_blas
 from mixspec.vocabulary import FINGERPRINT_COLUMN
-
-_BESIDE = ("drift", "unmatched")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Prediction:
-    _rows: Spool
-    _beside: dict[str, pd.DataFrame]
-    _fingerprint: str
-    _inputs: tuple[Path, ...]
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """The input's other columns, prediction, scores, distance and outlier flag."""
-        return pa.concat_tables(self._rows).to_pandas()
-
-    @property
-    def unmatched(self) -> pd.DataFrame:
-        return self._beside["unmatched"].copy(deep=False)
-
-    @property
-    def drift(self) -> pd.DataFrame:
-        """By instrument and month; empty if no instrument was named."""
-        return self._beside["drift"].copy(deep=False)
-
-    def save(self, file: PathLike) -> None:
-        """As Parquet or, for any other ending, CSV. Drift and unmatched rows go beside it."""
-        path = Path(file)
-        _check_destination(path, self._inputs)
-        with ExitStack() as stack:
-            write_batches(self._rows, self._rows.schema, stack.enter_context(output_file(path)))
-            for name, table in self._beside.items():
-                if len(table):
-                    marked = table.assign(**{FINGERPRINT_COLUMN: self._fingerprint})
-                    write_table(marked, stack.enter_context(output_file(_beside(path, name))))
-        for name, table in self._beside.items():
-            if not len(table):
-                _beside(path, name).unlink(missing_ok=True)
-
-    def __repr__(self) -> str:
-        schema = self._rows.schema
-        names = [f.name for f in schema if f.name.endswith("_predicted") and f.type == pa.float64()]
-        names = [*dict.fromkeys(names), "distance", "outlier"]
-        steps = pc.count, pc.mean, pc.variance, pc.min, pc.max
-        parts = [[[step(part[n]).as_py() for n in names] for step in steps] for part in self._rows]
-        count, mean, variance, low, high = np.array(parts, float).transpose(1, 0, 2)
-        total = np.where(count.any(axis=0), count.sum(axis=0), np.nan)
-        overall = np.nansum(count * mean, axis=0) / total
-        squares = np.nansum(count * ((mean - overall) ** 2 + variance), axis=0)
-        summary = {
-            "column": names,
-            "mean": overall,
-            "std": np.sqrt(squares / np.maximum(total - 1, 1)),
-        }
-        summary |= {"min": np.fmin.reduce(low), "max": np.fmax.reduce(high)}
-        lines = [
-            f"{total[-1]:,.0f} spectra, of which {total[-1] * overall[-1]:,.0f} are outliers",
-            show(pd.DataFrame(summary)[:-1]),
-        ]
-        return "\n".join(lines + (["", show(self.drift)] if len(self.drift) else []))
-
-
-def _beside(path: Path, name: str) -> Path:
-    return path.with_name(f"{path.name}.{name}.csv")
-
-
-def _check_destination(path: Path, inputs: tuple[Path, ...]) -> None:
-    if path.is_dir() or path.suffix.lower() == ".xlsx":
-        raise InputError(f"--out needs the name of a CSV or Parquet file, not {path}.")
-    for file in (path, *(_beside(path, name) for name in _BESIDE)):
-        if file.resolve() in inputs:
-            raise InputError(f"{file} is an input of this run. Choose another --out file.")
-        if file.exists() and file.stat().st_size:
-            try:
-                ours = FINGERPRINT_COLUMN in Reader().open(file, "output")[0].names
-            except InputError:
-                ours = False
-            if not ours:
-                raise InputError(
-                    f"{file} exists and is not an earlier prediction. Choose another --out file."
-                )
 
 
 def predict(
@@ -124,67 +45,111 @@ def predict(
     calibration = open_calibration(calibration)
     reader = settings.reader()
     if out is not None:
-        _check_destination(Path(out), ())
-    application, rows = Application(settings, reader, spectra, calibration), Spool()
+        check_destination(Path(out), ())
+    application = Application(settings, reader, spectra, calibration)
     if scheduler and not _is_separable(settings, reader):
         raise InputError(
-            "--scheduler predicts Parquet files one by one, so it takes no other input, joins, "
-            "replicates or instruments. Run these locally."
+            f"{option('scheduler')} predicts Parquet files one by one, so it takes no other input, "
+            "joins, replicates or instruments. Run these locally."
         )
-    # The other cores are reading.
-    with serial_blas() if WORKERS > 1 else nullcontext(), cluster(scheduler):
-        apart = on_cluster() and _is_separable(settings, reader)
-        for table in _by_file(application, reader) if apart else _output(application):
-            rows.add(table)
+    rows = Spool()
+    frame_rows = None
+    blas_threads = serial_blas() if WORKERS > 1 else nullcontext()  # the other cores are reading
+    with blas_threads, cluster(scheduler):
+        if on_cluster() and _is_separable(settings, reader):
+            for table in _by_file(application, reader):
+                rows.add(table)
+        else:
+            frame_rows = _predict_here(application, spectra, rows)
     reader.require_options_used()
-    drift = application.drift
-    beside = {
-        "drift": pd.DataFrame() if drift is None else drift,
-        "unmatched": application.unmatched,
-    }
-    result = Prediction(rows, beside, calibration.fingerprint, reader.paths())
+    drift = pd.DataFrame() if application.drift is None else application.drift
+    result = Prediction(
+        _rows=rows,
+        _beside={"drift": drift, "unmatched": application.unmatched},
+        _predicted_columns=_predicted_columns(calibration),
+        _fingerprint=calibration.fingerprint,
+        _inputs=reader.paths(),
+        _frame_rows=frame_rows,
+    )
     if out is not None:
         result.save(out)
     return result
 
 
+def _predicted_columns(calibration: Calibration) -> list[str]:
+    """Those that hold predictions of measured traits, on any scale. Classes have none."""
+    response = calibration.response
+    if response.classes:
+        return []
+    return list(response.columns(np.empty((0, len(response.traits)))))
+
+
+def _predict_here(application: Application, spectra: Source, rows: Spool) -> FrameRows | None:
+    """Add the output to `rows`. If the spectra are the rows of a DataFrame, return those used."""
+    lines = []
+    carried: list[str] = []
+    for batch in _output(application):
+        rows.add(batch.table)
+        if isinstance(spectra, pd.DataFrame) and batch.positions.frame_indexes():
+            lines.append(batch.positions.line)
+            carried = batch.carried
+    if not isinstance(spectra, pd.DataFrame) or not lines:
+        return None
+    return FrameRows.of(spectra, np.concatenate(lines) - 1, carried)
+
+
 def _is_separable(settings: SpectraOptions, reader: Reader) -> bool:
-    across = settings.records, settings.reference, settings.replicates, settings.instrument_column
-    return all(option is None for option in across) and all(
-        isinstance(part, ParquetPart) for parts in reader.opened.values() for part in parts
-    )
+    """Whether each file can be predicted alone, by a worker that opens it itself."""
+    across_files = [
+        settings.records,
+        settings.reference,
+        settings.replicates,
+        settings.instrument_column,
+    ]
+    if any(setting is not None for setting in across_files):
+        return False
+    parts = itertools.chain.from_iterable(reader.opened.values())
+    return all(isinstance(part, ParquetPart) for part in parts)
 
 
 def _by_file(application: Application, reader: Reader) -> Iterator[pa.Table]:
     """Each file is one job, which its worker reads from the same path."""
-    settings, files = application.settings, reader.paths()
+    files = reader.paths()
+    calibration = replace(application.calibration)  # a copy, without its cached predictor
+    outputs = spread(_predict_file, (application.settings, calibration), files)
     first: Table | None = None
-    for file, table in zip(
-        files,
-        spread(_predict_file, (settings, replace(application.calibration)), files),
-        strict=True,
-    ):
-        own = make_table(
-            table.column_names, table.columns, Positions.within(Origin(str(file)), np.empty(0, int))
-        )
-        first = own if first is None else first
-        yield pa.table([column.values for column in conformed(own, first)], first.names)
+    for file, output in tracked(zip(files, outputs, strict=True), "Predicting files", len(files)):
+        positions = Positions.within(Origin(str(file)), np.empty(0, int))
+        table = make_table(output.column_names, output.columns, positions)
+        if first is None:
+            first = table
+        yield pa.table([column.values for column in conformed(table, first)], first.names)
 
 
 def _predict_file(shared: tuple[SpectraOptions, Calibration], file: Path) -> pa.Table:
     settings, calibration = shared
-    return pa.concat_tables(_output(Application(settings, settings.reader(), file, calibration)))
+    application = Application(settings, settings.reader(), file, calibration)
+    return pa.concat_tables(batch.table for batch in _output(application))
 
 
-def _output(application: Application) -> Iterator[pa.Table]:
+class _OutputBatch(NamedTuple):
+    table: pa.Table
+    positions: Positions  # of its spectra
+    carried: list[str]  # its columns that come from the input
+
+
+def _output(application: Application) -> Iterator[_OutputBatch]:
+    """The input's other columns, but for those that the predicted ones replace, and then these."""
     first: Table | None = None
-    for part in application.stream():
-        first = first or part.samples
-        names = [*part.values.names, FINGERPRINT_COLUMN]
-        other = [column for column in conformed(part.samples, first) if column.name not in names]
-        for column in other:
+    for batch in application.stream():
+        if not first:
+            first = batch.samples
+        added = [*batch.values.names, FINGERPRINT_COLUMN]
+        carried = [column for column in conformed(batch.samples, first) if column.name not in added]
+        for column in carried:
             if column.conflict and column.name not in application.source.varying:
                 raise InputError(column.conflict)
-        arrays = [column.values for column in (*other, *part.values.columns)]
-        arrays.append(pa.repeat(application.calibration.fingerprint, len(part.outputs)))
-        yield pa.table(arrays, [column.name for column in other] + names)
+        arrays = [column.values for column in (*carried, *batch.values.columns)]
+        arrays.append(pa.repeat(application.calibration.fingerprint, len(batch.outputs)))
+        names = [column.name for column in carried]
+        yield _OutputBatch(pa.table(arrays, names + added), batch.samples.positions, names)

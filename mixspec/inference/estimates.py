@@ -1,6 +1,6 @@
 """A fit's numbers in the user's units, with whole blocks, so that traits can be combined."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,29 +43,32 @@ class Estimates:
         def quadratic(blocks: np.ndarray) -> np.ndarray:
             return sandwich(mixing(blocks), blocks)
 
-        matrices = {term: quadratic(m) for term, m in self.matrices.items()}
+        trait_count = len(weights)
+        blocks = {
+            term: replace(block, effects=block.effects[::trait_count])
+            for term, block in self.blocks.items()
+        }
+        zeros = {
+            term: is_zero.reshape(-1, trait_count).all(axis=1)
+            for term, is_zero in self.zeros.items()
+        }
+        matrices = {term: quadratic(matrix) for term, matrix in self.matrices.items()}
         for matrix in matrices.values():
             np.fill_diagonal(matrix, np.diag(matrix).clip(0))
-        nowhere = {term: np.zeros(matrix.shape, bool) for term, matrix in matrices.items()}
+        nowhere = _masks(matrices, ())
         return replace(
             self,
             traits=(name,),
-            blocks={
-                term: replace(b, effects=b.effects[:: len(weights)])
-                for term, b in self.blocks.items()
-            },
+            blocks=blocks,
             matrices=matrices,
-            errors={term: quadratic(e) for term, e in self.errors.items()},
+            errors={term: quadratic(errors) for term, errors in self.errors.items()},
             uninformed=nowhere,
             held=nowhere,
-            zeros={
-                term: (~zero).reshape(-1, len(weights)).sum(axis=1) == 0
-                for term, zero in self.zeros.items()
-            },
+            zeros=zeros,
             fixed=linear(self.fixed) + constant * _constant(self.model)[:, :1],
             fixed_covariance=quadratic(self.fixed_covariance),
-            effects={term: linear(u) for term, u in self.effects.items()},
-            pev={term: quadratic(c) for term, c in self.pev.items()},
+            effects={term: linear(effects) for term, effects in self.effects.items()},
+            pev={term: quadratic(pev) for term, pev in self.pev.items()},
             y=linear(self.y) + constant,
             residuals=linear(self.residuals),
         )
@@ -78,47 +81,67 @@ def _constant(model: Model) -> np.ndarray:
 
 
 def label_outcome(model: Model, outcome: Outcome) -> Estimates:
-    solution, names = outcome.solution, list(model.blocks)
-    fixed, covariance = model.offset + solution.fixed, solution.fixed_covariance
-    centre = model.frame.fixed.centre
-    if centre.any():
-        # Undo the centring of covariates: b ← b - c·s, with s = Σ centre·slope and Xc = 1.
-        c, with_s = _constant(model), solution.contrast_covariance
-        fixed = fixed - c * (centre @ fixed)
-        cross = with_s * c[:, None, :]
-        of_s = np.tensordot(centre, with_s, 1)
-        covariance = covariance - cross - cross.mT + c[:, :, None] * c[:, None, :] * of_s
+    """An engine's arrays, by the names of the model's terms."""
+    solution = outcome.solution
+    names = list(model.blocks)
+    fixed, fixed_covariance = _uncentred_fixed(model, outcome)
     matrices = dict(zip(names, outcome.matrices, strict=True))
-    errors = outcome.errors or [np.full((1, *matrix.shape), np.nan) for matrix in outcome.matrices]
-    zeros = outcome.zeros or [np.diag(matrix) == 0 for matrix in outcome.matrices]
-    uninformed, held = (
-        {name: np.zeros(m.shape, bool) for name, m in matrices.items()} for _ in range(2)
-    )
-    for masks, elements in (uninformed, outcome.uninformed), (held, outcome.structure.held):
-        for k, i, j in elements:
-            masks[names[k]][[i, j], [j, i]] = True
+    errors = outcome.errors
+    if not errors:
+        errors = [np.full((1, *matrix.shape), np.nan) for matrix in outcome.matrices]
+    zeros = outcome.zeros
+    if not zeros:
+        zeros = [np.diag(matrix) == 0 for matrix in outcome.matrices]
     effects = _without_stand_ins(model, solution.effects)
     for name, values in effects.items():
         values[:, np.diag(matrices[name]) == 0] = 0
         if (name, 0) in model.frame.groups:
             values += _from_groups(model, name, fixed)
     return Estimates(
-        model,
-        outcome,
-        model.traits,
-        model.blocks,
-        matrices,
-        dict(zip(names, errors, strict=True)),
-        uninformed,
-        held,
-        dict(zip(names, zeros, strict=True)),
-        fixed,
-        covariance,
-        effects,
-        _without_stand_ins(model, solution.pev),
-        model.y,
-        solution.residuals,
+        model=model,
+        outcome=outcome,
+        traits=model.traits,
+        blocks=model.blocks,
+        matrices=matrices,
+        errors=dict(zip(names, errors, strict=True)),
+        uninformed=_masks(matrices, outcome.uninformed),
+        held=_masks(matrices, outcome.structure.held),
+        zeros=dict(zip(names, zeros, strict=True)),
+        fixed=fixed,
+        fixed_covariance=fixed_covariance,
+        effects=effects,
+        pev=_without_stand_ins(model, solution.pev),
+        y=model.y,
+        residuals=solution.residuals,
     )
+
+
+def _uncentred_fixed(model: Model, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
+    """The fixed effects b and their covariances, for the covariates as they were given.
+
+    The centring is undone by b ← b - c·s, with s = Σ centre·slope and Xc = 1.
+    """
+    solution = outcome.solution
+    fixed = model.offset + solution.fixed
+    centre = model.frame.fixed.centre
+    if not centre.any():
+        return fixed, solution.fixed_covariance
+    c = _constant(model)
+    covariance_with_s = solution.contrast_covariance
+    variance_of_s = np.tensordot(centre, covariance_with_s, 1)
+    cross = covariance_with_s * c[:, None, :]
+    square = c[:, :, None] * c[:, None, :] * variance_of_s
+    return fixed - c * (centre @ fixed), solution.fixed_covariance - cross - cross.mT + square
+
+
+def _masks(
+    matrices: dict[str, np.ndarray], elements: Iterable[tuple[int, int, int]]
+) -> dict[str, np.ndarray]:
+    """Symmetric masks of the elements, each given by its matrix's number, row and column."""
+    masks = [np.zeros(matrix.shape, bool) for matrix in matrices.values()]
+    for number, row, column in elements:
+        masks[number][[row, column], [column, row]] = True
+    return dict(zip(matrices, masks, strict=True))
 
 
 def _without_stand_ins(model: Model, by_term: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
@@ -128,11 +151,12 @@ def _without_stand_ins(model: Model, by_term: Sequence[np.ndarray]) -> dict[str,
 
 
 def _from_groups(model: Model, term: str, fixed: np.ndarray) -> np.ndarray:
-    """Q·ĝ, as animals × effects."""
+    """Q·ĝ, as animals × effects, for the groups' shares Q and their solutions ĝ."""
     frame = model.frame
     assert frame.pedigree and frame.pedigree.groups
     effects = model.design.terms[list(model.blocks).index(term)].effects
-    solutions = [
-        fixed[frame.fixed.columns_of([frame.groups[term, path]]), trait] for trait, path in effects
-    ]
+    solutions = []
+    for trait, path in effects:
+        columns = frame.fixed.columns_of([frame.groups[term, path]])
+        solutions.append(fixed[columns, trait])
     return frame.pedigree.groups.times(frame.pedigree.additive, np.column_stack(solutions))

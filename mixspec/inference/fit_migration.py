@@ -16,12 +16,12 @@ _WALD_OF_VERSION_2 = {"term": "str", "trait": "str", "df": "int64", "f": "float6
 def from_version_1(contents: Contents) -> Contents:
     """It had plain models alone, and no tests."""
     document, tables, arrays = contents
-    column = re.search(r"animal\(`?(.+?)`?\)", str(document["model"]))
+    animal_term = re.search(r"animal\(`?(.+?)`?\)", str(document["model"]))
     document = document | {
         "weights": None,
         "residual_classes": None,
-        "id_column": column and column[1],
-        "genetic_term": column and "animal",
+        "id_column": animal_term[1] if animal_term else None,
+        "genetic_term": "animal" if animal_term else None,
     }
     wald = pd.DataFrame(columns=list(_WALD_OF_VERSION_2)).astype(_WALD_OF_VERSION_2)
     genetic = tables["components.csv"].query("term == 'animal'")
@@ -30,7 +30,8 @@ def from_version_1(contents: Contents) -> Contents:
         rows = traits.get_indexer(genetic["trait1"])
         columns = traits.get_indexer(genetic["trait2"])
         matrix = np.empty((len(traits), len(traits)))
-        matrix[rows, columns] = matrix[columns, rows] = genetic["estimate"]
+        matrix[rows, columns] = genetic["estimate"]
+        matrix[columns, rows] = genetic["estimate"]
         arrays = arrays | {"genetic_matrix": matrix, "main_loadings": np.eye(len(traits))}
     return document, tables | {"wald.csv": wald}, arrays
 
@@ -59,7 +60,8 @@ def _require_saved_order(ebv: pd.DataFrame, arrays: dict[str, np.ndarray]) -> No
     saved_pev = arrays["pev_triangles"][:, rows == columns]
     # The table's PEVs are capped at the prior variance, where the reliability is 0.
     capped = ebv["reliability"].to_numpy() == 0
-    same_pev = np.isclose(ebv["pev"], saved_pev.ravel().clip(0), 1e-6, 0, equal_nan=True) | capped
+    expected = saved_pev.ravel().clip(0)
+    same_pev = np.isclose(ebv["pev"], expected, rtol=1e-6, atol=0, equal_nan=True) | capped
     ids = pd.factorize(ebv["id"])[0].reshape(-1, size)
     effects = pd.factorize(ebv["trait"] + " " + ebv["effect"].fillna(""))[0].reshape(-1, size)
     in_blocks = (ids == ids[:, :1]).all() and (effects == effects[0]).all()

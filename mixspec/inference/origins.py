@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,8 @@ def origin_arrays(frame: Frame) -> dict[str, np.ndarray]:
     """Animals are numbered as in ebv.csv, with -1 for an unknown parent."""
     if frame.genetic != "animal":
         return {}
-    animals, table = frame.random["animal"], frame.variables.table
+    animals = frame.random["animal"]
+    table = frame.variables.table
     arrays = {"record_columns": np.array(table.names, str)}
     if frame.pedigree and animals.relationship is frame.pedigree.additive:
         arrays["parents"] = frame.pedigree.additive.parents.copy()
@@ -50,7 +52,7 @@ def _herd_arrays(table: Table, rows: np.ndarray, animals: np.ndarray) -> dict[st
 
 
 def _fit_ids(fit: Fit) -> pa.Array:
-    return pa.array(fit.ebv["id"].unique(), pa.large_string())
+    return pa.array(fit.stored("ebv")["id"].unique(), pa.large_string())
 
 
 def pedigree_of_fit(pedigree: Pedigree, checksums: Checksums, fit: Fit) -> Pedigree:
@@ -82,7 +84,7 @@ def _require_same_parents(pedigree: Pedigree, ids: pa.Array, parents: np.ndarray
     differs = (pedigree.additive.parents[place[:-1]] != place[parents]).any(axis=1)
     if differs.any():
         animal = int(differs.argmax())
-        sire, dam = (ids[int(k)].as_py() if k >= 0 else "unknown" for k in parents[animal])
+        sire, dam = (_name_of(int(parent), ids) for parent in parents[animal])
         raise InputError(
             f"{pedigree.name} gives {differs.sum():,} animal(s) other parents than the fit had. "
             f"There, {ids[animal].as_py()!r} has the sire {sire} and the dam {dam}. Give the "
@@ -90,11 +92,18 @@ def _require_same_parents(pedigree: Pedigree, ids: pa.Array, parents: np.ndarray
         )
 
 
+def _name_of(animal: int, ids: pa.Array) -> str:
+    return str(ids[animal].as_py()) if animal >= 0 else "unknown"
+
+
+def _digests(checksums: Checksums) -> set[str]:
+    return {file["sha256"] for file in checksums}
+
+
 def _require_same_files(name: str, checksums: Checksums, fit: Fit, role: str) -> None:
     """Where the fit keeps nothing else to compare with."""
     inputs = fit.info.get("inputs", {})
-    given = {file["sha256"] for file in checksums}
-    if not any(given == {file["sha256"] for file in files} for files in inputs.values()):
+    if _digests(checksums) not in map(_digests, inputs.values()):
         raise InputError(
             f"{name} is not the {role} file that the fit read, by its checksum in fit.json. Give "
             "that file unchanged, or run the fit again with this one."
@@ -105,29 +114,26 @@ def herds_of_offspring(
     records: Table, checksums: Checksums, herd: str, fit: Fit, pedigree: Pedigree
 ) -> np.ndarray:
     """For each animal, the number of herds in which its offspring have records in the fit."""
-    source, arrays = records.positions.name, fit._arrays
+    source = records.positions.name
     animals = index_of(identifiers(records[fit.info["id_column"]]), pedigree.ids)
     herds = classes(records[herd])
-    recorded = index_of(
-        pa.array(fit.fitted["id"].dropna().unique(), pa.large_string()), pedigree.ids
-    )
+    recorded_ids = fit.stored("fitted")["id"].dropna().unique()
+    recorded = index_of(pa.array(recorded_ids, pa.large_string()), pedigree.ids)
     used = np.isin(animals, recorded) & (herds.codes >= 0)
     if not used.any():
         raise InputError(
             f"{source} has no {herd} for any recorded animal. Give the fit's own records."
         )
-    pairs = animals[used], herds.codes[used]
+    placed = _Placements(animals[used], herds.codes[used])
 
-    if herd.casefold() == HERD and "record_herds" in arrays:
-        fit_animals = index_of(_fit_ids(fit), pedigree.ids)[arrays["record_animals"]]
-        names = pa.array(arrays["herd_names"].tolist(), pa.large_string())
-        fit_herds = index_of(names, herds.levels)[arrays["record_herds"]]
-        width = len(herds.levels) + 1  # with room for -1, a herd that these records lack
-        lacking = ~np.isin(fit_animals * width + fit_herds, pairs[0] * width + pairs[1])
-        absent = fit_animals[lacking]
-        pairs = fit_animals, fit_herds
+    if herd.casefold() == HERD and "record_herds" in fit._arrays:
+        in_fit = _placements_in_fit(fit, pedigree, herds.levels)
+        herd_count = len(herds.levels)
+        is_present = np.isin(in_fit.keys(herd_count), placed.keys(herd_count))
+        absent = in_fit.animals[~is_present]
+        placed = in_fit
     else:
-        columns = arrays.get("record_columns", [herd])
+        columns = fit._arrays.get("record_columns", [herd])
         if herd.casefold() in {name.casefold() for name in columns}:
             _require_same_files(source, checksums, fit, "records")
         absent = np.setdiff1d(recorded, animals)
@@ -137,4 +143,25 @@ def herds_of_offspring(
             f"{len(np.unique(absent)):,} animal(s), such as "
             f"{pedigree.ids[int(absent[0])].as_py()!r}. Give the fit's own records."
         )
-    return count_herds(pedigree.additive.parents, *pairs)
+    return count_herds(pedigree.additive.parents, placed.animals, placed.herds)
+
+
+class _Placements(NamedTuple):
+    """The animal and the herd of each record, by their numbers."""
+
+    animals: np.ndarray
+    herds: np.ndarray
+
+    def keys(self, herd_count: int) -> np.ndarray:
+        """One number for each pair, with room for the herd -1."""
+        return np.asarray(self.animals * (herd_count + 1) + self.herds)
+
+
+def _placements_in_fit(fit: Fit, pedigree: Pedigree, herd_names: pa.Array) -> _Placements:
+    """Numbered as in this pedigree and among these herds, with -1 for a herd that they lack."""
+    arrays = fit._arrays
+    names_in_fit = pa.array(arrays["herd_names"].tolist(), pa.large_string())
+    return _Placements(
+        animals=index_of(_fit_ids(fit), pedigree.ids)[arrays["record_animals"]],
+        herds=index_of(names_in_fit, herd_names)[arrays["record_herds"]],
+    )

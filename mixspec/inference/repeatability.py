@@ -65,7 +65,11 @@ def _animal(sources: list[Source]) -> Source | None:
     if all(source.is_of_parent for source in candidates) and "sire" in by_kind:
         candidates += [source for source in sources if _are_daughters(source, by_kind["sire"])]
     # Of a cow, her dam and her lactations, the cow has the fewest levels that are not a parent's.
-    return min(candidates, key=lambda c: (c.is_of_parent, len(np.unique(c.codes))), default=None)
+    return min(candidates, key=_parents_last_and_fewest_levels_first, default=None)
+
+
+def _parents_last_and_fewest_levels_first(source: Source) -> tuple[bool, int]:
+    return source.is_of_parent, len(np.unique(source.codes))
 
 
 def _are_daughters(source: Source, sire: Source) -> bool:

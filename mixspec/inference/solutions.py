@@ -9,6 +9,8 @@ import pyarrow as pa
 from mixspec.inference.estimates import Estimates
 from mixspec.io.cells.labels import Labels
 
+_STATUSES = ["estimated", "reference", "aliased"]
+
 
 def _text(levels: Sequence[str | None] | pa.Array, codes: np.ndarray) -> pd.Series:
     return pa.array(levels, pa.large_string()).take(codes).to_pandas()
@@ -21,24 +23,30 @@ def _term_table(
     weights: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """One row for each level and effect, or each row of `weights` on the effects."""
-    own = estimates.model.frame.random[term]
-    effects, blocks, matrix = estimates.effects[term], estimates.pev[term], estimates.matrices[term]
+    random = estimates.model.frame.random[term]
+    effects = estimates.effects[term]
+    pev_blocks = estimates.pev[term]
+    matrix = estimates.matrices[term]
     if weights is None:
-        pev, variances = blocks.diagonal(0, 1, 2), np.diag(matrix)
+        pev = pev_blocks.diagonal(0, 1, 2)
+        variances = np.diag(matrix)
     else:
+        # For each row w of the weights, w'Cw is the flattened C times the flattened ww'.
         squares = np.einsum("ki,kj->ijk", weights, weights).reshape(matrix.size, -1)
-        effects, pev = effects @ weights.T, blocks.reshape(len(blocks), -1) @ squares
+        effects = effects @ weights.T
+        pev = pev_blocks.reshape(len(pev_blocks), -1) @ squares
         variances = (matrix.ravel() @ squares).clip(0)
     level, effect = np.divmod(np.arange(effects.size), effects.shape[1])
-    prior = np.outer(own.relationship.diagonal, variances)
+    prior = np.outer(random.relationship.diagonal, variances)
     pev = np.clip(pev, 0, prior)
+    unexplained = np.divide(pev, prior, out=np.ones_like(pev), where=prior > 0)
     columns = {
-        "id": _text(own.levels, level),
+        "id": _text(random.levels, level),
         "trait": _text([trait for trait, _ in labels], effect),
         "effect": _text([name for _, name in labels], effect),
         "ebv": effects.ravel(),
         "pev": pev.ravel(),
-        "reliability": 1 - np.divide(pev, prior, out=np.ones_like(pev), where=prior > 0).ravel(),
+        "reliability": 1 - unexplained.ravel(),
     }
     return pd.DataFrame(columns, copy=False)
 
@@ -50,71 +58,64 @@ def breeding_values(
     genetic = estimates.model.frame.genetic
     assert genetic is not None
     if genetic == "sire":
-        weights = 2 * (np.eye(len(labels)) if weights is None else weights)
+        if weights is None:
+            weights = np.eye(len(labels))
+        weights = 2 * weights
     return _term_table(estimates, genetic, labels, weights)
 
 
 def _empty() -> pd.DataFrame:
-    text, number = pd.Series(dtype="str"), pd.Series(dtype=float)
-    return pd.DataFrame(
-        dict.fromkeys(["id", "trait", "effect"], text)
-        | dict.fromkeys(["ebv", "pev", "reliability"], number)
-    )
+    texts = dict.fromkeys(["id", "trait", "effect"], pd.Series(dtype="str"))
+    numbers = dict.fromkeys(["ebv", "pev", "reliability"], pd.Series(dtype=float))
+    return pd.DataFrame(texts | numbers)
 
 
 def ebv_table(estimates: Estimates) -> pd.DataFrame:
     genetic = estimates.model.frame.genetic
-    return (
-        breeding_values(estimates, estimates.blocks[genetic].labels(estimates.traits))
-        if genetic
-        else _empty()
-    )
+    if genetic is None:
+        return _empty()
+    return breeding_values(estimates, estimates.blocks[genetic].labels(estimates.traits))
 
 
 def random_table(estimates: Estimates) -> pd.DataFrame:
-    tables = [
-        _term_table(estimates, term, estimates.blocks[term].labels(estimates.traits)).assign(
-            term=term
-        )
-        for term in estimates.effects
-        if term != "animal"
-    ]
-    table = pd.concat(tables or [_empty().assign(term="")], ignore_index=True)
+    """The solutions of all random terms but the animal's."""
+    tables = []
+    for term in estimates.effects:
+        if term != "animal":
+            labels = estimates.blocks[term].labels(estimates.traits)
+            tables.append(_term_table(estimates, term, labels).assign(term=term))
+    if not tables:
+        tables = [_empty().assign(term="")]
+    table = pd.concat(tables, ignore_index=True)
     table = table.rename(columns={"id": "level", "ebv": "estimate"})
     return table[["term", "level", "trait", "effect", "estimate", "pev"]]
 
 
 def fixed_table(estimates: Estimates) -> pd.DataFrame:
     """Reference and aliased levels are set to 0, and marked so."""
-    fixed, formulas = (
-        estimates.model.frame.fixed,
-        estimates.model.frame.spec.formula_of[: len(estimates.traits)],
-    )
+    frame = estimates.model.frame
+    fixed = frame.fixed
+    formulas = frame.spec.formula_of[: len(estimates.traits)]
     labels = fixed.labels
-    row, trait = np.nonzero(
-        np.column_stack([labels["term"].isin(fixed.terms[k]) for k in formulas])
-    )
+    applies = [labels["term"].isin(fixed.terms[formula]) for formula in formulas]
+    row, trait = np.nonzero(np.column_stack(applies))
     column = labels["column"].to_numpy()[row]
 
     def by_row(values: np.ndarray) -> np.ndarray:
-        return np.asarray(
-            np.vstack([values, np.zeros((1, values.shape[1]), values.dtype)])[column, trait]
-        )
+        """From columns × traits. A level with no column has the number -1, and gets 0."""
+        padded = np.vstack([values, np.zeros((1, values.shape[1]), values.dtype)])
+        return np.asarray(padded[column, trait])
 
-    kept = by_row(estimates.model.design.kept)
+    is_estimated = by_row(estimates.model.design.kept)
+    is_reference = ~by_row(fixed.allowed[:, formulas])
+    status = np.select([is_estimated, is_reference], [0, 1], default=2)
     variance = np.maximum(by_row(estimates.fixed_covariance.diagonal(0, 1, 2)), 0)
-    return (
-        labels.iloc[row, :2]
-        .reset_index(drop=True)
-        .assign(
-            trait=_text(estimates.traits, trait),
-            estimate=np.where(kept, by_row(estimates.fixed), 0),
-            se=np.where(kept, np.sqrt(variance), np.nan),
-            status=_text(
-                ["estimated", "reference", "aliased"],
-                np.where(kept, 0, 1 + by_row(fixed.allowed[:, formulas])),
-            ),
-        )
+    table = labels.iloc[row, :2].reset_index(drop=True)
+    return table.assign(
+        trait=_text(estimates.traits, trait),
+        estimate=np.where(is_estimated, by_row(estimates.fixed), 0),
+        se=np.where(is_estimated, np.sqrt(variance), np.nan),
+        status=_text(_STATUSES, status),
     )
 
 
@@ -126,13 +127,25 @@ def fitted_table(estimates: Estimates) -> pd.DataFrame:
     columns: dict[str, object] = {"line": positions.line}
     if len(positions.origins) > 1:
         columns = dict(positions.columns())
-    if (own := frame.random.get("animal")) and own.kind == "animal":
-        path_of = {
-            e: own.paths.index(p) for e, p in estimates.blocks["animal"].effects if p and not p.role
-        }
-        codes = np.array([*own.codes, np.full(len(frame.rows), -1)])
-        paths = np.array([path_of.get(k, -1) for k in range(len(estimates.traits))])
-        columns["id"] = Labels(codes[paths[trait], record], own.levels).text().to_pandas()
-    observed, residual = estimates.y[record, trait], estimates.residuals[record, trait]
-    columns |= {"trait": _text(estimates.traits, trait), "observed": observed}
-    return pd.DataFrame(columns | {"fitted": observed - residual, "residual": residual}, copy=False)
+    if frame.genetic == "animal":
+        columns["id"] = _animals_of(estimates, record, trait)
+    observed = estimates.y[record, trait]
+    residual = estimates.residuals[record, trait]
+    columns["trait"] = _text(estimates.traits, trait)
+    columns["observed"] = observed
+    columns["fitted"] = observed - residual
+    columns["residual"] = residual
+    return pd.DataFrame(columns, copy=False)
+
+
+def _animals_of(estimates: Estimates, record: np.ndarray, trait: np.ndarray) -> pd.Series:
+    """The id behind each observation's direct effect, or none if its trait has no such effect."""
+    frame = estimates.model.frame
+    animals = frame.random["animal"]
+    direct_path = np.full(len(estimates.traits), -1)
+    for effect_trait, path in estimates.blocks["animal"].effects:
+        if path and not path.role:
+            direct_path[effect_trait] = animals.paths.index(path)
+    nobody = np.full(len(frame.rows), -1)
+    codes = np.array([*animals.codes, nobody])
+    return Labels(codes[direct_path[trait], record], animals.levels).text().to_pandas()

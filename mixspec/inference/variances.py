@@ -1,6 +1,7 @@
 """The variances of one record, as sums of estimated elements, with their sampling errors."""
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,8 +9,8 @@ import numpy as np
 
 from mixspec.covariances.given import Given
 from mixspec.inference.estimates import Estimates
-from mixspec.inference.repeatability import Source, lasting_effects, surrounding_effects
-from mixspec.model.effects import Path, RandomEffects
+from mixspec.inference.repeatability import Source, lasting_effects
+from mixspec.model.effects import Path, Polynomial, RandomEffects
 from mixspec.model.formula import Variable
 from mixspec.model.specification import RESIDUAL
 
@@ -19,10 +20,23 @@ Part = tuple[str, str]  # a block, and the role of some of its effects
 
 
 class Sum(NamedTuple):
+    """A linear function of the estimated elements. The norm of `errors` is its standard error."""
+
     value: float
     errors: np.ndarray
     is_zero: bool  # on the boundary, where no standard error applies
-    uninformed: bool = False
+    uninformed: bool = False  # whether the records say nothing of one of its elements
+
+
+class Ratio(NamedTuple):
+    """A share of the phenotypic variance."""
+
+    parameter: str  # heritability, repeatability or ratio
+    term: str
+    trait: int
+    effect: str | None
+    estimate: float
+    se: float
 
 
 def total(sums: Iterable[Sum], scale: float = 1.0) -> Sum:
@@ -36,46 +50,45 @@ def _standard_error(errors: np.ndarray, held: bool) -> float:
 
 
 def ratio(top: Sum, bottom: Sum, rest_is_zero: bool) -> tuple[float, float]:
-    """By the delta method. A share over 1, which a sire model can give, is 1."""
+    """With its standard error, by the delta method. A share over 1, as of a sire model, is 1."""
     if bottom.value <= 0 or top.uninformed:
         return np.nan, np.nan
     share = top.value / bottom.value
+    errors = (top.errors - share * bottom.errors) / bottom.value
     held = top.is_zero or rest_is_zero or share > 1
-    return min(max(share, 0), 1), _standard_error(
-        (top.errors - share * bottom.errors) / bottom.value, held
-    )
+    return min(max(share, 0), 1), _standard_error(errors, held)
 
 
-def correlation(one: Sum, other: Sum, shared: Sum, on_boundary: bool) -> tuple[float, float]:
-    a, b = one.value, other.value
-    if (
-        a * b <= 0
-        or one.is_zero
-        or other.is_zero
-        or any(s.uninformed for s in (one, other, shared))
-    ):
+def correlation(first: Sum, second: Sum, covariance: Sum, on_boundary: bool) -> tuple[float, float]:
+    """r = c / √(ab) for the variances a and b, with its standard error by the delta method."""
+    a = first.value
+    b = second.value
+    is_uninformed = first.uninformed or second.uninformed or covariance.uninformed
+    if a * b <= 0 or first.is_zero or second.is_zero or is_uninformed:
         return np.nan, np.nan
-    value = float(np.clip(shared.value / np.sqrt(a) / np.sqrt(b), -1, 1))
-    errors = shared.errors / np.sqrt(a) / np.sqrt(b) - value / 2 * (
-        one.errors / a + other.errors / b
-    )
-    return value, _standard_error(errors, on_boundary and 1 - abs(value) < _AT_LIMIT)
+    r = float(np.clip(covariance.value / np.sqrt(a) / np.sqrt(b), -1, 1))
+    through_covariance = covariance.errors / np.sqrt(a) / np.sqrt(b)
+    through_variances = r / 2 * (first.errors / a + second.errors / b)
+    held = on_boundary and 1 - abs(r) < _AT_LIMIT
+    return r, _standard_error(through_covariance - through_variances, held)
 
 
 def weighted(estimates: Estimates, block: str, weights: np.ndarray) -> Sum:
     """Σ weights · matrix."""
     used = weights != 0
     return Sum(
-        float(np.vdot(weights, estimates.matrices[block])),
-        estimates.errors[block][:, used] @ weights[used],
-        bool(estimates.zeros[block][used.any(axis=1)].all()),
-        bool(estimates.uninformed[block][used].any()),
+        value=float(np.vdot(weights, estimates.matrices[block])),
+        errors=estimates.errors[block][:, used] @ weights[used],
+        is_zero=bool(estimates.zeros[block][used.any(axis=1)].all()),
+        uninformed=bool(estimates.uninformed[block][used].any()),
     )
 
 
 def matrix_scale(term: RandomEffects) -> float:
-    """What a record gets of the term's variance. It is 1, unless a given matrix is on another scale
-    than relationships, as kinships and raw products of genotypes are. It is then the mean diagonal.
+    """What a record gets of the term's variance.
+
+    It is 1, unless a given matrix is on another scale than relationships, as kinships and raw
+    products of genotypes are. It is then the mean diagonal.
     """
     if not isinstance(term.relationship, Given):
         return 1.0
@@ -83,33 +96,15 @@ def matrix_scale(term: RandomEffects) -> float:
     return 1.0 if _USUAL_DIAGONAL[0] <= mean <= _USUAL_DIAGONAL[1] else mean
 
 
-def scale_notes(estimates: Estimates) -> list[str]:
-    scales = {name: matrix_scale(term) for name, term in estimates.model.frame.random.items()}
-    return [
-        f"The given matrix of {name} has a mean diagonal of {scale:.4g}, so ratios count its "
-        "variance that many times."
-        for name, scale in scales.items()
-        if scale != 1
-    ]
-
-
-def repeatability_notes(estimates: Estimates) -> list[str]:
-    """What is in the numerator, where a term outside it also makes an animal's records alike."""
-    record = Record(estimates)
-    notes = []
-    for trait in range(len(estimates.traits)):
-        lasting = record.lasting(trait)
-        if outside := surrounding_effects(record.sources(trait), lasting):
-            notes.append(
-                f"Repeatability counts {_terms(lasting)}. It leaves out {_terms(outside)}, though "
-                "no animal changes level there. For the correlation between an animal's records, "
-                "add the ratio of each term left out."
-            )
-    return list(dict.fromkeys(notes))
-
-
-def _terms(parts: list[Part]) -> str:
+def joined_terms(parts: list[Part]) -> str:
+    """As in animal+pe."""
     return "+".join(dict.fromkeys(name for name, _ in parts))
+
+
+def pairs_within_blocks(left: list[Part], right: list[Part]) -> list[tuple[Part, Part]]:
+    """The pairs that can covary, since effects of different blocks are independent."""
+    pairs = itertools.product(left, right)
+    return [(first, second) for first, second in pairs if first[0] == second[0]]
 
 
 def role_of(path: Path | None) -> str:
@@ -118,8 +113,11 @@ def role_of(path: Path | None) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A record of weight 1 in one residual class or, with several values of a covariate, the sum
-    of one such record for each."""
+    """A record of weight 1 in one residual class.
+
+    With several values of a covariate, it is the sum of one such record for each. Traits are given
+    by their numbers.
+    """
 
     estimates: Estimates
     residual: str = RESIDUAL
@@ -128,37 +126,51 @@ class Record:
     def loadings(self, block: str, trait: int, role: str) -> np.ndarray:
         """Values × effects: how each effect in this role enters a record of the trait."""
         effects = self.estimates.blocks[block].effects
-        loadings = np.zeros((max(map(len, self.covariates.values()), default=1), len(effects)))
-        for k, (own, path) in enumerate(effects):
-            if (own, role_of(path)) == (trait, role):
-                curve = path and path.polynomial
-                loadings[:, k] = curve.at(self.covariates[curve.covariate]) if curve else 1
+        value_count = max(map(len, self.covariates.values()), default=1)
+        loadings = np.zeros((value_count, len(effects)))
+        for column, (effect_trait, path) in enumerate(effects):
+            if effect_trait != trait or role_of(path) != role:
+                continue
+            if path and path.polynomial:
+                values = self.covariates[path.polynomial.covariate]
+                loadings[:, column] = path.polynomial.at(values)
+            else:
+                loadings[:, column] = 1
         return loadings
 
     def parts(self, trait: int) -> list[Part]:
+        """All that make up a record of the trait, with the residual last."""
         blocks = self.estimates.blocks
-        names = [*(name for name, block in blocks.items() if block.term != RESIDUAL), self.residual]
-        return list(
-            dict.fromkeys(
-                (n, role_of(path)) for n in names for own, path in blocks[n].effects if own == trait
-            )
-        )
+        random = [name for name, block in blocks.items() if block.term != RESIDUAL]
+        parts = []
+        for name in *random, self.residual:
+            for effect_trait, path in blocks[name].effects:
+                if effect_trait == trait:
+                    parts.append((name, role_of(path)))
+        return list(dict.fromkeys(parts))
 
-    def covariance(self, one: Part, other: Part, a: int, b: int) -> Sum:
-        """A calf's and its dam's genes are related by a half (Willham 1972)."""
-        left, right = (
-            self.loadings(one[0], a, one[1]).sum(axis=0),
-            self.loadings(other[0], b, other[1]).sum(axis=0),
-        )
-        relationship = 1.0 if one == other else 0.5
-        if term := self.estimates.model.frame.random.get(one[0]):
+    def covariance(self, first: Part, second: Part, first_trait: int, second_trait: int) -> Sum:
+        """Of two parts of one block.
+
+        A calf's and its dam's genes are related by a half (Willham 1972).
+        """
+        block, first_role = first
+        _, second_role = second
+        left = self.loadings(block, first_trait, first_role).sum(axis=0)
+        right = self.loadings(block, second_trait, second_role).sum(axis=0)
+        relationship = 1.0 if first == second else 0.5
+        if term := self.estimates.model.frame.random.get(block):
             relationship *= matrix_scale(term)
-        return weighted(self.estimates, one[0], np.outer(left, right) * relationship)
+        return weighted(self.estimates, block, np.outer(left, right) * relationship)
 
-    def phenotypic(self, a: int, b: int, without: str = "") -> Sum:
-        pairs = ((p, q) for p in self.parts(a) for q in self.parts(b) if p[0] == q[0] != without)
-        found = total(self.covariance(p, q, a, b) for p, q in pairs)
-        return found._replace(uninformed=found.uninformed and a != b)  # a variance's sum is known
+    def phenotypic(self, first_trait: int, second_trait: int, without: str = "") -> Sum:
+        """The phenotypic covariance of two traits, perhaps `without` one block."""
+        left = [part for part in self.parts(first_trait) if part[0] != without]
+        pairs = pairs_within_blocks(left, self.parts(second_trait))
+        covariance = total(self.covariance(*pair, first_trait, second_trait) for pair in pairs)
+        if first_trait == second_trait:  # the records tell a variance's sum, if not its parts
+            return covariance._replace(uninformed=False)
+        return covariance
 
     def additive(self, trait: int) -> tuple[list[Part], float]:
         """The parts that hold the additive variance, and its multiple of theirs."""
@@ -170,10 +182,11 @@ class Record:
 
     def variance(self, parts: list[Part], trait: int, multiple: float = 1.0) -> Sum:
         """Of the sum of these parts."""
-        pairs = ((p, q) for p in parts for q in parts if p[0] == q[0])
-        return total((self.covariance(p, q, trait, trait) for p, q in pairs), multiple)
+        pairs = pairs_within_blocks(parts, parts)
+        return total((self.covariance(*pair, trait, trait) for pair in pairs), multiple)
 
     def sources(self, trait: int) -> dict[Part, Source]:
+        """The trait's random effects, with each record's level."""
         sources = {}
         for name, term in self.estimates.model.frame.random.items():
             for effect_trait, path in self.estimates.blocks[name].effects:
@@ -189,43 +202,47 @@ class Record:
     def share(
         self, parts: list[Part], trait: int, multiple: float = 1.0, without: str = ""
     ) -> tuple[float, float]:
+        """Of these parts in the phenotypic variance, with its standard error."""
         rest = [part for part in self.parts(trait) if part not in parts and part[0] != without]
         rest_is_zero = not rest or self.variance(rest, trait).is_zero
-        return ratio(
-            self.variance(parts, trait, multiple),
-            self.phenotypic(trait, trait, without),
-            rest_is_zero,
-        )
+        top = self.variance(parts, trait, multiple)
+        return ratio(top, self.phenotypic(trait, trait, without), rest_is_zero)
 
-    def ratios(self) -> list[tuple[str, str, int, str | None, float, float]]:
-        """Parameter, term, trait, effect, estimate and standard error."""
-        traits = range(len(self.estimates.traits))
-        rows: list[tuple[str, str, int, str | None, float, float]] = []
-        for trait in traits:
+    def ratios(self) -> list[Ratio]:
+        """The heritabilities, then the repeatabilities, and then the share of each part."""
+        return [*self._heritabilities(), *self._repeatabilities(), *self._shares()]
+
+    def _heritabilities(self) -> Iterator[Ratio]:
+        for trait in range(len(self.estimates.traits)):
             parts, multiple = self.additive(trait)
-            rows += [
-                ("heritability", name, trait, None, *self.share(parts, trait, multiple))
-                for name, _ in parts
-            ]
-        for trait in traits:
+            for term, _ in parts:
+                yield Ratio("heritability", term, trait, None, *self.share(parts, trait, multiple))
+
+    def _repeatabilities(self) -> Iterator[Ratio]:
+        for trait in range(len(self.estimates.traits)):
             if lasting := self.lasting(trait):
-                terms = _terms(lasting)
-                rows.append(("repeatability", terms, trait, None, *self.share(lasting, trait)))
-        for part in dict.fromkeys(part for trait in traits for part in self.parts(trait)):
-            term = self.estimates.blocks[part[0]].term
-            rows += [
-                ("ratio", term, t, part[1] or None, *self.share([part], t))
-                for t in traits
-                if part in self.parts(t)
-            ]
-        return rows
+                terms = joined_terms(lasting)
+                yield Ratio("repeatability", terms, trait, None, *self.share(lasting, trait))
+
+    def _shares(self) -> Iterator[Ratio]:
+        traits_of: dict[Part, list[int]] = {}
+        for trait in range(len(self.estimates.traits)):
+            for part in self.parts(trait):
+                traits_of.setdefault(part, []).append(trait)
+        for part, traits in traits_of.items():
+            block, role = part
+            term = self.estimates.blocks[block].term
+            for trait in traits:
+                yield Ratio("ratio", term, trait, role or None, *self.share([part], trait))
 
 
 def residual_blocks(estimates: Estimates) -> list[str]:
     return [name for name, block in estimates.blocks.items() if block.term == RESIDUAL]
 
 
+def polynomials(term: RandomEffects) -> list[Polynomial]:
+    return [path.polynomial for path in term.paths if path.polynomial]
+
+
 def has_curves(estimates: Estimates) -> bool:
-    return any(
-        path.polynomial for own in estimates.model.frame.random.values() for path in own.paths
-    )
+    return any(polynomials(term) for term in estimates.model.frame.random.values())

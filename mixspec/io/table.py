@@ -9,16 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mixspec.errors import InputError, examples
-from mixspec.io.origin import Positions, concatenate_positions
+from mixspec.io.origin import FrameType, Positions, concatenate_positions
 from mixspec.io.reading.types import plain, unambiguous_text
+from mixspec.naming import option
 from mixspec.runtime.memory import require_memory
 
 _MISSING_WORDS = ("", ".", "*", "NA", "N/A", "#N/A", "NaN", "NULL", "<NA>", "\\N")
-MISSING = sorted({case for word in _MISSING_WORDS for case in (word, word.lower(), word.upper())})
+MISSING = sorted(
+    {*_MISSING_WORDS, *map(str.lower, _MISSING_WORDS), *map(str.upper, _MISSING_WORDS)}
+)
+_POSITION_BYTES = 12  # a row's file and line
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """A named column, with the file and line of each of its values."""
+
     name: str
     values: pa.Array
     positions: Positions
@@ -30,6 +36,14 @@ class Column:
     def is_text(self) -> bool:
         return bool(self.values.type == pa.large_string())
 
+    @property
+    def frame_type(self) -> FrameType | None:
+        """How a DataFrame held it. None if it came from a file."""
+        if self.positions.origins[0].frame_index is None:
+            return None
+        is_number = pa.types.is_integer(self.values.type) or pa.types.is_floating(self.values.type)
+        return "number" if is_number else "text"
+
     def text(self) -> pa.Array:
         """Trimmed strings, with null for a missing value."""
         if pa.types.is_nested(self.values.type):
@@ -38,7 +52,8 @@ class Column:
                 "Give each a column."
             )
         text = pc.utf8_trim_whitespace(self.values.cast(pa.large_string()))
-        return pc.if_else(pc.is_in(text, pa.array(MISSING, pa.large_string())), None, text)
+        is_missing = pc.is_in(text, pa.array(MISSING, pa.large_string()))
+        return pc.if_else(is_missing, None, text)
 
     def error(self, row: int | np.integer, problem: str) -> InputError:
         value = self.values.slice(int(row), 1).cast(pa.large_string())[0].as_py() or ""
@@ -48,6 +63,8 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Columns of one length. After a join, they come from different files."""
+
     columns: tuple[Column, ...]
     positions: Positions  # of the first table of a join
 
@@ -60,37 +77,42 @@ class Table:
 
     def _matches(self, name: str) -> list[Column]:
         exact = [column for column in self.columns if name in (column.name, column.alias or None)]
-        return exact or [c for c in self.columns if c.name.casefold() == name.casefold()]
+        if exact:
+            return exact
+        return [column for column in self.columns if column.name.casefold() == name.casefold()]
 
     def __contains__(self, name: str) -> bool:
         return bool(self._matches(name))
 
     def __getitem__(self, name: str) -> Column:
         """The column of that name, in any letter case if none matches exactly."""
-        found, source = self._matches(name), self.positions.name
-        if not found:
+        candidates = self._matches(name)
+        source = self.positions.name
+        if not candidates:
             close = difflib.get_close_matches(name, self.names, 1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise InputError(
                 f"{source} has no column {name!r}.{hint} Its columns are "
-                f"{examples(self.names, 15)}. The first row of a table names them, or --columns."
+                f"{examples(self.names, 15)}. The first row of a table names them, or "
+                f"{option('columns')}."
             )
-        if len(found) > 1:
-            raise InputError(f"{source} has {len(found)} columns named {name!r}. Rename one.")
-        if found[0].conflict:
-            raise InputError(found[0].conflict)
-        return found[0]
+        if len(candidates) > 1:
+            raise InputError(f"{source} has {len(candidates)} columns named {name!r}. Rename one.")
+        (column,) = candidates
+        if column.conflict:
+            raise InputError(column.conflict)
+        return column
 
     def take(self, rows: np.ndarray) -> "Table":
         """These rows, by number; -1 gives a row of missing values."""
         index = pa.array(rows, mask=rows < 0)
-        return _rebuild(self, lambda k: self.columns[k].values.take(index), lambda p: p.take(rows))
+        arrays = [column.values.take(index) for column in self.columns]
+        return _rebuild(self, arrays, lambda positions: positions.take(rows))
 
     def slice(self, start: int, count: int) -> "Table":
         rows = np.arange(start, start + count)
-        return _rebuild(
-            self, lambda k: self.columns[k].values.slice(start, count), lambda p: p.take(rows)
-        )
+        arrays = [column.values.slice(start, count) for column in self.columns]
+        return _rebuild(self, arrays, lambda positions: positions.take(rows))
 
     def with_columns(self, columns: Iterable[Column]) -> "Table":
         """With these columns added, in place of any of the same names."""
@@ -100,13 +122,14 @@ class Table:
 
 
 def _rebuild(
-    table: Table, values: Callable[[int], pa.Array], moved: Callable[[Positions], Positions]
+    table: Table, arrays: list[pa.Array], moved: Callable[[Positions], Positions]
 ) -> Table:
+    """The table with other rows. Columns that shared their positions still do."""
     sources = {table.positions, *(column.positions for column in table.columns)}
     positions = {source: moved(source) for source in sources}
     columns = (
-        replace(column, values=values(k), positions=positions[column.positions])
-        for k, column in enumerate(table.columns)
+        replace(column, values=values, positions=positions[column.positions])
+        for column, values in zip(table.columns, arrays, strict=True)
     )
     return Table(tuple(columns), positions[table.positions])
 
@@ -123,7 +146,8 @@ def conformed(table: Table, first: Table) -> tuple[Column, ...]:
     """The columns of a table that continues the first, in the first's order."""
     if table.names == first.names:
         return table.columns
-    if differing := {n.casefold() for n in table.names} ^ {n.casefold() for n in first.names}:
+    differing = set(map(str.casefold, table.names)) ^ set(map(str.casefold, first.names))
+    if differing:
         raise InputError(
             f"{first.positions.name} and {table.positions.name} stand for one table, but only "
             f"one of them has {examples(sorted(differing))}. Give them the same columns."
@@ -137,18 +161,22 @@ def concatenate(tables: list[Table]) -> Table:
     if len(tables) == 1:
         return first
     aligned = [conformed(table, first) for table in tables]
-    size = sum(12 * len(t) + sum(c.values.nbytes for c in t.columns) for t in tables)
+    size = sum(map(_bytes_of, tables))
     require_memory(size, f"Holding {first.positions.name}", "Use fewer rows or columns.")
 
-    def stacked(k: int) -> pa.Array:
-        arrays = [columns[k].values for columns in aligned]
+    decimal = first.positions.origins[0].spelling.decimal
+    stacked = []
+    for pieces in zip(*aligned, strict=True):
+        arrays = [column.values for column in pieces]
         if len({array.type for array in arrays}) > 1:
-            decimal = first.positions.origins[0].spelling.decimal
             arrays = [unambiguous_text(array, decimal) for array in arrays]
-        return pa.concat_arrays(arrays)
-
+        stacked.append(pa.concat_arrays(arrays))
     positions = concatenate_positions([table.positions for table in tables])
     return _rebuild(first, stacked, lambda _: positions)
+
+
+def _bytes_of(table: Table) -> int:
+    return _POSITION_BYTES * len(table) + sum(int(column.values.nbytes) for column in table.columns)
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
@@ -157,4 +185,5 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
 
 
 def flags(mask: pa.Array) -> np.ndarray:
+    """An Arrow mask for NumPy, with False where it is missing."""
     return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))

@@ -1,42 +1,62 @@
 """`pedigree`: checks, inbreeding and A⁻¹."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 import scipy.sparse as sp
 
 from mixspec.io.cells.labels import Labels
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Source
-from mixspec.io.store.result import Result
+from mixspec.io.store.display import Section, ShownTable
+from mixspec.io.store.result import Result, TableField
 from mixspec.pedigrees.options import PedigreeOptions
+from mixspec.pedigrees.pedigree import Pedigree
 from mixspec.pedigrees.problems import problem_table
+
+_CSR_ARRAYS = ("data", "indices", "indptr")
 
 
 class CheckedPedigree(Result):
-    """Tables: inbreeding, problems and ordered (parents first, with any repairs)."""
+    """A pedigree that has been checked and put in order, with its inbreeding and A⁻¹.
+
+    Ids are integers if they were so in the DataFrame given, and otherwise text.
+
+    Attributes
+    ----------
+    inbreeding : DataFrame
+        Each animal's inbreeding coefficient, with parents before their offspring.
+    problems : DataFrame
+        Warnings and repairs, each with its animal, file and line.
+    ordered : DataFrame
+        The pedigree in that order, with added founders, any repairs and any parent groups.
+    a_inverse : scipy.sparse.csr_array
+        The inverse of the additive relationship matrix, in that order.
+    """
 
     kind = "pedigree"
     usual_files = ("inbreeding.csv", "problems.csv", "ordered.csv")
 
+    inbreeding = TableField("Each animal's inbreeding coefficient, parents first.", ids=["id"])
+    problems = TableField("Warnings about the pedigree, and repairs to it.", ids=["id"])
+    ordered = TableField("The pedigree with parents first.", ids=["id", "sire", "dam"])
+
     @property
     def a_inverse(self) -> sp.csr_array:
         """With inbreeding, in the order of the `inbreeding` table."""
-        arrays = tuple(
-            self._arrays[f"a_inverse_{name}"].copy() for name in ("data", "indices", "indptr")
-        )
-        return sp.csr_array(arrays, shape=(len(arrays[2]) - 1,) * 2)
+        data, indices, starts = (self._arrays[f"a_inverse_{name}"].copy() for name in _CSR_ARRAYS)
+        size = len(starts) - 1
+        return sp.csr_array((data, indices, starts), shape=(size, size))
 
-    def __repr__(self) -> str:
-        info = self._document
-        facts = info["counts"] | {
-            key: info[key] for key in ("mean_inbreeding", "max_inbreeding", "log_det_a")
-        }
-        facts |= {
-            f"{kind} findings": count
-            for kind, count in self.problems["kind"].value_counts().items()
-        }
-        return "\n".join(
-            f"{name.replace('_', ' '):<22}{value:>14,.9g}" for name, value in facts.items()
-        )
+    def _sections(self) -> Iterator[Section]:
+        facts = dict(self._document["counts"])
+        for key in "mean_inbreeding", "max_inbreeding", "log_det_a":
+            facts[key] = self._document[key]
+        for problem, count in self.stored("problems")["kind"].value_counts().items():
+            facts[f"{problem} findings"] = count
+        names = [name.replace("_", " ") for name in facts]
+        values = [f"{value:,.9g}" for value in facts.values()]
+        yield ShownTable(pd.DataFrame({"pedigree": values}, names), row_labels=True)
 
 
 def pedigree(
@@ -48,31 +68,34 @@ def pedigree(
     a sire and a dam. `groups` forms unknown parent groups.
     """
     CheckedPedigree.check_destination(out)
-    checked = settings.read_pedigree(reader := settings.reader(), pedigree)
+    reader = settings.reader()
+    checked = settings.read_pedigree(reader, pedigree)
     assert checked is not None
-    additive, ids = checked.additive, checked.ids.to_pandas()
-    sire, dam = (ids.array.take(side, allow_fill=True) for side in additive.parents.T)
-    tables = (
-        pd.DataFrame({"id": ids, "inbreeding": additive.inbreeding}),
-        problem_table(checked.problems),
-        pd.DataFrame({"id": ids, "sire": sire, "dam": dam}),
-    )
+    additive = checked.additive
+    ordered = _ordered_table(checked)
+    tables = {
+        "inbreeding.csv": pd.DataFrame({"id": ordered["id"], "inbreeding": additive.inbreeding}),
+        "problems.csv": problem_table(checked.problems),
+        "ordered.csv": ordered,
+    }
     document = {
         "counts": checked.counts | {"inbred": int((additive.inbreeding > 0).sum())},
         "mean_inbreeding": float(additive.inbreeding.mean()),
         "max_inbreeding": float(additive.inbreeding.max()),
         "log_det_a": additive.logdet,
     }
-    arrays = {
-        f"a_inverse_{name}": getattr(additive.inverse, name)
-        for name in ("data", "indices", "indptr")
-    }
-    files = dict(zip(CheckedPedigree.usual_files, tables, strict=True))
-    if checked.groups:
-        for side, codes in zip(
-            ("sire_group", "dam_group"), checked.groups.of_parents.T, strict=True
-        ):
-            files["ordered.csv"][side] = Labels(codes, checked.groups.names).text().to_pandas()
-    return saved(
-        CheckedPedigree(document | provenance(reader), files, arrays, {}, reader.paths()), out
-    )
+    arrays = {f"a_inverse_{name}": getattr(additive.inverse, name) for name in _CSR_ARRAYS}
+    result = CheckedPedigree(document | provenance(reader), tables, arrays, _inputs=reader.paths())
+    return saved(result, out)
+
+
+def _ordered_table(pedigree: Pedigree) -> pd.DataFrame:
+    ids = pedigree.ids.to_pandas()
+    columns = {"id": ids}
+    for name, parents in zip(("sire", "dam"), pedigree.additive.parents.T, strict=True):
+        columns[name] = ids.array.take(parents, allow_fill=True)
+    groups = pedigree.groups
+    if groups:
+        for name, codes in zip(("sire_group", "dam_group"), groups.of_parents.T, strict=True):
+            columns[name] = Labels(codes, groups.names).text().to_pandas()
+    return pd.DataFrame(columns)

@@ -35,7 +35,8 @@ def test_blup_matches_dense_formulas_for_every_animal(traits, missing, singular,
         components=herd.components(matrices),
         backend=backend,
     )
-    gls, ids = herd.gls(matrices), herd.pedigree["id"]
+    gls = herd.gls(matrices)
+    ids = herd.pedigree["id"]
     assert (fit.status, fit.info["backend"]) == ("given", backend)
     assert_allclose(fit.loglik, gls.loglik, rtol=1e-10)
     assert_allclose(by_animal(fit, "ebv", ids).T.ravel(), gls.effects(0), atol=1e-9)
@@ -83,10 +84,8 @@ def test_standard_errors_follow_from_the_dense_average_information():
     herd = random_herd(11, 2, 0.1, animals=250, records=600)
     fit = fit_of(herd)
     assert fit.status == "converged"
-    gls, seen = (
-        herd.gls(list(matrices_of(fit).values())),
-        herd.records[herd.traits].notna().to_numpy().T.ravel(),
-    )
+    gls = herd.gls(list(matrices_of(fit).values()))
+    seen = herd.records[herd.traits].notna().to_numpy().T.ravel()
     kernels = [z @ k @ z.T for z, k in herd.kernels()] + [np.eye(len(herd.records))]
     elements = [[1, 0], [0, 0]], [[0, 1], [1, 0]], [[0, 0], [0, 1]]
     working = np.column_stack(
@@ -173,23 +172,24 @@ def test_a_fit_that_is_stopped_early_says_so():
 @settings(max_examples=8)
 @given(seed=st.integers(0, 10**6))
 def test_row_order_and_labels_do_not_matter(seed):
-    herd, rng = random_herd(seed, 2, 0.2), np.random.default_rng(seed)
+    herd = random_herd(seed, 2, 0.2)
+    rng = np.random.default_rng(seed)
     label = dict(enumerate(["0", *(f"PL{k:05d}" for k in rng.permutation(len(herd.a)))]))
     records = herd.records.assign(cow=herd.records["cow"].map(label), herd=-herd.records["herd"])
     pedigree = herd.pedigree.map(label.get).sample(frac=1, random_state=rng)
-    one, other = (
-        fit_of(herd),
-        mixspec.fit(records.sample(frac=1, random_state=rng), pedigree, model=herd.model),
-    )
-    assert_allclose(one.loglik, other.loglik, atol=1e-7)
-    assert_allclose(one.components["estimate"], other.components["estimate"], atol=1e-4)
+    plain = fit_of(herd)
+    shuffled = mixspec.fit(records.sample(frac=1, random_state=rng), pedigree, model=herd.model)
+    assert_allclose(plain.loglik, shuffled.loglik, atol=1e-7)
+    assert_allclose(plain.components["estimate"], shuffled.components["estimate"], atol=1e-4)
     ids = herd.pedigree["id"]
-    assert_allclose(by_animal(one, "ebv", ids), by_animal(other, "ebv", ids.map(label)), atol=1e-4)
+    relabelled = by_animal(shuffled, "ebv", ids.map(label))
+    assert_allclose(by_animal(plain, "ebv", ids), relabelled, atol=1e-4)
 
 
 def test_units_and_means_do_not_matter():
     herd = random_herd(11, 3, 0.2, animals=150, records=400)
-    plain, scale = fit_of(herd), np.array([1e-6, 1e6, 1])
+    plain = fit_of(herd)
+    scale = np.array([1e-6, 1e6, 1])
     herd.records[herd.traits] = herd.records[herd.traits] * scale + [0, 0, 1e8]
     herd.records["age"] += 1e8
     scaled = fit_of(herd)
@@ -212,10 +212,8 @@ def test_models_without_a_pedigree_or_without_random_terms():
     balanced = pd.DataFrame(
         {"y": records["y1"][:120] + np.repeat(np.arange(12), 10), "g": np.repeat(np.arange(12), 10)}
     )
-    within, groups = (
-        balanced.groupby("g")["y"].var().mean(),
-        balanced.groupby("g")["y"].mean().var(),
-    )
+    within = balanced.groupby("g")["y"].var().mean()
+    groups = balanced.groupby("g")["y"].mean().var()
     found = mixspec.fit(balanced, model="y ~ (1 | g)").components["estimate"]
     assert_allclose(found, [groups - within / 10, within], rtol=1e-4)
 
@@ -289,7 +287,7 @@ def test_a_saved_fit_opens_whole_and_gives_blup_its_components(tmp_path):
     opened = mixspec.Fit.load(tmp_path / "fit")
     assert repr(opened) == repr(fit) and opened.tables == fit.tables
     for name in fit.tables:
-        pd.testing.assert_frame_equal(getattr(opened, name), getattr(fit, name), check_exact=True)
+        pd.testing.assert_frame_equal(opened.stored(name), fit.stored(name), check_exact=True)
     assert np.array_equal(opened.pev_blocks, fit.pev_blocks)
     again = mixspec.blup(herd.records, herd.pedigree, model=herd.model, components=tmp_path / "fit")
     assert_allclose(again.ebv[["ebv", "pev"]], fit.ebv[["ebv", "pev"]], atol=1e-9)
@@ -297,7 +295,8 @@ def test_a_saved_fit_opens_whole_and_gives_blup_its_components(tmp_path):
 
 def test_a_result_cannot_be_changed_through_its_tables():
     fit = fit_of(random_herd(1))
-    table, before = fit.ebv, fit.ebv["ebv"].sum()
+    table = fit.ebv
+    before = fit.ebv["ebv"].sum()
     table.loc[:, "ebv"] = 0.0
     fit.info["status"] = "other"
     assert fit.ebv["ebv"].sum() == before and fit.status != "other"

@@ -26,8 +26,10 @@ PEDIGREE = RECORDS[["id", "sire", "dam"]].drop_duplicates()
 
 def with_variances(right, variances, **options):
     """Keys are terms, or a term with its two effects. The residual variance makes the sum 100."""
-    rows = [(*key, value) if isinstance(key, tuple) else (key, None, None, value)
-            for key, value in variances.items()]  # fmt: skip
+    rows = []
+    for key, value in variances.items():
+        labels = key if isinstance(key, tuple) else (key, None, None)
+        rows.append((*labels, value))
     rows.append(("residual", None, None, 100 - sum(variances.values())))
     table = pd.DataFrame(rows, columns=["term", "effect1", "effect2", "estimate"])
     components = table.assign(trait1="y", trait2="y")

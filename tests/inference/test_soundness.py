@@ -5,10 +5,11 @@ import pytest
 from tests.hard_fits import judge
 from tests.recovery import replicate, summary
 
+HARD_SEEDS = [*range(7, 16), *range(17, 21)]
+SEEDS_WITH_A_LOWER_MAXIMUM = [325, 546, 566]
 
-@pytest.mark.parametrize(
-    "seed", [*range(7, 16), *range(17, 21), 325, 546, 566]
-)  # the last have a lower maximum too
+
+@pytest.mark.parametrize("seed", HARD_SEEDS + SEEDS_WITH_A_LOWER_MAXIMUM)
 def test_a_hard_fit_reaches_the_dense_optimum(seed):
     assert judge(seed).outcome == "at the optimum"
 
@@ -18,13 +19,13 @@ def test_a_likelihood_that_keeps_rising_is_not_called_converged():
 
 
 def test_estimates_are_unbiased_and_intervals_and_reliabilities_hold():
-    found = summary([row for seed in range(30) for row in replicate(seed, 1500, 1)]).xs(
-        "y1", level=1
-    )
+    rows = []
+    for seed in range(30):
+        rows += replicate(seed, 1500, 1)
+    found = summary(rows).xs("y1", level=1)
     ratios = found.filter(like="over the true one", axis=0)
     assert len(ratios) == 5 and ((ratios["mean"] - 1).abs() < 3 * ratios["sem"]).all()
     assert found.loc["95% interval covers the heritability", "mean"] >= 25 / 30
-    reliability, accuracy = (
-        found.filter(like=name, axis=0)["mean"].to_numpy() for name in ("reliability", "accuracy")
-    )
+    reliability = found.filter(like="reliability", axis=0)["mean"].to_numpy()
+    accuracy = found.filter(like="accuracy", axis=0)["mean"].to_numpy()
     assert abs(reliability - accuracy).max() < 0.04

@@ -26,7 +26,8 @@ from tests.dense import random_herd
 from tests.io.test_output import contents, write
 from tests.spectra_data import samples
 
-OLD, NEW = ({"a.csv": text, f"dp/{text}.csv": text, "fit.json": text} for text in ("old", "new"))
+OLD = {"a.csv": "old", "dp/old.csv": "old", "fit.json": "old"}
+NEW = {"a.csv": "new", "dp/new.csv": "new", "fit.json": "new"}
 _KILLED = """
 import os, sys
 from pathlib import Path
@@ -52,7 +53,8 @@ def visible(folder):
 @pytest.mark.parametrize("own_files", [{}, {"notes.txt": "mine"}], ids=["alone", "shared"])
 def test_a_kill_before_any_system_call_leaves_one_whole_result(tmp_path, monkeypatch, own_files):
     monkeypatch.setattr("mixspec.io.store.replacement._MOVING", 0)
-    folder, seen = tmp_path / "fit", []
+    folder = tmp_path / "fit"
+    seen = []
     write(folder, OLD)
     for name, text in own_files.items():
         (folder / name).write_text(text)
@@ -73,7 +75,8 @@ def test_a_kill_before_any_system_call_leaves_one_whole_result(tmp_path, monkeyp
 def test_a_full_disk_leaves_the_earlier_result(tmp_path):
     herd = random_herd(1, animals=200)
     fit = mixspec.fit(herd.records, herd.pedigree, model=herd.model, out=tmp_path)
-    before, limits = sorted(tmp_path.rglob("*")), resource.getrlimit(resource.RLIMIT_FSIZE)
+    before = sorted(tmp_path.rglob("*"))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (8000, limits[1]))
     try:
         with pytest.raises(OSError, match=r"too large in .* Free some space"):
@@ -87,12 +90,12 @@ def test_a_full_disk_leaves_the_earlier_result(tmp_path):
 
 
 def test_a_damaged_calibration_is_refused_or_predicts_the_same(tmp_path):
-    whole, copy, rng = tmp_path / "whole", tmp_path / "copy", np.random.default_rng(0)
+    whole = tmp_path / "whole"
+    copy = tmp_path / "copy"
+    rng = np.random.default_rng(0)
     calibration = mixspec.calibrate(samples(), trait="fat", factors=2, out=whole)
-    expected, document = (
-        mixspec.predict(samples(), calibration).table,
-        json.loads((whole / "calibration.json").read_text()),
-    )
+    expected = mixspec.predict(samples(), calibration).table
+    document = json.loads((whole / "calibration.json").read_text())
     damage = [
         ("calibration.json", json.dumps(document | {key: [None]}).encode()) for key in document
     ]

@@ -112,8 +112,9 @@ def test_a_checkpoint_that_was_cut_short_gives_the_same_numbers(tmp_path, damage
 
 
 def test_runs_that_start_together_keep_their_own_iterates(tmp_path):
-    one, other = Journal(tmp_path, "one"), Journal(tmp_path, "other")
-    one.recall(lambda: {"x": np.array(1)})
-    assert other.recall(lambda: {"x": np.array(2)})["x"] == 2
+    first = Journal(tmp_path, "first")
+    second = Journal(tmp_path, "second")
+    first.recall(lambda: {"x": np.array(1)})
+    assert second.recall(lambda: {"x": np.array(2)})["x"] == 2
     with pytest.raises(InputError, match="still going"):
         Journal(tmp_path, "third")

@@ -38,7 +38,8 @@ def test_a_rerun_replaces_its_own_files_and_no_others(tmp_path):
 @pytest.mark.parametrize("failing_move", range(6))
 def test_an_interrupted_save_leaves_the_earlier_result_whole(tmp_path, monkeypatch, failing_move):
     write(tmp_path, {"a.csv": "1", "fit.json": "1"})
-    rename, moves = Path.rename, iter(range(99))
+    rename = Path.rename
+    moves = iter(range(99))
 
     def interrupted(source, target):
         if next(moves) == failing_move:
@@ -61,12 +62,10 @@ def test_ids_stay_text_in_a_spreadsheet_and_come_back_as_given(tmp_path):
         "02003",
         "'-x",
     ]
-    for again in (
-        checked,
-        mixspec.CheckedPedigree.load(tmp_path),
-        mixspec.pedigree(tmp_path / "ordered.csv"),
-    ):
-        assert again.inbreeding["id"].tolist() == ids
+    opened = mixspec.CheckedPedigree.load(tmp_path)
+    reread = mixspec.pedigree(tmp_path / "ordered.csv")
+    for result in checked, opened, reread:
+        assert result.inbreeding["id"].tolist() == ids
 
 
 def test_a_later_format_or_damage_is_refused(tmp_path):

@@ -27,12 +27,15 @@ from mixspec.io.reading.header import (
     short_row,
 )
 from mixspec.io.reading.types import series_array
-from mixspec.io.table import Table, concatenate, flags, make_table
+from mixspec.io.table import Column, Table, concatenate, flags, make_table
+from mixspec.naming import option
 from mixspec.runtime.memory import require_memory
 
 BATCH_BYTES = 1 << 25
 PREVIEW_LINES = 200
-MOST_ROWS, MOST_COLUMNS = 1_000_000_000, 100_000
+MOST_ROWS = 1_000_000_000
+MOST_COLUMNS = 100_000
+_UNCHECKED_BATCHES = 4  # so many are read without a look at the free memory
 _READ_ERRORS = (
     pa.ArrowException, OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error
 )  # fmt: skip
@@ -40,8 +43,11 @@ _SMALLER = "Use fewer rows or columns, or a machine with more memory."
 
 
 class Part(ABC):
-    """`names` is the header. If `headed` is false, it is not known whether there is one: the
-    columns are numbered, and every row of the table's width is returned."""
+    """One file, sheet or DataFrame of an input.
+
+    `names` is the header. If `headed` is false, it is not known whether there is one: the columns
+    are numbered, and every row of the table's width is returned.
+    """
 
     origin: Origin
     names: list[str]
@@ -67,12 +73,14 @@ class Part(ABC):
 
         The last `numeric` ones will be taken as numbers, and so may come as such.
         """
-        chosen = list(range(len(self.names)) if columns is None else columns)
+        if columns is None:
+            columns = range(len(self.names))
+        chosen = list(columns)
         names = [self.names[k] for k in chosen]
         with readable(self.origin.name, self.encoding):
             for count, (arrays, lines) in enumerate(self._arrays(chosen, numeric)):
                 self._check_limits(int(lines.max(initial=0)))
-                if count > 3:
+                if count >= _UNCHECKED_BATCHES:
                     require_memory(8 * BATCH_BYTES, f"Reading more of {self.origin.name}", _SMALLER)
                 table = make_table(names, arrays, Positions.within(self.origin, lines))
                 yield _without_fillers(table, self.headed)
@@ -86,8 +94,11 @@ class Part(ABC):
 
     def read(self) -> Table:
         require_memory(2 * self.least_bytes, f"Reading {self.origin.name}", _SMALLER)
-        empty = [pa.nulls(0)] * len(self.names), Positions.within(self.origin, np.empty(0, int))
-        return concatenate(list(self.batches()) or [make_table(self.names, *empty)])
+        batches = list(self.batches())
+        if batches:
+            return concatenate(batches)
+        no_values = [pa.nulls(0) for _ in self.names]
+        return make_table(self.names, no_values, Positions.within(self.origin, np.empty(0, int)))
 
     def checksum(self) -> str:
         assert self.path is not None
@@ -98,8 +109,10 @@ class Part(ABC):
         """Say that the table has no header, and that these are its columns."""
         if self._top is not None:
             self._start_body(self._first_data_row())
-        self.names, self.headed = names, True
-        self.first_row, self.header_may_be_prose = "names", False
+        self.names = names
+        self.headed = True
+        self.first_row = "names"
+        self.header_may_be_prose = False
         self.commented_names = []
 
     def _start_body(self, skip: int) -> None:
@@ -108,9 +121,11 @@ class Part(ABC):
 
     def _first_data_row(self) -> int:
         assert self._top is not None
-        rows, width = self._top.rows, self._top.width
+        rows = self._top.rows
+        width = self._top.width
         first = next(k for k, row in enumerate(rows) if len(row) == width and any(row))
-        if (place := short_row(rows, first)) is not None:
+        place = short_row(rows, first)
+        if place is not None:
             raise InputError(
                 f"{self.origin.name}, {self.origin.unit} {place + 1}: {len(rows[place])} cells "
                 f"where the table has {width}. Give every row the same number, with NA for a "
@@ -120,23 +135,28 @@ class Part(ABC):
 
     def _locate_header(self, top: Dialect, comments: dict[int, str], headed: bool) -> None:
         """Set the names and the start of the body. In `top`, comments are empty rows."""
-        rows, width = top.rows, top.width
+        rows = top.rows
+        width = top.width
         if width == 0:
             raise InputError(f"{self.origin.name} is empty.")
         self._top = top
-        place, cells = (header_row if headed else first_table_row)(rows, width)
+        find_row = header_row if headed else first_table_row
+        place, cells = find_row(rows, width)
         above = [text for line, text in comments.items() if line < place]
         self.commented_names, may_be_prose = commented_header(above, top)
-        kind = kind_of_row(cells, rows[place + 1 :])
-        if not headed and (len(rows[place]) == width or kind == "data"):
+        row_kind = kind_of_row(cells, rows[place + 1 :])
+        needs_names = row_kind == "data" or (row_kind == "unclear" and not may_be_prose)
+        if not headed and (len(rows[place]) == width or row_kind == "data"):
             self.names = [str(k + 1) for k in range(width)]
-            self.headed, self.header_may_be_prose = False, may_be_prose
+            self.headed = False
+            self.header_may_be_prose = may_be_prose
             self._start_body(self._first_data_row())
-        elif self.commented_names and (kind == "data" or (kind == "unclear" and not may_be_prose)):
+        elif self.commented_names and needs_names:
             self.name_columns(self.commented_names)
             self.header_may_be_prose = may_be_prose
         else:
-            self.names, self.first_row = cells, kind
+            self.names = cells
+            self.first_row = row_kind
             self._start_body(place + 1)
         self._check_limits()
 
@@ -147,9 +167,12 @@ def readable(name: str, encoding: str = "utf-8") -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        remedy = "Name its encoding, as in --encoding cp1252 or --encoding utf-16"
-        if encoding != "utf-8":
-            remedy = f"Check --encoding, or give it to one table, as in --encoding FILE={encoding}"
+        if encoding == "utf-8":
+            usual = f"{option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}"
+            remedy = f"Name its encoding, as in {usual}"
+        else:
+            for_one_file = option("encoding", f"FILE={encoding}")
+            remedy = f"Check {option('encoding')}, or give it to one table, as in {for_one_file}"
         raise InputError(
             f"{name} is not {encoding.upper()} text. {remedy}, or save the file as CSV UTF-8."
         ) from None
@@ -158,27 +181,34 @@ def readable(name: str, encoding: str = "utf-8") -> Iterator[None]:
 
 
 def _without_fillers(table: Table, headed: bool) -> Table:
-    empty, repeated = np.ones(len(table), bool), np.full(len(table), headed)
+    """Without empty rows and, if it has a header, without rows that repeat it."""
+    is_empty = np.ones(len(table), bool)
+    is_header = np.full(len(table), headed)
     for column in table.columns:
-        if not (empty.any() or repeated.any()):
+        if not (is_empty.any() or is_header.any()):
             return table
-        empty &= flags(column.values.is_null(nan_is_null=True))
-        if column.is_text:
-            repeated &= flags(pc.equal(column.values, pa.scalar(column.name, pa.large_string())))
-        elif column.values.type == pa.float64() and is_number(
-            name := column.name.replace(",", ".")
-        ):
-            repeated &= flags(pc.equal(column.values, float(name)))
-        else:
-            repeated[:] = False
-    return table.take(np.flatnonzero(~(empty | repeated)))
+        is_empty &= flags(column.values.is_null(nan_is_null=True))
+        is_header &= _repeats_name(column)
+    return table.take(np.flatnonzero(~(is_empty | is_header)))
+
+
+def _repeats_name(column: Column) -> np.ndarray | bool:
+    if column.is_text:
+        return flags(pc.equal(column.values, pa.scalar(column.name, pa.large_string())))
+    name = column.name.replace(",", ".")
+    if column.values.type == pa.float64() and is_number(name):
+        return flags(pc.equal(column.values, float(name)))
+    return False
 
 
 class MemoryPart(Part):
     """Columns that are already arrays."""
 
     def __init__(self, origin: Origin, names: list[str], arrays: list[pa.Array]) -> None:
-        self.origin, self.names, self._held, self._first_line = origin, names, arrays, 1
+        self.origin = origin
+        self.names = names
+        self._held = arrays
+        self._first_line = 1
 
     def _arrays(
         self, columns: list[int], numeric: int
@@ -203,6 +233,7 @@ class MemoryPart(Part):
 
 
 def _is_labelled_square(frame: pd.DataFrame) -> bool:
+    """Whether it is a matrix whose rows and columns bear the same ids."""
     rows, columns = frame.shape
     if rows != columns or any(frame.index.names) or frame.index.equals(pd.RangeIndex(rows)):
         return False
@@ -211,6 +242,7 @@ def _is_labelled_square(frame: pd.DataFrame) -> bool:
 
 def frame_part(frame: pd.DataFrame, name: str, spelling: Spelling) -> Part:
     """The named levels of the index come first, as columns. So do the ids of a square matrix."""
+    origin = Origin(name, "row", spelling, frame_index=frame.index)
     if _is_labelled_square(frame):
         frame = frame.rename_axis(index="")
     levels = [level for level in frame.index.names if level is not None and level not in frame]
@@ -218,4 +250,4 @@ def frame_part(frame: pd.DataFrame, name: str, spelling: Spelling) -> Part:
         frame = frame.reset_index(levels)
     arrays = [series_array(series) for _, series in frame.items()]
     names = [str(column).strip() for column in frame.columns]
-    return MemoryPart(Origin(name, "row", spelling), names, arrays)
+    return MemoryPart(origin, names, arrays)

@@ -1,7 +1,7 @@
 """Tables from what users hand over: a file, several files, a folder or a DataFrame."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -27,21 +27,26 @@ from mixspec.io.reading.sources import PARQUET, WORKBOOK, PipeCopy, files_of
 from mixspec.io.reading.streams import require_other_than_utf8
 from mixspec.io.reading.workbook import WorkbookPart
 from mixspec.io.table import Table, concatenate, matches
+from mixspec.naming import option
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
+
+# A row of totals is looked for in so many last rows and first columns.
+_SUMMARY_ROWS = 4
+_SUMMARY_COLUMNS = 3
 
 
 @dataclass
 class Reader:
     """Opens the inputs of one job, and remembers them.
 
-    `unseen_columns` are those that --missing names, and that no table has shown yet.
+    `unseen_columns` are those that the option `missing` names, and that no table has shown yet.
     """
 
     spelling: Spelling = field(default_factory=Spelling)
-    encodings: Scoped = field(default_factory=lambda: Scoped("--encoding"))
-    columns: Scoped = field(default_factory=lambda: Scoped("--columns"))
+    encodings: Scoped = field(default_factory=lambda: Scoped("encoding"))
+    columns: Scoped = field(default_factory=lambda: Scoped("columns"))
     unseen_columns: set[str] = field(default_factory=set)
     opened: dict[str, list[Part]] = field(default_factory=dict)
     _pipes: dict[Path, PipeCopy] = field(default_factory=dict)
@@ -51,22 +56,30 @@ class Reader:
         if isinstance(source, pd.DataFrame):
             parts = [frame_part(source, f"the {role} table", self.spelling)]
         else:
-            parts = []
-            for given in [source] if isinstance(source, str | os.PathLike) else source:
-                name, _, sheet = os.fspath(given).partition("::")
-                parts += [self._part(file, sheet, role, headed) for file in files_of(name)]
+            parts = self._file_parts(source, role, headed)
         identities = [(part.path.resolve(), part.sheet) for part in parts if part.path]
         if not parts or len(set(identities)) < len(identities):
             raise InputError(f"Give the {role} as one or more files, each named once.")
         general_names = split_names(self.columns.general)
         for part in parts:
-            if names := split_names(self.columns.particular(role, part.origin.name)):
+            names = split_names(self.columns.particular(role, part.origin.name))
+            if names:
                 require_one_name_each(part, names)
                 part.name_columns(names)
             elif part.first_row == "data" and len(general_names) == len(part.names):
                 name_if_headerless(self.columns, part, role)
             self.unseen_columns -= {name.casefold() for name in part.names}
         self.opened[role] = parts
+        return parts
+
+    def _file_parts(
+        self, source: PathLike | Sequence[PathLike], role: str, headed: bool
+    ) -> list[Part]:
+        paths = [source] if isinstance(source, str | os.PathLike) else source
+        parts = []
+        for path in paths:
+            name, _, sheet = os.fspath(path).partition("::")
+            parts += [self._part(file, sheet, role, headed) for file in files_of(name)]
         return parts
 
     def read(self, source: Source, role: str) -> Table:
@@ -85,25 +98,35 @@ class Reader:
         self.encodings.require_tables()
         self.columns.require_tables()
         if self.columns.general and "" not in self.columns.takers:
+            for_one_file = option("columns", f"FILE={self.columns.general}")
             raise InputError(
-                "--columns is for a table with no header, and fits none here. Leave it out or, if "
-                f"a table's first row is data, name it: --columns FILE={self.columns.general}"
+                f"{option('columns')} is for a table with no header, and fits none here. Leave it "
+                f"out or, if a table's first row is data, name it: {for_one_file}"
             )
         if self.unseen_columns:
             raise InputError(
-                f"--missing names the column {examples(sorted(self.unseen_columns))}, which no "
-                "table has. Check its spelling."
+                f"{option('missing')} names the column {examples(sorted(self.unseen_columns))}, "
+                "which no table has. Check its spelling."
             )
 
     def checksums(self) -> dict[str, list[dict[str, str]]]:
         """File names without their folders, so that a result can be passed on."""
-        return {
-            role: [{"name": p.path.name if p.path else "", "sha256": p.checksum()} for p in parts]
-            for role, parts in self.opened.items()
-        }
+        return {role: list(map(_name_and_checksum, parts)) for role, parts in self.opened.items()}
 
     def paths(self) -> tuple[Path, ...]:
-        return tuple(p.path.resolve() for parts in self.opened.values() for p in parts if p.path)
+        """Of all files that were opened."""
+        return tuple(part.path.resolve() for part in self._all_parts() if part.path)
+
+    def frame_indexes(self) -> dict[str, pd.Index]:
+        """The index of each DataFrame that was opened, by the name that listings give it."""
+        origins = [part.origin for part in self._all_parts()]
+        return {
+            origin.name: origin.row_labels for origin in origins if origin.row_labels is not None
+        }
+
+    def _all_parts(self) -> Iterator[Part]:
+        for parts in self.opened.values():
+            yield from parts
 
     def _part(self, path: Path, sheet: str, role: str, headed: bool) -> Part:
         name = str(path)
@@ -111,18 +134,23 @@ class Reader:
             if path not in self._pipes:
                 self._pipes[path] = PipeCopy(path)
             path = self._pipes[path].path
-        particular = self.encodings.particular(role, name)
+        encoding_of_table = self.encodings.particular(role, name)
         if path.suffix.lower() in PARQUET:
             return ParquetPart(path, self.spelling)
         if path.suffix.lower() in WORKBOOK:
             return WorkbookPart(path, sheet, self.spelling, headed)
         if path.suffix.lower() in JCAMP_SUFFIXES:
             return JcampPart(path)
-        encoding = codec_name(particular or self.encodings.general or "utf-8")
-        if encoding != "utf-8" and not particular:
+        encoding = codec_name(encoding_of_table or self.encodings.general or "utf-8")
+        if encoding != "utf-8" and not encoding_of_table:
             with readable(name):
                 require_other_than_utf8(path, name, encoding)
         return DelimitedPart(path, self.spelling, headed, encoding, name)
+
+
+def _name_and_checksum(part: Part) -> dict[str, str]:
+    name = part.path.name if part.path else ""
+    return {"name": name, "sha256": part.checksum()}
 
 
 def _table_of(part: Part) -> Table:
@@ -136,8 +164,8 @@ def _table_of(part: Part) -> Table:
 
 def checked_for_summary(table: Table) -> Table:
     """A row of totals or means under a table would pass for a record."""
-    start = max(0, len(table) - 4)
-    for column in table.columns[:3]:
+    start = max(0, len(table) - _SUMMARY_ROWS)
+    for column in table.columns[:_SUMMARY_COLUMNS]:
         if not column.is_text:
             continue
         is_summary = matches(column.values[start:], SUMMARY_LABEL)

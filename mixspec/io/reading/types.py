@@ -30,23 +30,24 @@ def register_pandas_types() -> None:
 
 
 def plain(values: pa.Array) -> pa.Array:
+    """In one piece and in one of the plain types. A duration becomes a number of days."""
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if isinstance(values, pa.FloatingPointArray | pa.IntegerArray):
         return values
-    kind = values.type
-    if pa.types.is_dictionary(kind):
+    data_type = values.type
+    if pa.types.is_dictionary(data_type):
         return plain(values.dictionary).take(values.indices)
-    if isinstance(kind, pa.BaseExtensionType):  # intervals and periods, as pandas prints them
+    if isinstance(data_type, pa.BaseExtensionType):  # intervals and periods, as pandas prints them
         return pa.array(values.to_pandas().astype("string"), pa.large_string(), from_pandas=True)
-    if pa.types.is_duration(kind):
+    if pa.types.is_duration(data_type):
         days = values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "D")
         return pa.array(days, from_pandas=True)
-    if pa.types.is_timestamp(kind) and kind.tz:  # the date on the local clock
+    if pa.types.is_timestamp(data_type) and data_type.tz:  # the date on the local clock
         return pa.array(values.to_pandas().dt.tz_localize(None))
-    if pa.types.is_decimal(kind):
+    if pa.types.is_decimal(data_type):
         return _from_decimal(values)
-    is_text = kind in (pa.string(), pa.string_view(), pa.null())
+    is_text = data_type in (pa.string(), pa.string_view(), pa.null())
     return values.cast(pa.large_string()) if is_text else values
 
 
@@ -59,7 +60,7 @@ def _from_decimal(values: pa.Array) -> pa.Array:
 
 
 def unambiguous_text(values: pa.Array, decimal: str | None) -> pa.Array:
-    """As text in which the number 1.234 does not read as thousands under `--decimal ,`."""
+    """As text in which the number 1.234 does not read as thousands with a decimal comma."""
     text = values.cast(pa.large_string())
     if decimal == "," and pa.types.is_floating(values.type):
         return pc.replace_substring_regex(text, LIKE_THOUSANDS, r"\10")

@@ -16,8 +16,8 @@ from mixspec.errors import InputError
 from mixspec.io.table import matches
 
 _BLOCK = 1 << 20  # bytes
-_RUNNABLE = r"^\s*[=+\-@]"
-_HARMLESS = r"^[+-]?[\d.,]*([eE][+-]?\d+)?$"
+_RUNNABLE = r"^\s*[=+\-@]"  # text that a spreadsheet would take for a formula
+_HARMLESS = r"^[+-]?[\d.,]*([eE][+-]?\d+)?$"  # a signed number, such as -1.5
 
 
 def write_table(table: pd.DataFrame | pa.Table, path: Path) -> None:
@@ -38,13 +38,14 @@ def write_batches(tables: Iterable[pa.Table], schema: pa.Schema, path: Path) -> 
         return
     names, quote_header = _guarded(pa.array(schema.names))
     with pa.output_stream(path) as stream:
-        for k, table in enumerate(tables):
+        for number, table in enumerate(tables):
             guarded = [_guarded(column.combine_chunks()) for column in table.columns]
+            needs_quotes = any(quote for _, quote in guarded)
             options = pyarrow.csv.WriteOptions(
-                include_header=k == 0,
+                include_header=number == 0,
                 batch_size=1 << 14,
                 delimiter="\t" if ".tsv" in path.suffixes else ",",
-                quoting_style="needed" if any(quote for _, quote in guarded) else "none",
+                quoting_style="needed" if needs_quotes else "none",
                 quoting_header="needed" if quote_header else "none",
             )
             safe = pa.table([values for values, _ in guarded], names.to_pylist())
@@ -78,12 +79,11 @@ def read_saved_table(path: Path, types: dict[str, str]) -> pd.DataFrame:
         pyarrow.csv.ParseOptions(newlines_in_values=True),
         pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
     )
-    columns = [
-        pc.replace_substring_regex(column, rf"^'({_RUNNABLE[1:]})", r"\1")
-        if kind == "string"
-        else column
-        for column, kind in zip(table.columns, types.values(), strict=True)
-    ]
+    columns = []
+    for column, type_name in zip(table.columns, types.values(), strict=True):
+        if type_name == "string":  # take off the apostrophe that guarded it
+            column = pc.replace_substring_regex(column, rf"^'({_RUNNABLE[1:]})", r"\1")
+        columns.append(column)
     return pa.table(columns, list(types)).to_pandas()
 
 
@@ -105,12 +105,12 @@ def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
     try:
         content = json.loads(path.read_text(encoding="utf-8"))
         version = content["format_version"]
-        later = version > newest
+        is_later = version > newest
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{path.parent} is not a saved {kind}: it has no {path.name}.") from None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} is damaged. Restore it, or make the {kind} again.") from None
-    if later:
+    if is_later:
         raise InputError(
             f"{path} has format version {version}, from a later release. Upgrade mixspec."
         )

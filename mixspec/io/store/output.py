@@ -8,8 +8,13 @@ from pathlib import Path
 
 from mixspec.errors import InputError
 from mixspec.io.store.replacement import OURS, recover, replace_files, sole_workspace, workspace
+from mixspec.naming import option
 
 MANIFEST = f"{OURS}files.json"  # for each file of the folder, the kind of result it belongs to
+
+
+def _choose_another() -> str:
+    return f"Choose another {option('out')} folder."
 
 
 def _manifest(folder: Path) -> dict[str, str]:
@@ -18,9 +23,13 @@ def _manifest(folder: Path) -> dict[str, str]:
     except FileNotFoundError:
         return {}
     except (ValueError, TypeError):
-        raise InputError(f"{folder / MANIFEST} is damaged. Choose another --out folder.") from None
+        raise InputError(f"{folder / MANIFEST} is damaged. {_choose_another()}") from None
     inside = folder.resolve()
-    return {n: k for n, k in listed.items() if (folder / n).resolve().is_relative_to(inside)}
+    return {
+        name: kind
+        for name, kind in listed.items()
+        if (folder / name).resolve().is_relative_to(inside)
+    }
 
 
 def check_folder(
@@ -28,23 +37,23 @@ def check_folder(
 ) -> None:
     """Stop unless a result of this kind, with these files, can go there without loss."""
     if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
-        raise InputError(f"{folder} is, or lies in, a file. --out needs a folder.")
+        raise InputError(f"{folder} is, or lies in, a file. {option('out')} needs a folder.")
     nearest = next(place for place in (folder, *folder.resolve().parents) if place.exists())
     if not os.access(nearest, os.W_OK):
-        raise InputError(f"You may not write in {nearest}. Choose another --out folder.")
+        raise InputError(f"You may not write in {nearest}. {_choose_another()}")
     recover(folder)
-    owner = _manifest(folder)
+    owners = _manifest(folder)
     for name in names:
-        if (folder / name).exists() and owner.get(name) != kind:
-            what = f"is part of a saved {owner[name]}" if name in owner else "is not mixspec's"
+        if (folder / name).exists() and owners.get(name) != kind:
+            whose = f"is part of a saved {owners[name]}" if name in owners else "is not mixspec's"
             raise InputError(
-                f"{folder / name} {what}, and would be overwritten. Choose another --out folder."
+                f"{folder / name} {whose}, and would be overwritten. {_choose_another()}"
             )
-    for name in owner:
-        if owner[name] == kind and (folder / name).resolve() in inputs:
+    for name, owner in owners.items():
+        if owner == kind and (folder / name).resolve() in inputs:
             raise InputError(
                 f"{folder / name} is an input of this run, and would be replaced. "
-                "Choose another --out folder."
+                f"{_choose_another()}"
             )
 
 
@@ -56,25 +65,30 @@ def output_folder(folder: Path, kind: str, inputs: Collection[Path] = ()) -> Ite
         staged = work / "new"
         staged.mkdir()
         yield staged
-        names = [p.relative_to(staged).as_posix() for p in staged.rglob("*") if p.is_file()]
+        files = [path for path in staged.rglob("*") if path.is_file()]
+        names = [path.relative_to(staged).as_posix() for path in files]
         check_folder(folder, kind, names)
-        owner = _manifest(folder)
-        others = {name: other for name, other in owner.items() if other != kind}
-        listing = json.dumps(others | dict.fromkeys(sorted(names), kind), indent=0)
-        (staged / MANIFEST).write_text(listing, encoding="utf-8")
-        if work.parent != folder.resolve():
+        owners = _manifest(folder)
+        of_other_kinds = {name: owner for name, owner in owners.items() if owner != kind}
+        manifest = of_other_kinds | dict.fromkeys(sorted(names), kind)
+        (staged / MANIFEST).write_text(json.dumps(manifest, indent=0), encoding="utf-8")
+
+        is_new_folder = work.parent != folder.resolve()
+        if is_new_folder:
             if folder.exists() and any(folder.iterdir()):
-                raise InputError(f"Another run has begun to use {folder}. Choose another --out.")
+                raise InputError(f"Another run has begun to use {folder}. {_choose_another()}")
             staged.rename(folder)
             return
+        earlier = [name for name in (*owners, MANIFEST) if name not in of_other_kinds]
+        leaving = [name for name in earlier if (folder / name).exists()]
         # A result counts as finished by its JSON document, so that leaves first and arrives last.
-        old = [
-            name for name in (*owner, MANIFEST) if name not in others and (folder / name).exists()
-        ]
-        old.sort(key=lambda name: name == MANIFEST or not name.endswith(".json"))
-        replace_files(
-            work, old, [MANIFEST, *sorted(names, key=lambda name: name.endswith(".json"))]
-        )
+        leaving.sort(key=lambda name: not _is_document(name))
+        arriving = [MANIFEST, *sorted(names, key=_is_document)]
+        replace_files(work, leaving, arriving)
+
+
+def _is_document(name: str) -> bool:
+    return name.endswith(".json") and name != MANIFEST
 
 
 @contextmanager

@@ -15,12 +15,19 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from mixspec.naming import option
+
 OURS = ".mixspec-"
 _UNFINISHED = f"{OURS}unfinished-"
 _HERE = f"{_UNFINISHED}{zlib.crc32(platform.node().encode()):x}-"
 _JOURNAL = "moves.json"
-_MOVING, _SILENT, _WRITING = 2, 60, 86_400  # seconds after which another run is no longer at it
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+# After so many seconds, another run is taken to be no longer at it.
+_MOVING = 2  # moving files into place
+_SILENT = 60  # saving, if nothing in its workspace changes
+_WRITING = 86_400  # using its workspace at all
+# Constants of Linux's renameat2
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
 _REMEDIES = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some space"),
     **dict.fromkeys(
@@ -53,10 +60,11 @@ def workspace(parent: Path, claim: str = "") -> Iterator[Path]:
         raise OSError(
             error.errno,
             f"{os.strerror(error.errno)} in {parent}. Any earlier result is unchanged. "
-            f"{_REMEDIES[error.errno]}, or choose another --out.",
+            f"{_REMEDIES[error.errno]}, or choose another {option('out')}.",
         ) from None
     finally:
-        if not os.path.exists(work / _JOURNAL):  # noqa: PTH110  (or it still holds earlier files)
+        # While it has a journal, it still holds earlier files.
+        if not os.path.exists(work / _JOURNAL):  # noqa: PTH110  (Path.exists can raise)
             shutil.rmtree(work, ignore_errors=True)
 
 
@@ -70,11 +78,13 @@ def sole_workspace(folder: Path) -> Iterator[Path]:
     folder = folder.resolve()
     claim = _claim(folder)
     while True:
-        with workspace(folder if folder.exists() else folder.parent, claim) as work:
-            places = folder, folder.parent
-            claims = {path for place in places for path in place.glob(f"{_UNFINISHED}*{claim}")}
+        parent = folder if folder.exists() else folder.parent
+        with workspace(parent, claim) as work:
+            pattern = f"{_UNFINISHED}*{claim}"
+            rivals = {*folder.glob(pattern), *folder.parent.glob(pattern)} - {work}
+            # Another run may have made the folder, or moved it, in the meantime.
             is_in_place = work.exists() and folder.exists() == (work.parent == folder)
-            if not any(map(_is_active, claims - {work})) and is_in_place:
+            if not any(map(_is_active, rivals)) and is_in_place:
                 yield work
                 return
         time.sleep(random.uniform(0.05, 0.5))
@@ -109,17 +119,21 @@ def recover(folder: Path) -> None:
     """Put back the earlier files, if a run was killed while it moved them."""
     for journal in folder.glob(f"{_UNFINISHED}*/{_JOURNAL}"):
         with contextlib.suppress(OSError, ValueError, TypeError):
-            time.sleep(min(_MOVING, max(0, journal.stat().st_mtime + _MOVING - time.time())))
+            # A run that is still alive gets the time to finish its moves.
+            time_left = journal.stat().st_mtime + _MOVING - time.time()
+            time.sleep(min(_MOVING, max(0, time_left)))
             _undo(journal.parent)
 
 
 def replace_files(work: Path, old: list[str], new: list[str]) -> None:
     """In the workspace's parent: `old` leave, and `new` come from its folder new, in this order."""
     folder = work.parent.resolve()
-    own = {Path(name).parts[0] for name in old}
-    alone = all(entry.name in own or entry.name.startswith(OURS) for entry in folder.iterdir())
-    has_twin = alone and sys.platform == "linux"
-    with _behind_a_twin(folder) if has_twin else contextlib.nullcontext(folder) as real:
+    ours = {Path(name).parts[0] for name in old}
+    is_alone = all(entry.name in ours or entry.name.startswith(OURS) for entry in folder.iterdir())
+    place: contextlib.AbstractContextManager[Path] = contextlib.nullcontext(folder)
+    if is_alone and sys.platform == "linux":
+        place = _behind_a_twin(folder)
+    with place as real:
         work = real / work.name
         (work / "plan").write_text(json.dumps([old, new]), encoding="utf-8")
         try:
@@ -131,16 +145,28 @@ def replace_files(work: Path, old: list[str], new: list[str]) -> None:
         finally:
             if (work / _JOURNAL).exists():
                 _undo(work)
-        for parent in sorted({p for name in old for p in Path(name).parents[:-1]}, reverse=True):
-            if not any((real / parent).iterdir()):
-                (real / parent).rmdir()
+        _remove_emptied_folders(real, old)
+
+
+def _remove_emptied_folders(folder: Path, removed: list[str]) -> None:
+    subfolders: set[Path] = set()
+    for name in removed:
+        subfolders.update(Path(name).parents[:-1])
+    for subfolder in sorted(subfolders, reverse=True):  # the deepest first
+        if not any((folder / subfolder).iterdir()):
+            (folder / subfolder).rmdir()
 
 
 def _moves(work: Path, old: list[str], new: list[str]) -> list[tuple[Path, Path]]:
+    """The source and target of each move, without any that would leave the folder."""
     moves = [(work.parent / name, work / "old" / name) for name in old]
     moves += [(work / "new" / name, work.parent / name) for name in new]
     inside = work.parent.resolve()
-    return [pair for pair in moves if all(p.parent.resolve().is_relative_to(inside) for p in pair)]
+
+    def is_inside(path: Path) -> bool:
+        return path.parent.resolve().is_relative_to(inside)
+
+    return [(source, target) for source, target in moves if is_inside(source) and is_inside(target)]
 
 
 def _undo(work: Path) -> None:
@@ -161,14 +187,16 @@ def _behind_a_twin(folder: Path) -> Iterator[Path]:
         real = folder
         with contextlib.suppress(OSError, AttributeError):
             twin = stack.enter_context(workspace(folder.parent, _claim(folder))) / "twin"
-            shutil.copytree(folder, twin, True, shutil.ignore_patterns(f"{_UNFINISHED}*"), os.link)
+            workspaces = shutil.ignore_patterns(f"{_UNFINISHED}*")
+            shutil.copytree(folder, twin, symlinks=True, ignore=workspaces, copy_function=os.link)
             _exchange(folder, twin)
             real = twin
             stack.callback(_exchange, folder, twin)
         yield real
 
 
-def _exchange(one: Path, other: Path) -> None:
-    paths = _AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other)
+def _exchange(first: Path, second: Path) -> None:
+    """Swap two folders in one step."""
+    paths = _AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second)
     if ctypes.CDLL(None).renameat2(*paths, _RENAME_EXCHANGE):
-        raise OSError(f"{one} and {other} cannot change places.")
+        raise OSError(f"{first} and {second} cannot change places.")

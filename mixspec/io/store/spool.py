@@ -1,5 +1,6 @@
 """A table that is gathered in parts, and kept on disk once it is large."""
 
+import itertools
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from mixspec.errors import InputError
 
-_IN_MEMORY = 1 << 24
+_IN_MEMORY = 1 << 24  # bytes
 
 
 class Spool:
@@ -21,10 +22,12 @@ class Spool:
         self.schema = pa.schema([])
 
     def add(self, table: pa.Table) -> None:
-        pairs = zip(self.schema or table.schema, table.schema, strict=True)
-        self.schema = pa.schema(
-            old if old.type == new.type else old.with_type(pa.large_string()) for old, new in pairs
-        )
+        fields = []
+        for earlier, field in zip(self.schema or table.schema, table.schema, strict=True):
+            if earlier.type != field.type:
+                earlier = earlier.with_type(pa.large_string())
+            fields.append(earlier)
+        self.schema = pa.schema(fields)
         self._file.seek(self._ends[-1])
         try:
             with pa.ipc.new_stream(self._file, table.schema) as writer:
@@ -37,7 +40,7 @@ class Spool:
         self._ends.append(self._file.tell())
 
     def __iter__(self) -> Iterator[pa.Table]:
-        for start, end in zip(self._ends, self._ends[1:], strict=False):
+        for start, end in itertools.pairwise(self._ends):
             self._file.seek(start)
             table = pa.ipc.open_stream(self._file.read(end - start)).read_all()
             yield table.rename_columns(self.schema.names).cast(self.schema)
