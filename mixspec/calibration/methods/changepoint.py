@@ -15,22 +15,33 @@ def _pelt(
     starts: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    """A segment costs its residual squares; Σx² is the same for all segmentations, so left out."""
-    best[0], starts[0], open_count = -penalty, 0, 1
+    """Fill `last` with the start of the last segment, in the best segmentation of each prefix.
+
+    A segment costs its residual squares. Σx² is the same for all segmentations, and is left out.
+    """
+    best[0] = -penalty
+    starts[0] = 0
+    open_count = 1
     for end in range(1, len(sums)):
         least = np.inf
         for k in range(open_count):
             start = starts[k]
-            total, length = sums[end] - sums[start], end - start
+            total = sums[end] - sums[start]
+            length = end - start
             costs[k] = best[start] - total * total / length + by_length[length] + penalty
             if costs[k] < least:
-                least, last[end] = costs[k], start
-        best[end], kept = least, 0
+                least = costs[k]
+                last[end] = start
+        best[end] = least
+
+        # A start that trails by more than one penalty can never lead again.
+        kept = 0
         for k in range(open_count):
             if costs[k] <= least + penalty:
                 starts[kept] = starts[k]
                 kept += 1
-        starts[kept], open_count = end, kept + 1
+        starts[kept] = end
+        open_count = kept + 1
 
 
 def changepoints(values: np.ndarray, penalty: str) -> list[int]:
@@ -39,13 +50,21 @@ def changepoints(values: np.ndarray, penalty: str) -> list[int]:
     `sic` costs 2 ln n a change. `mbic` costs 3 ln n, plus ln(length) a segment; it prunes as R's
     changepoint does, which for that cost can miss the optimum.
     """
-    size, modified = len(values) + 1, penalty == "mbic"
-    by_length = np.log(np.maximum(np.arange(size), 1)) * modified
+    size = len(values) + 1
+    if penalty == "mbic":
+        by_change = 3 * np.log(len(values))
+        by_length = np.log(np.maximum(np.arange(size), 1))
+    else:
+        by_change = 2 * np.log(len(values))
+        by_length = np.zeros(size)
     last, starts = np.zeros((2, size), np.int64)
     best, costs = np.zeros((2, size))
     sums = np.concatenate([[0], np.cumsum(values)])
-    _pelt(sums, by_length, (2 + modified) * np.log(len(values)), best, last, starts, costs)
-    found = [int(last[-1])]
-    while found[-1]:
-        found.append(int(last[found[-1]]))
-    return found[-2::-1]
+    _pelt(sums, by_length, by_change, best, last, starts, costs)
+
+    changes = []
+    start = int(last[-1])
+    while start:
+        changes.append(start)
+        start = int(last[start])
+    return changes[::-1]

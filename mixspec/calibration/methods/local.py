@@ -21,8 +21,11 @@ def _unit_rows(x: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Local:
-    """Neighbours are the most correlated spectra. Factor counts from `fewest` to `most` are
-    averaged with weights 1 / (rms spectral residual × rms coefficient)."""
+    """LOCAL, whose neighbours are the most correlated spectra.
+
+    Factor counts from `fewest` to `most` are averaged with the weights
+    1 / (rms spectral residual × rms coefficient).
+    """
 
     x: np.ndarray
     y: np.ndarray
@@ -37,41 +40,51 @@ class Local:
         library = _unit_rows(self.x[:, : self.spectral])
         count = min(self.neighbours, len(library))
 
-        def block(targets: np.ndarray) -> np.ndarray:
-            similar = _unit_rows(targets[:, : self.spectral]) @ library.T
-            return self._regress(targets, np.argpartition(-similar, count - 1, axis=1)[:, :count])
+        def predict_block(targets: np.ndarray) -> np.ndarray:
+            correlations = _unit_rows(targets[:, : self.spectral]) @ library.T
+            near = np.argpartition(-correlations, count - 1, axis=1)[:, :count]
+            return self._regress(targets, near)
 
         size = max(1, _BLOCK // (count * x.shape[1]))
-        return np.concatenate(in_parallel(block, np.split(x, range(size, len(x), size))))
+        blocks = np.split(x, range(size, len(x), size))
+        return np.concatenate(in_parallel(predict_block, blocks))
 
     def _regress(self, targets: np.ndarray, near: np.ndarray) -> np.ndarray:
-        """The target is a last row that is not trained on."""
+        """Each target follows its neighbours, as a last row that is not trained on."""
         x = np.concatenate([self.x[near], targets[:, None]], axis=1)
         x -= x[:, :-1].mean(axis=1, keepdims=True)
         x /= self.spread
         y = np.pad(self.y[near], ((0, 0), (0, 1), (0, 0)))
-        training = np.tile(np.arange(x.shape[1]) < near.shape[1], (len(x), 1))
+        is_neighbour = np.arange(x.shape[1]) < near.shape[1]
+        training = np.tile(is_neighbour, (len(x), 1))
         averaged = self.fewest < self.most
-        found = extract(x, y, training, self.most, modified=self.modified, directions=averaged)
-        path = found.predictions(np.arange(len(x)), np.full(len(x), -1))[:, self.fewest - 1 :]
+        extraction = extract(x, y, training, self.most, modified=self.modified, directions=averaged)
+
+        last_rows = np.full(len(x), -1)
+        path = extraction.predictions(np.arange(len(x)), last_rows)[:, self.fewest - 1 :]
         if not averaged:
             return path[:, 0]
-        weight = _shenk_weights(x, found)[:, self.fewest - 1 :, None]
+        weight = _shenk_weights(x, extraction)[:, self.fewest - 1 :, None]
         return np.asarray((weight * path).sum(axis=1) / weight.sum(axis=1))
 
 
-def _shenk_weights(x: np.ndarray, found: Extraction) -> np.ndarray:
-    loadings = found.scores[..., :-1] @ x[:, :-1] / np.maximum(found.squares, 1e-300)[..., None]
-    unexplained = x[:, -1:] - np.cumsum(found.scores[..., -1:] * loadings, axis=1)
-    coefficients = np.cumsum(found.rotation * found.y_loadings, axis=1)
+def _shenk_weights(x: np.ndarray, extraction: Extraction) -> np.ndarray:
+    """Targets × factor counts: 1 / (|spectral residual| |coefficients|)."""
+    scores = extraction.scores
+    loadings = scores[..., :-1] @ x[:, :-1] / np.maximum(extraction.squares, 1e-300)[..., None]
+    unexplained = x[:, -1:] - np.cumsum(scores[..., -1:] * loadings, axis=1)
+    coefficients = np.cumsum(extraction.rotation * extraction.y_loadings, axis=1)
     product = np.linalg.norm(unexplained, axis=2) * np.linalg.norm(coefficients, axis=2)
     return np.asarray(1 / np.maximum(product, 1e-100))
 
 
 @dataclass(frozen=True, eq=False)
 class LocalChangepoint:
-    """Frizzarin et al. (2021): the neighbours end at the first change in the sorted squared
-    distances that leaves more than 20, and leave-one-out among them chooses the factor count."""
+    """The local changepoint method of Frizzarin et al. (2021).
+
+    The neighbours end at the first change in the sorted squared distances that leaves more than
+    20. Leave-one-out among them chooses the factor count.
+    """
 
     x: np.ndarray
     y: np.ndarray
@@ -86,36 +99,44 @@ class LocalChangepoint:
 
     def details(self, x: np.ndarray) -> np.ndarray:
         """For each spectrum: the prediction, and the counts of neighbours and of factors."""
-        from mixspec.calibration.methods.changepoint import changepoints  # loads numba
-
-        library, places = (self.space.whitened(v[:, : len(self.space.mean)]) for v in (self.x, x))
-        found = np.empty((len(x), 3))
+        spectral = len(self.space.mean)
+        library = self.space.whitened(self.x[:, :spectral])
+        places = self.space.whitened(x[:, :spectral])
+        details = np.empty((len(x), 3))
         for row, (target, place) in enumerate(zip(x, places, strict=True)):
             distances = ((library - place) ** 2).sum(axis=1)
-            order = np.argsort(distances, kind="stable")
-            ends = changepoints(distances[order], self.penalty)
-            near = order[: next((end for end in ends if end >= FEWEST_NEIGHBOURS), len(order))]
-            found[row] = self._regress(target, near)
-        return found
+            details[row] = self._regress(target, self._neighbours(distances))
+        return details
+
+    def _neighbours(self, distances: np.ndarray) -> np.ndarray:
+        from mixspec.calibration.methods.changepoint import changepoints  # loads numba
+
+        order = np.argsort(distances, kind="stable")
+        for end in changepoints(distances[order], self.penalty):
+            if end >= FEWEST_NEIGHBOURS:
+                return order[:end]
+        return order
 
     def _regress(self, target: np.ndarray, near: np.ndarray) -> tuple[float, int, int]:
         count = len(near)
         x = centred(np.vstack([self.x[near], target]) / self.spread)
-        if x.shape[1] > len(x):  # PLS needs only the rows' inner products
+        if x.shape[1] > len(x):  # PLS needs only the rows' inner products.
             x = np.transpose(np.linalg.qr(x.T, "r"))
+        y = np.append(self.y[near], 0)[:, None]
         most = max(1, min(self.most, count - 2))
         fewest = min(self.fewest, most)
-        # Set k leaves out neighbour k and the target; the last set, the target alone.
+
+        # Set k leaves out neighbour k and the target. The last set leaves out the target alone.
         training = ~np.eye(count + 1, dtype=bool)
         training[:, -1] = False
-        y = np.append(self.y[near], 0)[:, None]
         sets = training if fewest < most else training[-1:]
-        *left_out, own = (path[0, :, 0] for path in held_out_paths(x, y, sets, most))
+        paths = [path[0, :, 0] for path in held_out_paths(x, y, sets, most)]
+        *neighbour_paths, target_path = paths
         factors = most
-        if left_out:
-            squares = ((np.array(left_out) - y[:-1]) ** 2).sum(axis=0)
+        if neighbour_paths:
+            squares = ((np.array(neighbour_paths) - y[:-1]) ** 2).sum(axis=0)
             factors = fewest + int(squares[fewest - 1 :].argmin())
-        return own[factors - 1], count, factors
+        return target_path[factors - 1], count, factors
 
 
 def at_edge(space: Space, x: np.ndarray) -> np.ndarray:

@@ -92,14 +92,16 @@ class Forest:
     shares: np.ndarray  # nodes × classes
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        parts = []
-        for block in _blocks(x.astype(np.float32), len(self.roots)):  # as the trees were grown
+        x = x.astype(np.float32)  # The trees were grown in single precision.
+        probabilities = []
+        for block in _blocks(x, len(self.roots)):
             nodes = np.tile(self.roots, (len(block), 1))
             for _ in range(self.depth):
                 values = np.take_along_axis(block, self.feature[nodes], 1)
-                nodes = self.children[nodes, (values > self.threshold[nodes]) * 1]
-            parts.append(self.shares[nodes].mean(axis=1))
-        return np.concatenate(parts)
+                goes_right = values > self.threshold[nodes]
+                nodes = self.children[nodes, goes_right.astype(int)]
+            probabilities.append(self.shares[nodes].mean(axis=1))
+        return np.concatenate(probabilities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,12 +109,12 @@ class Chained:
     steps: tuple[Model, ...]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        parts = []
+        outputs = []
         for block in _blocks(x, 4096):
             for step in self.steps:
                 block = step.predict(block)
-            parts.append(block)
-        return np.concatenate(parts)
+            outputs.append(block)
+        return np.concatenate(outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,5 +126,6 @@ class TwoStep:
     second: Model
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        rest, own = self.first.predict(x).T
-        return np.insert(rest[:, None] * self.second.predict(x), self.apart, own, axis=1)
+        p_rest, p_apart = self.first.predict(x).T
+        p_others = p_rest[:, None] * self.second.predict(x)
+        return np.insert(p_others, self.apart, p_apart, axis=1)

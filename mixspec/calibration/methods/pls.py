@@ -25,8 +25,8 @@ class Pls:
     def space(self) -> Space:
         return Space(self.x_mean, self.rotation, self.score_variance)
 
-    def for_trait(self, k: int) -> "Pls":
-        return replace(self, y_mean=float(self.y_mean[k]), y_loadings=self.y_loadings[:, k])
+    def for_trait(self, trait: int) -> "Pls":
+        return replace(self, y_mean=float(self.y_mean[trait]), y_loadings=self.y_loadings[:, trait])
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.space.scores(x)
@@ -36,9 +36,9 @@ class Pls:
 
     def path(self, x: np.ndarray, factors: int) -> np.ndarray:
         """Samples × factors × traits: with the first 1, 2, ... factors, or all that there are."""
-        parts = np.zeros((len(x), factors, len(self.y_mean)))
-        parts[:, : len(self.y_loadings)] = self.scores(x)[..., None] * self.y_loadings
-        return np.asarray(self.y_mean + np.cumsum(parts, axis=1))
+        by_factor = np.zeros((len(x), factors, len(self.y_mean)))
+        by_factor[:, : len(self.y_loadings)] = self.scores(x)[..., None] * self.y_loadings
+        return np.asarray(self.y_mean + np.cumsum(by_factor, axis=1))
 
 
 @dataclass(frozen=True)
@@ -54,31 +54,35 @@ class FactorMethod:
 
     def fit(self, x: np.ndarray, y: np.ndarray, factors: int) -> Pls:
         """With fewer factors, if the data hold no more."""
-        z, vip = centred(x), None
+        centred_x = centred(x)
+        vip = None
         if self.name == "pcr":
             rotation = principal_components(x, factors, self.scale).rotation
-            scores = z @ rotation
+            scores = centred_x @ rotation
         else:
-            found = extract(
-                z,
+            all_rows = np.ones((1, len(x)), bool)
+            extraction = extract(
+                centred_x,
                 y / self._units(y),
-                np.ones((1, len(x)), bool),
+                all_rows,
                 factors,
                 scale=self.scale,
                 modified=self.name == "mpls",
                 directions=True,
             )
-            held = found.squares[0] > 0
-            rotation, scores, vip = (
-                found.rotation[0, held].T,
-                found.scores[0, held].T,
-                found.vip()[0],
-            )
+            exists = extraction.squares[0] > 0
+            rotation = extraction.rotation[0, exists].T
+            scores = extraction.scores[0, exists].T
+            vip = extraction.vip()[0]
         squares = (scores**2).sum(axis=0)
-        x_loadings, y_loadings = z.T @ scores / squares, centred(y).T @ scores / squares
-        variance = squares / max(1, len(x) - 1)
         return Pls(
-            x.mean(axis=0), rotation, x_loadings, variance, y.mean(axis=0), y_loadings.T, vip
+            x_mean=x.mean(axis=0),
+            rotation=rotation,
+            x_loadings=centred_x.T @ scores / squares,
+            score_variance=squares / max(1, len(x) - 1),
+            y_mean=y.mean(axis=0),
+            y_loadings=(centred(y).T @ scores / squares).T,
+            vip=vip,
         )
 
     def held_out(

@@ -1,7 +1,5 @@
 """Fitting the regression method that a recipe names."""
 
-from typing import Any
-
 import numpy as np
 
 from mixspec.calibration.methods.bayes.posterior import Posterior, sample_posterior
@@ -13,28 +11,49 @@ from mixspec.spectra.components import principal_components, spreads
 
 
 def fit_factors(recipe: Recipe, x: np.ndarray, y: np.ndarray, inner: Inner) -> Pls:
-    method, factors = FactorMethod(recipe.method, recipe.scale), recipe.factors
+    method = FactorMethod(recipe.method, recipe.scale)
+    factors = recipe.factors
     if factors is None:
         factors = inner.factor_count(method, x, y, recipe.factor_rule, recipe.factor_limit)
     return method.fit(x, y, factors)
 
 
 def fit_bayesian(recipe: Recipe, x: np.ndarray, y: np.ndarray) -> Posterior:
-    lengths: dict[str, Any] = {"iterations": recipe.iterations, "burn_in": recipe.dropped_draws}
     return sample_posterior(
-        recipe.method, x, y[:, 0], chains=recipe.chains, seed=recipe.seed, **lengths
+        recipe.method,
+        x,
+        y[:, 0],
+        iterations=recipe.iterations,
+        burn_in=recipe.dropped_draws,
+        chains=recipe.chains,
+        seed=recipe.seed,
     )
 
 
 def fit_local(
     recipe: Recipe, x: np.ndarray, y: np.ndarray, spectral: int
 ) -> Local | LocalChangepoint:
+    """The first `spectral` columns choose the neighbours."""
     spread = spreads(x) if recipe.scale else np.ones(x.shape[1])
     most = int(recipe.most_factors)
     if recipe.method == "local":
-        fewest = int(recipe.factors or recipe.min_factors)
         return Local(
-            x, y, spread, spectral, int(recipe.neighbours), fewest, most, bool(recipe.modified)
+            x=x,
+            y=y,
+            spread=spread,
+            spectral=spectral,
+            neighbours=int(recipe.neighbours),
+            fewest=int(recipe.factors or recipe.min_factors),
+            most=most,
+            modified=bool(recipe.modified),
         )
     space = principal_components(x[:, :spectral], DISTANCE_COMPONENTS, not recipe.raw_distances)
-    return LocalChangepoint(x, y, spread, space, recipe.penalty, int(recipe.factors or 1), most)
+    return LocalChangepoint(
+        x=x,
+        y=y,
+        spread=spread,
+        space=space,
+        penalty=recipe.penalty,
+        fewest=int(recipe.factors or 1),
+        most=most,
+    )

@@ -10,13 +10,15 @@ from mixspec.calibration.methods.pls import FactorMethod
 from mixspec.spectra.components import spreads
 
 INNER_FOLDS = 10
+_INNER_TEST_SHARE = 0.3
 
 
 def assign_folds(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Whole groups, largest first and in random order within a size, each to the emptiest fold."""
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    fold_of, filled = np.empty(len(sizes), int), np.zeros(min(count, len(sizes)), int)
+    fold_of = np.empty(len(sizes), int)
+    filled = np.zeros(min(count, len(sizes)), int)
     for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
         fold_of[group] = filled.argmin()
         filled[fold_of[group]] += sizes[group]
@@ -24,6 +26,7 @@ def assign_folds(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 
 def training_masks(folds: np.ndarray) -> np.ndarray:
+    """Folds × samples: which samples lie outside each fold."""
     return np.asarray(folds != np.unique(folds)[:, None])
 
 
@@ -32,12 +35,13 @@ def random_training_sets(
 ) -> np.ndarray:
     """Each leaves out whole groups, as near to this share of the samples as their order allows."""
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    rng, kept = np.random.default_rng(seed), np.ones((count, len(sizes)), bool)
-    for row in kept:
+    rng = np.random.default_rng(seed)
+    kept = np.ones((count, len(sizes)), bool)
+    for is_kept in kept:
         order = rng.permutation(len(sizes))
-        row[
-            order[: np.abs(np.cumsum(sizes[order])[:-1] - test_share * len(groups)).argmin() + 1]
-        ] = False
+        test_sizes = np.cumsum(sizes[order])[:-1]
+        tested_groups = np.abs(test_sizes - test_share * len(groups)).argmin() + 1
+        is_kept[order[:tested_groups]] = False
     return kept[:, groups]
 
 
@@ -60,14 +64,16 @@ class Inner:
         return training_masks(assign_folds(self._units, count, self.seed))
 
     def repeated(self, count: int) -> np.ndarray:
-        return random_training_sets(self._units, count, 0.3, self.seed)
+        return random_training_sets(self._units, count, _INNER_TEST_SHARE, self.seed)
 
     def paths(self, method: FactorMethod, x: np.ndarray, y: np.ndarray, most: int) -> np.ndarray:
         """Cross-validated predictions, samples × factor counts × traits."""
         masks = self.masks()
-        most = max(1, min(most, x.shape[1], int(masks.sum(axis=1).min()) - 1))
+        smallest_set = int(masks.sum(axis=1).min())
+        most = max(1, min(most, x.shape[1], smallest_set - 1))
         paths = np.empty((len(x), most, y.shape[1]))
-        paths[np.nonzero(~masks)[1]] = np.concatenate(method.held_out(x, y, masks, most))
+        _, held_out_rows = np.nonzero(~masks)
+        paths[held_out_rows] = np.concatenate(method.held_out(x, y, masks, most))
         return paths
 
     def factor_count(

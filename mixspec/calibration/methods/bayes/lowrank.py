@@ -33,15 +33,20 @@ class Factored(NamedTuple):
 
 
 def empty_factored(columns: int, rank: int) -> Factored:
-    shapes = columns, columns, (rank, rank), rank, rank
-    return Factored(*(np.zeros(shape) for shape in shapes))
+    return Factored(
+        prior=np.zeros(columns),
+        weights=np.zeros(columns),
+        root=np.zeros((rank, rank)),
+        gap=np.zeros(rank),
+        work=np.zeros(rank),
+    )
 
 
 @helper
-def dot(one: np.ndarray, other: np.ndarray) -> float:
+def dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
-    for i in range(len(one)):
-        total += one[i] * other[i]
+    for i in range(len(left)):
+        total += left[i] * right[i]
     return total
 
 
@@ -54,18 +59,23 @@ def add(scale: float, source: np.ndarray, target: np.ndarray) -> None:
 @helper
 def log_likelihood(model: Augmented, state: Factored, variance: float) -> float:
     """Of the prior variances, up to a constant. It fills in the rest of `state`."""
-    rank, used, total = len(model.observed), 0, 0.0
+    rank = len(model.observed)
+    used = 0
+    total = 0.0
     for i in range(rank):
         state.gap[i] = model.observed[i]
         for k in range(rank):
             state.root[i, k] = i == k
     for j in range(len(state.prior)):
         prior = state.prior[j] * model.units[j]
-        weight = state.weights[j] = prior / (model.level * prior + variance)
+        weight = prior / (model.level * prior + variance)
+        state.weights[j] = weight
         if prior > 0:
             total += weight * model.pull[j] ** 2 / variance + np.log(weight * variance / prior)
-            root, shift = np.sqrt(weight), weight * model.pull[j]
-            source, target = model.loadings[j], model.rows[used]
+            root = np.sqrt(weight)
+            shift = weight * model.pull[j]
+            source = model.loadings[j]
+            target = model.rows[used]
             for i in range(rank):
                 target[i] = root * source[i]
                 state.gap[i] -= shift * source[i]
@@ -92,7 +102,8 @@ def draw_effects(
     for i in range(rank):
         state.work[i] = model.observed[i] + np.sqrt(variance) * rng.standard_normal()
     for j in range(len(effects)):
-        weight, effects[j] = state.weights[j], 0.0
+        weight = state.weights[j]
+        effects[j] = 0.0
         if weight > 0:
             effects[j] = weight * model.pull[j] + np.sqrt(variance * weight) * rng.standard_normal()
             add(-effects[j], model.loadings[j], state.work)
@@ -117,13 +128,20 @@ def invert(state: Factored) -> None:
 def try_prior(
     model: Augmented, state: Factored, variance: float, j: int, prior: float, threshold: float
 ) -> bool:
-    """After `invert`: give effect j this prior variance, if that raises the log-likelihood by
-    more than the threshold. M changes by rank one."""
-    column, inverse, solved = model.loadings[j], state.root, state.work
+    """Give effect j this prior variance, if the log-likelihood gains more than the threshold.
+
+    It needs M⁻¹ from `invert`, which changes by rank one.
+    """
+    column = model.loadings[j]
+    inverse = state.root
+    solved = state.work
     for i in range(len(column)):
         solved[i] = dot(inverse[i], column)
-    leverage, surprise, pull = dot(solved, column), dot(solved, state.gap), model.pull[j]
-    old, new = state.prior[j] * model.units[j], prior * model.units[j]
+    leverage = dot(solved, column)
+    surprise = dot(solved, state.gap)
+    pull = model.pull[j]
+    old = state.prior[j] * model.units[j]
+    new = prior * model.units[j]
     change = new / (model.level * new + variance) - state.weights[j]
     growth = 1 + change * leverage
     if growth < 1e-12:

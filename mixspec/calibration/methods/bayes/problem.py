@@ -1,5 +1,6 @@
 """The regression y = μ + Xβ + e in the eigenbasis of X'X, and what a chain returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,11 +29,13 @@ class Rotated:
 
 def rotate(x: np.ndarray, y: np.ndarray) -> Rotated:
     values, vectors = np.linalg.eigh(cross_products(x))
-    values, vectors = values[::-1], np.ascontiguousarray(vectors.T[::-1])
-    held = values > 1e-13 * values[0]
-    roots = np.sqrt(np.where(held, values, 0))
-    z = vectors @ (y @ x) / np.where(held, roots, np.inf)
-    return Rotated(vectors, roots, z, max(0.0, float(y @ y - z @ z)), len(y))
+    values = values[::-1]
+    vectors = np.ascontiguousarray(vectors.T[::-1])
+    is_positive = values > 1e-13 * values[0]
+    roots = np.sqrt(np.where(is_positive, values, 0))
+    z = vectors @ (y @ x) / np.where(is_positive, roots, np.inf)
+    rest = max(0.0, float(y @ y - z @ z))
+    return Rotated(vectors, roots, z, rest, samples=len(y))
 
 
 def prior_scales(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
@@ -46,3 +49,7 @@ class Chain:
     trace: np.ndarray  # kept iterations × quantities
     effects: np.ndarray  # posterior means
     inclusion: np.ndarray
+
+
+# It runs one chain, given its counts of dropped and of kept draws.
+Sampler = Callable[[np.random.Generator, int, int], Chain]

@@ -5,8 +5,6 @@ and σ² integrate out, so each iteration draws λ by slice sampling, then σ² 
 effects given both. Successive draws are all but independent.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from mixspec.calibration.methods.bayes.problem import (
@@ -18,6 +16,7 @@ from mixspec.calibration.methods.bayes.problem import (
     WATCHED,
     Chain,
     Rotated,
+    Sampler,
     prior_scales,
     rotate,
 )
@@ -28,6 +27,7 @@ _SLICE_WIDTH = 2.0
 
 @helper
 def _squares(ratio: float, roots: np.ndarray, z: np.ndarray, fixed: float, s0: float) -> float:
+    """The sum of squares that scales the posterior of σ², given λ."""
     total = fixed + s0 / ratio
     for i in range(len(z)):
         total += z[i] * z[i] / (1 + ratio * roots[i] * roots[i])
@@ -36,16 +36,18 @@ def _squares(ratio: float, roots: np.ndarray, z: np.ndarray, fixed: float, s0: f
 
 @helper
 def _density(
-    at: float, roots: np.ndarray, z: np.ndarray, fixed: float, s0: float, freedom: float
+    log_ratio: float, roots: np.ndarray, z: np.ndarray, fixed: float, s0: float, freedom: float
 ) -> float:
-    """log p(log λ | y)"""
-    ratio, logdet = np.exp(at), 0.0
-    for start in range(0, len(z), 8):  # one logarithm for eight terms
+    """log p(log λ | y), up to a constant."""
+    ratio = np.exp(log_ratio)
+    logdet = 0.0
+    for start in range(0, len(z), 8):  # One logarithm serves eight terms.
         product = 1.0
         for i in range(start, min(start + 8, len(z))):
             product *= 1 + ratio * roots[i] * roots[i]
         logdet += np.log(product)
-    return float(-0.5 * (logdet + DF * at + freedom * np.log(_squares(ratio, roots, z, fixed, s0))))
+    squares = _squares(ratio, roots, z, fixed, s0)
+    return float(-0.5 * (logdet + DF * log_ratio + freedom * np.log(squares)))
 
 
 @kernel
@@ -63,12 +65,15 @@ def _run(
     means: np.ndarray,
     draw: np.ndarray,
 ) -> None:
-    fixed, freedom = rest + s_e, samples - 1 + 2 * DF
-    at = np.log(s0 / s_e) + 2 * rng.standard_normal()
-    height = _density(at, roots, z, fixed, s0, freedom)
+    """One chain, which fills `trace` and the effects' `means`. `draw` is room for the effects."""
+    fixed = rest + s_e
+    freedom = samples - 1 + 2 * DF
+    log_ratio = np.log(s0 / s_e) + 2 * rng.standard_normal()
+    height = _density(log_ratio, roots, z, fixed, s0, freedom)
     for iteration in range(-burn_in, len(trace)):
+        # Slice sampling of log λ: step out to the ends of the slice, then shrink towards a draw.
         level = height - rng.standard_exponential()
-        low = at - _SLICE_WIDTH * rng.random()
+        low = log_ratio - _SLICE_WIDTH * rng.random()
         high = low + _SLICE_WIDTH
         while _density(low, roots, z, fixed, s0, freedom) > level:
             low -= _SLICE_WIDTH
@@ -78,21 +83,29 @@ def _run(
             trial = low + (high - low) * rng.random()
             height = _density(trial, roots, z, fixed, s0, freedom)
             if height > level:
-                at = trial
+                log_ratio = trial
                 break
-            low, high = (trial, high) if trial < at else (low, trial)
+            if trial < log_ratio:
+                low = trial
+            else:
+                high = trial
         if iteration < 0:
             continue
-        ratio = np.exp(at)
+
+        # Then come σ² given λ, and the effects given both.
+        ratio = np.exp(log_ratio)
         variance = _squares(ratio, roots, z, fixed, s0) / (2 * rng.standard_gamma(freedom / 2))
-        squares = rest + variance * rng.standard_normal() ** 2  # the intercept's part
+        squares = rest + variance * rng.standard_normal() ** 2  # with the intercept's part
         for i in range(len(z)):
             spread = ratio / (1 + ratio * roots[i] * roots[i])
             means[i] += spread * roots[i] * z[i] / len(trace)
             draw[i] = spread * roots[i] * z[i] + np.sqrt(spread * variance) * rng.standard_normal()
             squares += (z[i] - roots[i] * draw[i]) ** 2
+
         row = trace[iteration]
-        row[RESIDUAL], row[SCALE], row[INCLUSION] = variance, ratio * variance, 1.0
+        row[RESIDUAL] = variance
+        row[SCALE] = ratio * variance
+        row[INCLUSION] = 1.0
         row[DEVIANCE] = samples * np.log(2 * np.pi * variance) + squares / variance
         for k in range(len(watched)):
             total = 0.0
@@ -111,17 +124,29 @@ def likeliest_ratio(data: Rotated, s_e: float, s0: float) -> float:
     return float(ratios[cost.argmin()])
 
 
-def ridge_sampler(
-    x: np.ndarray, y: np.ndarray, watched: np.ndarray
-) -> Callable[[np.random.Generator, int, int], Chain]:
-    """For centred data. The result runs one chain, given its counts of dropped and kept draws."""
-    data, (s_e, s0) = rotate(x, y), prior_scales(x, y)
-    rotated = np.ascontiguousarray(watched @ data.vectors.T)
+def ridge_sampler(x: np.ndarray, y: np.ndarray, watched: np.ndarray) -> Sampler:
+    """For centred data."""
+    data = rotate(x, y)
+    s_e, s0 = prior_scales(x, y)
+    rotated_watched = np.ascontiguousarray(watched @ data.vectors.T)
 
     def chain(rng: np.random.Generator, burn_in: int, kept: int) -> Chain:
-        trace, (means, draw) = np.zeros((kept, WATCHED + len(watched))), np.zeros((2, x.shape[1]))
-        arguments = data.roots, data.z, data.rest, data.samples, s_e, s0
-        _run(rng, *arguments, rotated, burn_in, trace, means, draw)
-        return Chain(trace, means @ data.vectors, np.ones(len(means)))
+        trace = np.zeros((kept, WATCHED + len(watched)))
+        means, draw = np.zeros((2, x.shape[1]))
+        _run(
+            rng,
+            roots=data.roots,
+            z=data.z,
+            rest=data.rest,
+            samples=data.samples,
+            s_e=s_e,
+            s0=s0,
+            watched=rotated_watched,
+            burn_in=burn_in,
+            trace=trace,
+            means=means,
+            draw=draw,
+        )
+        return Chain(trace, effects=means @ data.vectors, inclusion=np.ones(len(means)))
 
     return chain

@@ -32,6 +32,7 @@ Family = Callable[[np.ndarray, np.ndarray, Recipe], list[Model]]
 
 _COMPONENT_COUNTS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 40, 60, 80, 120, 160)
 _TREES = 300
+_SVM_COSTS = {0.01: (10, 1e3, 1e5), 1.0: (1, 100)}  # by the kernel's γ times the column count
 
 
 def _scores(weights: np.ndarray, intercept: np.ndarray, classes: int) -> Linear:
@@ -43,39 +44,44 @@ def _scores(weights: np.ndarray, intercept: np.ndarray, classes: int) -> Linear:
 
 def lda(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
     """With the unbiased pooled covariance, and priors from the training shares."""
-    (count, classes), priors = y.shape, y.mean(axis=0)
+    count, classes = y.shape
+    priors = y.mean(axis=0)
     means = y.T @ x / y.sum(axis=0)[:, None]
     within = x - y @ means
     if not np.abs(within).max() > 1e-12 * np.abs(x).max():
         raise InputError("LDA needs spectra that vary within the classes. Add samples.")
     fitted = LinearDiscriminantAnalysis().fit(x, y.argmax(axis=1))
     # The scalings whiten the pooled covariance, whose divisor differs between releases.
-    scalings = fitted.scalings_ / np.sqrt(
-        ((within @ fitted.scalings_) ** 2).sum(axis=0) / (count - classes)
-    )
+    variances = ((within @ fitted.scalings_) ** 2).sum(axis=0) / (count - classes)
+    scalings = fitted.scalings_ / np.sqrt(variances)
     centres = (means - fitted.xbar_) @ scalings
     weights = scalings @ centres.T
-    return [Linear(weights, np.log(priors) - (centres**2).sum(axis=1) / 2 - fitted.xbar_ @ weights)]
+    intercept = np.log(priors) - (centres**2).sum(axis=1) / 2 - fitted.xbar_ @ weights
+    return [Linear(weights, intercept)]
 
 
 def lda_on_components(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
-    space = principal_components(x, max(1, min(_COMPONENT_COUNTS[-1], len(x) // 2)))
-    scores, candidates = space.scores(x), []
+    most = max(1, min(_COMPONENT_COUNTS[-1], len(x) // 2))
+    space = principal_components(x, most)
+    scores = space.scores(x)
+    candidates: list[Model] = []
     for count in _COMPONENT_COUNTS:
         if count <= max(1, scores.shape[1]):
             rotation = space.rotation[:, :count]
-            steps = Linear(rotation, -space.mean @ rotation), *lda(scores[:, :count], y, recipe)
-            candidates.append(Chained(steps))
-    return list(candidates)
+            projection = Linear(rotation, -space.mean @ rotation)
+            discriminant = lda(scores[:, :count], y, recipe)[0]
+            candidates.append(Chained((projection, discriminant)))
+    return candidates
 
 
 def ridge(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
+    """One decomposition serves all penalties, as each gets its own copy of the classes."""
     penalties = x.size * np.logspace(0, -9, 19)
-    fitted = Ridge(np.repeat(penalties, y.shape[1]), solver="svd").fit(
-        x, np.tile(y, len(penalties))
-    )
-    parts = (np.split(values, len(penalties)) for values in (fitted.coef_, fitted.intercept_))
-    return [Linear(weights.T, intercept) for weights, intercept in zip(*parts, strict=True)]
+    fitted = Ridge(np.repeat(penalties, y.shape[1]), solver="svd")
+    fitted.fit(x, np.tile(y, len(penalties)))
+    slopes = np.split(fitted.coef_, len(penalties))
+    intercepts = np.split(fitted.intercept_, len(penalties))
+    return [Linear(slope.T, intercept) for slope, intercept in zip(slopes, intercepts, strict=True)]
 
 
 def pls_da(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
@@ -87,9 +93,12 @@ def pls_da(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
 
 
 def sparse(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
-    """Lasso or elastic net on the 0/1 columns, by least angle regression, which is exact on
-    collinear columns where coordinate descent crawls. The elastic net adds a ridge to X'X."""
-    mean, penalties = x.mean(axis=0), 0.5 * np.logspace(0, -3.5, 22)
+    """Lasso or elastic net on the 0/1 columns. The elastic net adds a ridge to X'X.
+
+    Least angle regression is exact on collinear columns, where coordinate descent crawls.
+    """
+    penalties = 0.5 * np.logspace(0, -3.5, 22)
+    mean = x.mean(axis=0)
     x = x - mean
     ridge_share = 1e-9 if recipe.method == "lasso" else 1e-3
     gram = cross_products(x) + len(x) * ridge_share * np.eye(x.shape[1])
@@ -103,8 +112,10 @@ def sparse(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
             method="lasso",
             max_iter=1000,
         )
+        # The path is linear between its knots.
         place = np.interp(-penalties, -knots, np.arange(len(knots)))
-        below, above = np.floor(place).astype(int), np.ceil(place).astype(int)
+        below = np.floor(place).astype(int)
+        above = np.ceil(place).astype(int)
         weights[..., k] = (path[:, below] + (place - below) * (path[:, above] - path[:, below])).T
     return [Linear(slopes, y.mean(axis=0) - mean @ slopes) for slopes in weights]
 
@@ -112,40 +123,42 @@ def sparse(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
 def svm(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
     """Each class against the rest, with a radial kernel."""
     candidates: list[Model] = []
-    for width, costs in (0.01, (10, 1e3, 1e5)), (1.0, (1, 100)):
+    for width, costs in _SVM_COSTS.items():
         gamma = width / x.shape[1]
         kernel = RadialKernel(x, gamma).predict(x)
         for cost in costs:
-            weights, intercept = np.zeros(y.shape), np.zeros(y.shape[1])
+            weights = np.zeros(y.shape)
+            intercept = np.zeros(y.shape[1])
             for k, column in enumerate(y.T):
-                fitted = SVC(C=cost, kernel="precomputed", max_iter=300 * len(x)).fit(
-                    kernel, column
-                )
-                weights[fitted.support_, k], intercept[k] = (
-                    fitted.dual_coef_[0],
-                    fitted.intercept_[0],
-                )
-            used = weights.any(axis=1)
-            candidates.append(
-                Chained((RadialKernel(x[used], gamma), Linear(weights[used], intercept)))
-            )
+                machine = SVC(C=cost, kernel="precomputed", max_iter=300 * len(x))
+                machine.fit(kernel, column)
+                weights[machine.support_, k] = machine.dual_coef_[0]
+                intercept[k] = machine.intercept_[0]
+            is_support = weights.any(axis=1)
+            steps = RadialKernel(x[is_support], gamma), Linear(weights[is_support], intercept)
+            candidates.append(Chained(steps))
     return candidates
 
 
 def random_forest(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
     fitted = RandomForestClassifier(_TREES, random_state=recipe.seed, n_jobs=WORKERS)
-    trees = [estimator.tree_ for estimator in fitted.fit(x, y.argmax(axis=1)).estimators_]
+    fitted.fit(x, y.argmax(axis=1))
+    trees = [estimator.tree_ for estimator in fitted.estimators_]
     roots = np.cumsum([0] + [tree.node_count for tree in trees])[:-1]
     children = []
     for root, tree in zip(roots, trees, strict=True):
         pairs = np.column_stack([tree.children_left, tree.children_right])
-        children.append(root + np.where(pairs < 0, np.arange(len(pairs))[:, None], pairs))
-    feature, threshold, value = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("feature", "threshold", "value")
+        itself = np.arange(len(pairs))[:, None]
+        children.append(root + np.where(pairs < 0, itself, pairs))
+    forest = Forest(
+        roots=roots,
+        depth=int(max(tree.max_depth for tree in trees)),
+        feature=np.concatenate([tree.feature for tree in trees]).clip(0),
+        threshold=np.concatenate([tree.threshold for tree in trees]),
+        children=np.vstack(children),
+        shares=np.concatenate([tree.value for tree in trees])[:, 0],
     )
-    depth = int(max(tree.max_depth for tree in trees))
-    return [Forest(roots, depth, feature.clip(0), threshold, np.vstack(children), value[:, 0])]
+    return [forest]
 
 
 def mlp(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
@@ -154,8 +167,9 @@ def mlp(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> list[Model]:
     for penalty in 10.0, 0.3:
         network = MLPClassifier((32,), solver="lbfgs", alpha=penalty, random_state=recipe.seed)
         network.fit(x, y.argmax(axis=1))
-        hidden, output = zip(network.coefs_, network.intercepts_, strict=True)
-        candidates.append(Chained((Linear(*hidden), Rectifier(), _scores(*output, y.shape[1]))))
+        hidden = Linear(network.coefs_[0], network.intercepts_[0])
+        output = _scores(network.coefs_[1], network.intercepts_[1], classes=y.shape[1])
+        candidates.append(Chained((hidden, Rectifier(), output)))
     return candidates
 
 

@@ -1,5 +1,7 @@
 """The selection that a recipe names."""
 
+import math
+
 import numpy as np
 
 from mixspec.calibration.methods.selection.scores import (
@@ -19,8 +21,11 @@ def select_columns(recipe: Recipe, x: np.ndarray, y: np.ndarray, inner: Inner) -
     if recipe.select == "filter":
         return significant_columns(x, y, classes)
     if recipe.select == "fisher":
-        return best_columns(fisher_scores(x, y), recipe.select_count or -(-x.shape[1] // 4))
-    y, scale = y if classes else y / spreads(y), recipe.scale or recipe.method in BAYESIAN
+        count = recipe.select_count or math.ceil(x.shape[1] / 4)
+        return best_columns(fisher_scores(x, y), count)
+    if not classes:
+        y = y / spreads(y)
+    scale = recipe.scale or recipe.method in BAYESIAN
     if recipe.select == "genetic":
         return evolve(x, y, inner, scale)
-    return eliminate(x, y, inner, scale, recipe.select == "rfe-vip")
+    return eliminate(x, y, inner, scale, by_vip=recipe.select == "rfe-vip")

@@ -17,7 +17,8 @@ def _basis(y: np.ndarray) -> np.ndarray:
 def fisher_scores(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Squares between classes over those within; for a measured trait, r² / (1 - r²)."""
     x = centred(x)
-    total, between = np.einsum("ij,ij->j", x, x), ((_basis(y).T @ x) ** 2).sum(axis=0)
+    total = np.einsum("ij,ij->j", x, x)
+    between = ((_basis(y).T @ x) ** 2).sum(axis=0)
     return np.asarray(between / np.maximum(total - between, 1e-15 * total + 1e-300))
 
 
@@ -25,21 +26,29 @@ def best_columns(scores: np.ndarray, count: int) -> np.ndarray:
     return np.sort(np.argsort(-scores, kind="stable")[:count])
 
 
-def _spline_p_values(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """F-tests of the trait on a natural cubic spline of each column; the least over traits."""
+def _spline_bases(x: np.ndarray) -> np.ndarray:
+    """Columns × samples × 3: the centred basis of a natural cubic spline of each column."""
     x = centred(x).T
     x = x / np.maximum(np.abs(x).max(axis=1, keepdims=True), 1e-300)
     knots = np.quantile(x, _KNOTS, axis=1)[..., None]
     cubes = np.maximum(x - knots, 0) ** 3
     slopes = (cubes[:-1] - cubes[-1]) / np.maximum(knots[-1] - knots[:-1], 1e-12)
-    basis = centred(np.stack([x, *(slopes[:-1] - slopes[-1])], axis=2))
-    vectors, sizes, _ = np.linalg.svd(basis, full_matrices=False)
-    held = sizes > 1e-8 * sizes[:, :1]
-    y, rank = centred(y), np.maximum(held.sum(axis=1, keepdims=True), 1)
-    explained = ((vectors.mT @ y) ** 2 * held[..., None]).sum(axis=1)
-    total, freedom = (y**2).sum(axis=0), np.maximum(len(y) - 1 - rank, 1)
-    ratio = explained / rank / (np.maximum(total - explained, 1e-15 * total + 1e-300) / freedom)
-    return np.asarray(fdtrc(rank, freedom, ratio).min(axis=1))
+    curves = slopes[:-1] - slopes[-1]
+    return centred(np.stack([x, *curves], axis=2))
+
+
+def _spline_p_values(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """F-tests of the trait on a spline of each column; the least over traits."""
+    vectors, sizes, _ = np.linalg.svd(_spline_bases(x), full_matrices=False)
+    is_independent = sizes > 1e-8 * sizes[:, :1]
+    rank = np.maximum(is_independent.sum(axis=1, keepdims=True), 1)
+    freedom = np.maximum(len(y) - 1 - rank, 1)
+    y = centred(y)
+    total = (y**2).sum(axis=0)
+    explained = ((vectors.mT @ y) ** 2 * is_independent[..., None]).sum(axis=1)
+    residual = np.maximum(total - explained, 1e-15 * total + 1e-300)
+    f_ratio = explained / rank / (residual / freedom)
+    return np.asarray(fdtrc(rank, freedom, f_ratio).min(axis=1))
 
 
 def significant_columns(x: np.ndarray, y: np.ndarray, classes: bool) -> np.ndarray:
