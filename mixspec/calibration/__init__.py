@@ -1,1 +1,1 @@
-"""Calibrations from spectra to a trait: PLS, its validation, and prediction."""
+"""Calibrations from spectra to a trait or a class: training, validation and prediction."""

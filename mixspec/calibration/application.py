@@ -1,6 +1,6 @@
 """A calibration applied to a user's files, for `predict`, `evaluate` and test sets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from mixspec.errors import InputError
 from mixspec.io.join import UNMATCHED_COLUMNS
 from mixspec.io.reading.reader import PathLike, Reader, Source
 from mixspec.io.table import Table, concatenate
+from mixspec.naming import option
 
 
 def open_calibration(calibration: Calibration | PathLike) -> Calibration:
@@ -23,6 +24,8 @@ def open_calibration(calibration: Calibration | PathLike) -> Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Applied:
+    """All spectra of a set, with their predictions."""
+
     samples: Samples  # with the predicted columns
     outputs: np.ndarray
     signatures: np.ndarray
@@ -30,8 +33,9 @@ class Applied:
 
 
 class Application:
-    """The other columns are read first only where the prediction itself depends on them.
+    """A calibration, and the spectra that it is to predict.
 
+    The other columns are read first only where the prediction itself depends on them.
     With `needed`, as for a test set, files are joined only while one of these columns is lacking.
     With `reference_optional`, the reference values may all belong to such a set.
     """
@@ -48,39 +52,55 @@ class Application:
     ) -> None:
         if "grid" in calibration.info.get("options", {}):
             settings = replace(settings, interpolate=True)
-        self.settings, self.calibration, self._reader = settings, calibration, reader
+        self.settings = settings
+        self.calibration = calibration
+        self._reader = reader
         self._reference_optional = reference_optional
         prefix = calibration.info["spectral_columns"]
         self.source = settings.open_spectra(reader, spectra, role, prefix)
-        if (column := calibration.info["instrument_column"]) and settings.standardisation is None:
+        standardised_by = calibration.info["instrument_column"]
+        if standardised_by and settings.standardisation is None:
             raise InputError(
-                f"The calibration was made from spectra standardised by {column}. Give "
-                "--standardisation DIR, or --standardisation none if these need none."
+                f"The calibration was made from spectra standardised by {standardised_by}. Give "
+                f"{option('standardisation', 'DIR')}, or {option('standardisation', 'none')} if "
+                "these need none."
             )
-        side = [covariate.column for covariate in calibration.predictor.covariates]
-        side += [settings.instrument_column] if settings.instrument_column else []
-        if settings.transfers and (dated := settings.transfers.info["date_column"]):
-            side.append(settings.date or dated)
-        self._needed = needed and [*needed, *side]
-        self._known = self._join(self.source.samples()) if side else None
+
+        input_columns = self._input_columns()
+        self._needed = [*needed, *input_columns] if needed else needed
         self._drift: Drift | None = None
-        self.unmatched = (
-            self._known.unmatched if self._known else pd.DataFrame(columns=UNMATCHED_COLUMNS)
-        )
+        self._joined_first: Samples | None = None
+        self.unmatched = pd.DataFrame(columns=UNMATCHED_COLUMNS)
+        if input_columns:
+            self._joined_first = self._join(self.source.samples())
+            self.unmatched = self._joined_first.unmatched
+
+    def _input_columns(self) -> list[str]:
+        """What a prediction depends on, beside the spectrum."""
+        settings = self.settings
+        names = [covariate.column for covariate in self.calibration.predictor.covariates]
+        if settings.instrument_column:
+            names.append(settings.instrument_column)
+        if settings.transfers and settings.transfers.info["date_column"]:
+            names.append(settings.date or settings.transfers.info["date_column"])
+        return names
 
     @property
     def drift(self) -> pd.DataFrame | None:
         return self._drift.table() if self._drift else None
 
     def _predicted(self, recognise: bool) -> Iterator[Predicted]:
-        settings, calibration = self.settings, self.calibration
-        points, transmittance = calibration.predictor.features.steps.points, settings.transmittance
+        settings = self.settings
+        calibration = self.calibration
+        points = calibration.predictor.features.steps.points
+        transmittance = settings.transmittance
         if transmittance is None:
             transmittance = calibration.info["transmittance"]
-        if self._known is None:
+        if self._joined_first is None:
             batches = self.source.batches(points, transmittance)
             return predict_batches(calibration, batches, transmittance, recognise=recognise)
-        table = self._known.table
+
+        table = self._joined_first.table
         covariates = covariate_matrix(
             calibration.predictor.covariates, table, settings.missing_codes()
         )
@@ -88,74 +108,80 @@ class Application:
             self._drift = Drift(table, settings.instrument_column, settings.date_column(table))
         batches = settings.batches(self.source, table, points, transmittance, table.positions)
         return predict_batches(
-            calibration, batches, transmittance, covariates, self._drift, recognise
+            calibration,
+            batches,
+            transmittance,
+            covariates=covariates,
+            drift=self._drift,
+            recognise=recognise,
         )
 
     def stream(self) -> Iterator[Predicted]:
         """In batches, with the joined columns. A join needs all keys, and so holds its tables."""
-        if (
-            self._known is None
-            and self.settings.records is None
-            and self.settings.reference is None
-        ):
-            yield from self._predicted(False)
-            return
-        parts = self._predicted(False) if self._known else list(self._predicted(False))
-        table, done = self._joined(parts).table, 0
-        for part in parts:
-            yield replace(part, samples=table.slice(done, len(part.outputs)))
-            done += len(part.outputs)
+        batches: Iterable[Predicted] = self._predicted(recognise=False)
+        if self._joined_first is None:
+            if self.settings.records is None and self.settings.reference is None:
+                yield from batches
+                return
+            batches = list(batches)
+        table = self._joined(batches).table
+        done = 0
+        for batch in batches:
+            yield replace(batch, samples=table.slice(done, len(batch.outputs)))
+            done += len(batch.outputs)
 
     def _join(self, table: Table) -> Samples:
         return self.settings.join(self._reader, table, self._needed, self._reference_optional)
 
-    def _joined(self, parts: Iterator[Predicted] | list[Predicted]) -> Samples:
-        samples = self._known or self._join(concatenate([part.samples for part in parts]))
+    def _joined(self, batches: Iterable[Predicted]) -> Samples:
+        samples = self._joined_first
+        if samples is None:
+            samples = self._join(concatenate([batch.samples for batch in batches]))
         self.unmatched = samples.unmatched
         return samples
 
     def whole(self) -> Applied:
-        parts = list(self._predicted(True))
-        samples, values = self._joined(parts), concatenate([part.values for part in parts])
+        batches = list(self._predicted(recognise=True))
+        samples = self._joined(batches)
+        predicted = concatenate([batch.values for batch in batches])
         return Applied(
-            replace(samples, table=samples.table.with_columns(values.columns)),
-            np.concatenate([part.outputs for part in parts]),
-            np.concatenate([part.signatures for part in parts]),
-            self.drift,
+            samples=replace(samples, table=samples.table.with_columns(predicted.columns)),
+            outputs=np.concatenate([batch.outputs for batch in batches]),
+            signatures=np.concatenate([batch.signatures for batch in batches]),
+            drift=self.drift,
         )
 
     def reference_values(self, applied: Applied) -> tuple[np.ndarray, np.ndarray]:
-        """Samples × traits as measured, and which samples the calibration was trained on."""
+        """Samples × traits as measured, and which samples the calibration was trained on.
+
+        Only the calibration's chosen trait must have a column.
+        """
         calibration = self.calibration
-        response = replace(
-            calibration.response,
-            traits=tuple(
-                t
-                for t in calibration.response.traits
-                if t in applied.samples.table or t == calibration.trait
-            ),
-        )
-        found = response.values(applied.samples.table, self.settings.missing_codes())
-        values = np.full((len(found), len(calibration.response.traits)), np.nan)
-        values[:, [calibration.response.traits.index(trait) for trait in response.traits]] = found
-        own = calibration.response.traits.index(calibration.trait)
-        return values, calibration.training.holds(applied.signatures, values[:, own], own)
+        table = applied.samples.table
+        traits = calibration.response.traits
+        present = tuple(name for name in traits if name in table or name == calibration.trait)
+        response = replace(calibration.response, traits=present)
+        values = np.full((len(table), len(traits)), np.nan)
+        columns = [traits.index(name) for name in present]
+        values[:, columns] = response.values(table, self.settings.missing_codes())
+        chosen = traits.index(calibration.trait)
+        is_trained_on = calibration.training.holds(applied.signatures, values[:, chosen], chosen)
+        return values, is_trained_on
 
     def held_out_values(self, applied: Applied) -> np.ndarray:
         """The reference values of a test or validation set, which must not have been trained on."""
-        (values, shared), positions = (
-            self.reference_values(applied),
-            applied.samples.table.positions,
-        )
-        if shared.any():
+        values, is_trained_on = self.reference_values(applied)
+        positions = applied.samples.table.positions
+        if is_trained_on.any():
+            first = positions.describe(int(is_trained_on.argmax()))
             raise InputError(
-                f"{positions.describe(int(shared.argmax()))}: the calibration was trained on "
-                f"this sample, and on {shared.sum() - 1:,} more of this set, which would overstate "
-                "its accuracy. Remove them from one of the two sets."
+                f"{first}: the calibration was trained on this sample, and on "
+                f"{is_trained_on.sum() - 1:,} more of this set, which would overstate its "
+                "accuracy. Remove them from one of the two sets."
             )
-        own = values[:, self.calibration.response.traits.index(self.calibration.trait)]
-        if np.count_nonzero(~np.isnan(own + applied.outputs[:, 0])) < 3:
-            raise InputError(
-                f"{positions.name} has under 3 spectra with a value of {self.calibration.trait}."
-            )
+        trait = self.calibration.trait
+        measured = values[:, self.calibration.response.traits.index(trait)]
+        is_scored = ~np.isnan(measured + applied.outputs[:, 0])
+        if is_scored.sum() < 3:
+            raise InputError(f"{positions.name} has under 3 spectra with a value of {trait}.")
         return values

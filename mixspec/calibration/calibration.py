@@ -1,6 +1,6 @@
 """A saved calibration: its predictor, its validation, and what it knows of its training set."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,10 +13,12 @@ from mixspec.calibration.methods.pls import Pls
 from mixspec.calibration.migration import from_version_1, from_version_2
 from mixspec.calibration.predictor import Predictor
 from mixspec.calibration.response import Response
+from mixspec.calibration.task import without_lone_trait
 from mixspec.calibration.validation.recognition import TrainingSummary
 from mixspec.errors import InputError, examples
 from mixspec.io.reading.reader import PathLike
-from mixspec.io.store.result import Result, show
+from mixspec.io.store.display import Section, ShownTable
+from mixspec.io.store.result import Result, TableField
 
 _OUTLIER_DISTANCE = 3.0
 _SEALED = ("traits", "log", "classes", "transmittance", "predictor")
@@ -29,7 +31,57 @@ def sealed(document: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[s
 
 
 class Calibration(Result):
-    """Tables: validation, predictions, left_out and unmatched, and those of its method."""
+    """A trained and validated calibration, as `calibrate` returns it.
+
+    `tables` lists the tables that this calibration has, as some depend on its method.
+
+    Attributes
+    ----------
+    validation : pandas.DataFrame
+        The accuracy in the training set, in cross-validation and in any test set.
+    predictions : pandas.DataFrame
+        Each held-out sample's observed and predicted value.
+    coefficients : pandas.DataFrame
+        The points and covariates of the model, with their coefficients if it is linear.
+    spectra : pandas.DataFrame
+        The median of the training spectra, and the band that holds 95% of them.
+    left_out : pandas.DataFrame
+        The samples that were not used, and why.
+    unmatched : pandas.DataFrame
+        The rows of a joined file that have no partner.
+    factor_errors : pandas.DataFrame
+        For factor methods, the cross-validated accuracy at each factor count.
+    chains : pandas.DataFrame
+        For Bayesian methods, the R-hat and effective sample size of each quantity.
+    edge_errors : pandas.DataFrame
+        For local methods, the accuracy at the centre and at the edge of the training spectra.
+    splits : pandas.DataFrame
+        For repeated splits and splits by date, the accuracy in each one.
+    confusion : pandas.DataFrame
+        For classifiers, the sample counts by observed and predicted class.
+    method : str
+        The name of the method.
+    trait : str
+        The predicted trait; see `for_trait` if there are several.
+    factors : int
+        The number of scores.
+    validated_r2 : float
+        The squared correlation in the test set or, without one, in cross-validation.
+    fingerprint : str
+        A checksum of all that decides a prediction.
+    """
+
+    validation = TableField("The accuracy in training, in cross-validation and in any test set.")
+    predictions = TableField("Each held-out sample's observed and predicted value.")
+    coefficients = TableField("The model's points and covariates, with any coefficients.")
+    spectra = TableField("The median training spectrum, and the band that holds 95% of them.")
+    left_out = TableField("The samples that were not used, and why.")
+    unmatched = TableField("The rows of a joined file that have no partner.")
+    factor_errors = TableField("The cross-validated accuracy at each factor count.")
+    chains = TableField("The R-hat and effective sample size of each sampled quantity.")
+    edge_errors = TableField("The accuracy at the centre and at the edge of the training spectra.")
+    splits = TableField("The accuracy in each repeated split, or in each period.")
+    confusion = TableField("The sample counts by set, observed class and predicted class.")
 
     kind = "calibration"
     format_version = 3
@@ -41,8 +93,8 @@ class Calibration(Result):
 
     @property
     def response(self) -> Response:
-        traits, log, classes = (self._document[key] for key in ("traits", "log", "classes"))
-        return Response(tuple(traits), log, tuple(classes))
+        document = self._document
+        return Response(tuple(document["traits"]), document["log"], tuple(document["classes"]))
 
     @property
     def trait(self) -> str:
@@ -50,13 +102,14 @@ class Calibration(Result):
         return str(self._document["trait"])
 
     def for_trait(self, trait: str) -> Self:
+        """The same calibration, with another of its traits as the chosen one."""
         traits = self.response.traits
-        found = [name for name in traits if name == trait] or [
-            n for n in traits if n.casefold() == trait.casefold()
-        ]
-        if not found:
-            raise InputError(f"The calibration predicts {examples(traits)}, not {trait!r}.")
-        return replace(self, _document=self._document | {"trait": found[0]})
+        if trait not in traits:
+            in_any_case = [name for name in traits if name.casefold() == trait.casefold()]
+            if not in_any_case:
+                raise InputError(f"The calibration predicts {examples(traits)}, not {trait!r}.")
+            trait = in_any_case[0]
+        return replace(self, _document=self._document | {"trait": trait})
 
     @property
     def factors(self) -> int:
@@ -80,15 +133,18 @@ class Calibration(Result):
 
     @property
     def training(self) -> TrainingSummary:
-        mean, signatures, values = (
-            self._arrays[n] for n in ("absorbance_mean", "signatures", "trait_values")
+        return TrainingSummary(
+            mean=self._arrays["absorbance_mean"],
+            spread=self._document["absorbance_spread"],
+            signatures=self._arrays["signatures"],
+            values=self._arrays["trait_values"],
         )
-        return TrainingSummary(mean, self._document["absorbance_spread"], signatures, values)
 
     @property
     def pls(self) -> Pls:
         """The scores' rotation and the trait's loadings."""
-        if not (basis := self.predictor.basis):
+        basis = self.predictor.basis
+        if basis is None:
             raise InputError(f"A {self.method} calibration has no factor scores.")
         return basis.for_trait(self.response.traits.index(self.trait))
 
@@ -102,17 +158,19 @@ class Calibration(Result):
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         loaded = super().load(folder)
-        try:
-            intact = sealed(loaded._document, loaded._arrays) == loaded._document and bool(
-                loaded.predictor
-            )
-        except (KeyError, TypeError):
-            intact = False
-        if not intact:
+        if not loaded._is_intact():
             raise InputError(
                 f"The calibration in {folder} was changed after it was saved. Restore it."
             )
         return loaded
+
+    def _is_intact(self) -> bool:
+        try:
+            if sealed(self._document, self._arrays) != self._document:
+                return False
+            return self.predictor is not None  # Decoding fails on an unknown class or field.
+        except (KeyError, TypeError):
+            return False
 
     def columns(self, outputs: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
         """From the predictor's results: predictions, scores, distance and outlier flag.
@@ -120,49 +178,58 @@ class Calibration(Result):
         The distance is the global H: the squared Mahalanobis distance of the scores, per factor.
         """
         distance = scores**2 @ (1 / self.predictor.space.variance) / scores.shape[1]
-        named = {f"score{k + 1}": scores[:, k] for k in range(self.factors)}
-        flag = (distance > _OUTLIER_DISTANCE) * 1
-        return self.response.columns(outputs) | named | {"distance": distance, "outlier": flag}
+        columns = self.response.columns(outputs)
+        for k in range(self.factors):
+            columns[f"score{k + 1}"] = scores[:, k]
+        columns["distance"] = distance
+        columns["outlier"] = (distance > _OUTLIER_DISTANCE).astype(int)
+        return columns
 
-    def __repr__(self) -> str:
-        info, features = self._document, self.predictor.features
-        points, method = (
-            features.steps.points,
-            self.method.upper() if len(self.method) < 5 else self.method,
-        )
-        steps = ["absorbance from transmittance"] * info[
-            "transmittance"
-        ] + features.steps.describe()
-        steps += ["scaled"] * info["scale"]
-        if len(features.columns) < len(features.steps.places):
-            steps.append(f"{len(features.columns):,} selected")
-        count = (
-            f": {info['factors']} factors ({info['factors_chosen_by']})" if info["factors"] else ""
-        )
-        lines = [
-            f"{method} calibration of "
-            f"{', '.join(map(self.response.fitted_name, info['traits']))}{count}",
-            "; ".join(
-                [
-                    f"Region {info['region']}: {len(points):,} points from {points[0]:g} to "
-                    f"{points[-1]:g}",
-                    *steps,
-                ]
-            ),
-            f"Cross-validation: {info['split']}",
-            *info["notes"],
-            "",
-            show(_informative(self.validation)),
-        ]
-        if info["classes"]:
-            last = self.confusion[self.confusion["set"] == self.validation["set"].iloc[-1]]
-            matrix = last.pivot(index="observed", columns="predicted", values="samples")
-            return "\n".join([*lines, "", matrix.to_string()])
-        lines.append("r2 is the squared correlation; r2_explained is 1 - SSE/SST.")
+    def _sections(self) -> Iterator[Section]:
+        yield self._title()
+        yield self._describe_features()
+        yield f"Cross-validation: {self._document['split']}"
+        yield from self._document["notes"]
+        if self.response.classes:
+            yield ShownTable(_informative(self.validation))
+            yield ShownTable(self._confusion_matrix(), row_labels=True)
+            return
+        footnote = "r2 is the squared correlation; r2_explained is 1 - SSE/SST."
+        yield ShownTable(_informative(self.validation), footnote=footnote)
         if "edge_errors" in self.tables:
-            lines += ["", show(_informative(self.edge_errors))]
-        return "\n".join(lines)
+            yield ShownTable(_informative(self.edge_errors))
+
+    def _title(self) -> str:
+        document = self._document
+        is_acronym = len(self.method) < 5
+        method = self.method.upper() if is_acronym else self.method
+        traits = ", ".join(map(self.response.fitted_name, self.response.traits))
+        title = f"{method} calibration of {traits}"
+        if document["factors"]:
+            title += f": {document['factors']} factors ({document['factors_chosen_by']})"
+        return title
+
+    def _describe_features(self) -> str:
+        document = self._document
+        features = self.predictor.features
+        points = features.steps.points
+        span = f"{len(points):,} points from {points[0]:g} to {points[-1]:g}"
+        phrases = [f"Region {document['region']}: {span}"]
+        if document["transmittance"]:
+            phrases.append("absorbance from transmittance")
+        phrases += features.steps.describe()
+        if document["scale"]:
+            phrases.append("scaled")
+        if len(features.columns) < len(features.steps.places):
+            phrases.append(f"{len(features.columns):,} selected")
+        return "; ".join(phrases)
+
+    def _confusion_matrix(self) -> pd.DataFrame:
+        """Of the test set or, without one, of cross-validation."""
+        last_set = self.validation["set"].iloc[-1]
+        counts = self.confusion[self.confusion["set"] == last_set]
+        return counts.pivot(index="observed", columns="predicted", values="samples")
 
 
 def _informative(table: pd.DataFrame) -> pd.DataFrame:
-    return table.dropna(axis=1, how="all").drop(columns=["trait"] * (table["trait"].nunique() == 1))
+    return without_lone_trait(table.dropna(axis=1, how="all"))

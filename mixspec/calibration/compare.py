@@ -1,4 +1,4 @@
-"""`compare`."""
+"""The job `compare`: several recipes, validated on the same samples and splits."""
 
 import contextlib
 import logging
@@ -15,6 +15,7 @@ from mixspec.calibration.validation.splits import Scheme
 from mixspec.errors import InputError, examples
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Source
+from mixspec.naming import option
 from mixspec.runtime.cluster import cluster
 from mixspec.vocabulary import CLASSIFIERS, listed
 
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _USUAL = ("pls", "mpls", "pcr", "bayes-rr")
 _OPTIONS = Recipe.__dataclass_fields__.keys() - {"method", "seed"}
-_TEXT = {"region", "covariates", "two_step"}
+_TEXT_OPTIONS = {"region", "covariates", "two_step"}
 
 
 def compare(
@@ -37,64 +38,92 @@ def compare(
     screening: Screening,
     settings: SpectraOptions,
 ) -> Comparison:
-    """Validate several methods on the same splits, and test their differences.
-
-    Each method is a name with any options of its own, as in "pls savgol=9,2,1 scale"; or `method`
-    maps labels to options. `common` holds the fields of a recipe that were given for all methods.
-    """
-    if isinstance(method, Mapping):
-        variants = {label: dict(own) for label, own in method.items()}
-    else:
-        texts = [t for item in listed(method) for t in listed(item, split="=" not in item)]
-        variants = {text: _parse(text) for text in texts}
-    recipes = []
-    for own in variants.values():
-        if unknown := own.keys() - _OPTIONS - {"method"}:
-            raise InputError(
-                f"{examples(sorted(unknown))} is not an option of a method. See `mixspec calibrate "
-                "--help`."
-            )
-        name = Recipe(method=own.get("method", "pls")).method
-        recipes.append(Recipe(**{k: v for k, v in common.items() if Recipe.takes(name, k)} | own))
-    if len(recipes) < 2 or len({recipe.method in CLASSIFIERS for recipe in recipes}) > 1:
-        raise InputError("Give --method twice or more: all regressions, or all classifiers.")
-    if unused := [k for k in common if not any(Recipe.takes(r.method, k) for r in recipes)]:
-        raise InputError(
-            f"None of these methods takes --{unused[0].replace('_', '-')}. Leave it out."
-        )
+    """`common` holds the fields of a recipe that were given for all methods."""
+    recipes_by_label = _recipes(_variants(method), common)
+    recipes = list(recipes_by_label.values())
     if any(recipe.grid for recipe in recipes):
         settings = replace(settings, interpolate=True)
     Comparison.check_destination(out)
     reader = settings.reader()
-    prepared = prepare(settings, reader, spectra, trait, recipes, scheme, screening)
+    prepared = prepare(
+        settings, reader, spectra, trait, recipes=recipes, scheme=scheme, screening=screening
+    )
     for note in prepared.notes:
         log.warning("%s", note)
     traits = prepared.tasks[0].response.traits
     if len(traits) > 1:
         raise InputError("Compare methods on one trait at a time.")
+
+    tasks = dict(zip(recipes_by_label, prepared.tasks, strict=True))
     with cluster(scheduler):
-        tables, loss = compare_methods(
-            dict(zip(variants, prepared.tasks, strict=True)), prepared.splits
-        )
+        tables, loss = compare_methods(tasks, prepared.splits)
     tables |= {"left_out.csv": prepared.left_out, "unmatched.csv": prepared.unmatched}
     document = {
         "trait": traits[0],
         "split": prepared.splits.description,
         "loss": loss,
-        "methods": {label: r.given() for label, r in zip(variants, recipes, strict=True)},
+        "methods": {label: recipe.given() for label, recipe in recipes_by_label.items()},
     }
     document |= provenance(reader, int(recipes[0].seed))
-    return saved(Comparison(document, tables, {}, {}, reader.paths()), out)
+    return saved(Comparison(document, tables, _inputs=reader.paths()), out)
 
 
-def _parse(text: str) -> dict[str, Any]:
-    method, *words = text.split() or [""]
-    options: dict[str, Any] = {"method": method.lower()}
-    for word in words:
+def _variants(
+    method: str | Sequence[str] | Mapping[str, Mapping[str, Any]],
+) -> dict[str, dict[str, Any]]:
+    """Each method's options, by label. A text such as "pls savgol=9,2,1 scale" labels itself."""
+    if isinstance(method, Mapping):
+        return {label: dict(options) for label, options in method.items()}
+    variants = {}
+    for item in listed(method):
+        has_values = "=" in item  # Then its commas belong to those values.
+        for text in listed(item, split=not has_values):
+            variants[text] = _parse_variant(text)
+    return variants
+
+
+def _parse_variant(text: str) -> dict[str, Any]:
+    words = text.split()
+    options: dict[str, Any] = {"method": words[0].lower() if words else ""}
+    for word in words[1:]:
         name, equals, value = word.lstrip("-").partition("=")
         name = name.replace("-", "_").lower()
-        options[name] = {"true": True, "false": False}.get(value.lower(), value) if equals else True
-        for kind in () if name in _TEXT else (float, int):
-            with contextlib.suppress(ValueError):
-                options[name] = kind(value)
+        options[name] = _parse_value(name, value) if equals else True
     return options
+
+
+def _parse_value(name: str, text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if name not in _TEXT_OPTIONS:
+        for number_type in int, float:
+            with contextlib.suppress(ValueError):
+                return number_type(text)
+    return text
+
+
+def _recipes(variants: dict[str, dict[str, Any]], common: Mapping[str, Any]) -> dict[str, Recipe]:
+    """A common option goes to each method that takes it, unless that has its own value."""
+    recipes = {}
+    for label, options in variants.items():
+        unknown = options.keys() - _OPTIONS - {"method"}
+        if unknown:
+            raise InputError(
+                f"{examples(sorted(unknown))} is not an option of a method. See the help of "
+                "calibrate."
+            )
+        method = Recipe(method=options.get("method", "pls")).method
+        inherited = {name: value for name, value in common.items() if Recipe.takes(method, name)}
+        recipes[label] = Recipe(**inherited | options)
+
+    methods = [recipe.method for recipe in recipes.values()]
+    classifier_count = sum(method in CLASSIFIERS for method in methods)
+    if len(methods) < 2 or 0 < classifier_count < len(methods):
+        raise InputError(
+            f"Name two or more methods with {option('method')}: all regressions, or all "
+            "classifiers."
+        )
+    for name in common:
+        if not any(Recipe.takes(method, name) for method in methods):
+            raise InputError(f"None of these methods takes {option(name)}. Leave it out.")
+    return recipes

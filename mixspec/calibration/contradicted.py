@@ -6,7 +6,8 @@ from mixspec.spectra.components import principal_components
 
 _FAR = 10  # from the median, in robust standard deviations
 _MAD_TO_SD = 1.4826
-_FEWEST_OTHERS, _MOST_OTHERS = 50, 1000
+_FEWEST_OTHERS = 50
+_MOST_OTHERS = 1000
 _COMPONENTS = 20
 _LEAST_EXPLAINED = 0.6  # of the other values' variance; otherwise spectra are no witness
 _MOST_SUPPORT = 0.25  # the share of its distance from the median that a spectrum predicts
@@ -33,4 +34,5 @@ def contradicted_values(values: np.ndarray, absorbance: np.ndarray) -> np.ndarra
     if (scores @ slopes).var() < _LEAST_EXPLAINED * deviation[others].var():
         return nothing
     predicted = mean + space.scores(absorbance[far]) @ slopes
-    return np.isin(np.arange(len(values)), far[predicted / deviation[far] < _MOST_SUPPORT])
+    is_contradicted = predicted / deviation[far] < _MOST_SUPPORT
+    return np.isin(np.arange(len(values)), far[is_contradicted])

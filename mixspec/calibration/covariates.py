@@ -12,6 +12,8 @@ from mixspec.io.cells.missing import MissingCodes
 from mixspec.io.table import Table
 
 _CLASS = re.compile(r"(?:C|factor)\(\s*(.+?)\s*\)", re.IGNORECASE)
+_UNSEEN = -1
+_MISSING = -2
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,9 @@ class Covariate:
 
     @property
     def names(self) -> list[str]:
-        return [self.column] if self.levels is None else [f"{self.column}={v}" for v in self.levels]
+        if self.levels is None:
+            return [self.column]
+        return [f"{self.column}={level}" for level in self.levels]
 
     def values(self, table: Table, missing: MissingCodes) -> np.ndarray:
         """With NaN where it is missing."""
@@ -29,28 +33,32 @@ class Covariate:
         if self.levels is None:
             return missing.numbers(column, is_trait=False)[:, None]
         labels = classes(column, missing.codes(column, False))
-        place = np.append(index_of(labels.levels, pa.array(self.levels, labels.levels.type)), -2)
-        place = place[labels.codes]
-        if (place == -1).any():
+        level_of_label = index_of(labels.levels, pa.array(self.levels, labels.levels.type))
+        level = np.append(level_of_label, _MISSING)[labels.codes]
+        is_unseen = level == _UNSEEN
+        if is_unseen.any():
             raise column.error(
-                (place == -1).argmax(),
+                is_unseen.argmax(),
                 f"is a level that the calibration has not seen; it knows {examples(self.levels)}. "
                 "Recode it as one of those.",
             )
-        return np.where(place[:, None] < 0, np.nan, place[:, None] == np.arange(len(self.levels)))
+        indicators = level[:, None] == np.arange(len(self.levels))
+        return np.where(level[:, None] == _MISSING, np.nan, indicators)
 
 
 def parse_covariate(text: str, table: Table, missing: MissingCodes) -> Covariate:
     """`dim`, or `C(parity)` with the levels that the table holds."""
-    if text in table or not (found := _CLASS.fullmatch(text)):
+    as_class = _CLASS.fullmatch(text)
+    if text in table or as_class is None:
         return Covariate(table[text].name)
-    column = table[found[1]]
-    return Covariate(
-        column.name, tuple(classes(column, missing.codes(column, False)).levels.to_pylist())
-    )
+    column = table[as_class[1]]
+    levels = classes(column, missing.codes(column, False)).levels
+    return Covariate(column.name, tuple(levels.to_pylist()))
 
 
 def covariate_matrix(
     covariates: tuple[Covariate, ...], table: Table, missing: MissingCodes
 ) -> np.ndarray:
-    return np.hstack([np.empty((len(table), 0)), *(c.values(table, missing) for c in covariates)])
+    if not covariates:
+        return np.empty((len(table), 0))
+    return np.hstack([covariate.values(table, missing) for covariate in covariates], dtype=float)

@@ -19,33 +19,56 @@ def from_version_1(
     document: dict[str, Any], tables: Mapping[str, pd.DataFrame], old: Mapping[str, np.ndarray]
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, np.ndarray]]:
     """PLS of one trait. The fingerprint stays, so that its components still match."""
-    settings = [document[key] for key in ("trait", "savgol", "emsc", "y_mean")]
-    digest = hashlib.sha256(json.dumps(settings).encode())
-    for name in ("points", "stretches", "emsc_reference", "x_mean", "rotation", "y_loadings"):
-        digest.update(np.ascontiguousarray(old[name], "<f8").tobytes())
-    if document["fingerprint"] != "cal-" + digest.hexdigest()[:16]:
+    if document["fingerprint"] != _version_1_fingerprint(document, old):
         raise ValueError("it was changed after it was saved")
-
-    trait, savgol, emsc, y_mean = settings
-    steps = Preprocessing(
-        old["points"], old["stretches"], savgol and SavitzkyGolay(*savgol), False, emsc
-    )
-    features = Features(steps, old["emsc_reference"], np.arange(len(steps.points)), np.empty(0))
-    x_side = (old[name] for name in ("x_mean", "rotation", "x_loadings", "score_variance"))
-    x_mean, rotation, loadings, variance = x_side
-    pls = Pls(x_mean, rotation, loadings, variance, np.array([y_mean]), old["y_loadings"][:, None])
-    arrays = {name: old[name] for name in ("absorbance_mean", "signatures")}
-    arrays["trait_values"] = old["trait_values"][:, None]
+    trait = document["trait"]
+    arrays = {
+        "absorbance_mean": old["absorbance_mean"],
+        "signatures": old["signatures"],
+        "trait_values": old["trait_values"][:, None],
+    }
     added = {
         "traits": [trait],
         "log": False,
         "classes": [],
         "instrument_column": None,
-        "predictor": storage.encode(Predictor(features, (), pls), arrays, "predictor"),
+        "predictor": storage.encode(_version_1_predictor(document, old), arrays, "predictor"),
     }
-    by_trait = "validation.csv", "predictions.csv"
-    named = {name: t.assign(trait=trait) if name in by_trait else t for name, t in tables.items()}
-    return document | added, named, arrays
+    new_tables = dict(tables)
+    for name in "validation.csv", "predictions.csv":
+        if name in tables:
+            new_tables[name] = tables[name].assign(trait=trait)
+    return document | added, new_tables, arrays
+
+
+def _version_1_fingerprint(document: dict[str, Any], old: Mapping[str, np.ndarray]) -> str:
+    settings = [document[key] for key in ("trait", "savgol", "emsc", "y_mean")]
+    digest = hashlib.sha256(json.dumps(settings).encode())
+    for name in ("points", "stretches", "emsc_reference", "x_mean", "rotation", "y_loadings"):
+        digest.update(np.ascontiguousarray(old[name], "<f8").tobytes())
+    return "cal-" + digest.hexdigest()[:16]
+
+
+def _version_1_predictor(document: dict[str, Any], old: Mapping[str, np.ndarray]) -> Predictor:
+    savgol = SavitzkyGolay(*document["savgol"]) if document["savgol"] else None
+    steps = Preprocessing(
+        old["points"], old["stretches"], savgol, snv=False, emsc_degree=document["emsc"]
+    )
+    features = Features(
+        steps=steps,
+        reference=old["emsc_reference"],
+        columns=np.arange(len(steps.points)),
+        covariate_weights=np.empty(0),
+    )
+    pls = Pls(
+        x_mean=old["x_mean"],
+        rotation=old["rotation"],
+        x_loadings=old["x_loadings"],
+        score_variance=old["score_variance"],
+        y_mean=np.array([document["y_mean"]]),
+        y_loadings=old["y_loadings"][:, None],
+    )
+    return Predictor(features, covariates=(), model=pls)
 
 
 def from_version_2(document: dict[str, Any]) -> dict[str, Any]:

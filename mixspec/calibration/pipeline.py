@@ -29,8 +29,14 @@ class TrainingSet:
     apart: int | None = None  # the class that a two-step classifier takes first
 
     def take(self, rows: np.ndarray) -> "TrainingSet":
-        names = "absorbance", "filtered", "covariates", "y", "groups"
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        return replace(
+            self,
+            absorbance=self.absorbance[rows],
+            filtered=self.filtered[rows],
+            covariates=self.covariates[rows],
+            y=self.y[rows],
+            groups=self.groups[rows],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,37 +53,42 @@ class Learnt:
 
 
 def learn_features(data: TrainingSet, scale: bool) -> tuple[Features, np.ndarray]:
-    """Without scaling, the covariates together get the variance of the whole spectrum, so that
-    their units do not matter."""
+    """The features, and their values in this set.
+
+    Without scaling, the covariates together get the variance of the whole spectrum, so that their
+    units do not matter.
+    """
     reference = data.filtered.mean(axis=0)
     x = data.steps.features(data.filtered, reference)
     weights = 1 / spreads(data.covariates)
     if len(weights) and not scale:
         weights *= np.sqrt(x.var(axis=0).sum() / len(weights)) or 1
     features = Features(data.steps, reference, np.arange(x.shape[1]), weights)
-    return features, np.hstack([x, data.covariates * weights]) if len(weights) else x
+    if len(weights):
+        x = np.hstack([x, data.covariates * weights])
+    return features, x
 
 
 def learn(recipe: Recipe, data: TrainingSet) -> Learnt:
+    """Edit the samples, select the points, add any copies, and fit the model."""
     features, x = learn_features(data, recipe.scale)
+    spectral = len(features.columns)
     reasons = np.full(len(x), "", object)
     if recipe.edits_samples:
-        reasons = reasons_to_drop(
-            recipe, x, len(features.columns), data.y, Inner(data.groups, recipe.seed)
-        )
+        reasons = reasons_to_drop(recipe, x, spectral, data.y, Inner(data.groups, recipe.seed))
         data = data.take(reasons == "")
         features, x = learn_features(data, recipe.scale)
     if recipe.select:
-        spectral = x[:, : len(features.columns)]
-        columns = select_columns(recipe, spectral, data.y, Inner(data.groups, recipe.seed))
+        columns = select_columns(recipe, x[:, :spectral], data.y, Inner(data.groups, recipe.seed))
         features = replace(features, columns=columns)
-        x = np.hstack([spectral[:, columns], x[:, spectral.shape[1] :]])
-    if recipe.augment:  # a copy stays in the group of its source
+        x = np.hstack([x[:, columns], x[:, spectral:]])
+    if recipe.augment:  # A copy stays in the group of its source.
         filtered = data.steps.filtered(augmented(data.absorbance, recipe.augment, recipe.seed))
         data = data.take(np.tile(np.arange(len(x)), 1 + recipe.augment))
         x = features.of_filtered(filtered, data.covariates)
 
-    inner, posterior = Inner(data.groups, recipe.seed), None
+    inner = Inner(data.groups, recipe.seed)
+    posterior = None
     model: Model
     if recipe.method in FACTOR_METHODS:
         model = fit_factors(recipe, x, data.y, inner)
@@ -90,4 +101,4 @@ def learn(recipe: Recipe, data: TrainingSet) -> Learnt:
         from mixspec.calibration.methods.classifiers.training import fit_classifier
 
         model = fit_classifier(recipe, x, data.y, inner, data.apart)
-    return Learnt(features, model, x, data.y, reasons, posterior)
+    return Learnt(features, model, x=x, y=data.y, reasons=reasons, posterior=posterior)

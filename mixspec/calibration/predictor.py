@@ -30,14 +30,17 @@ class Features:
 
     def folded(self, linear: Linear) -> Map:
         """A linear model of the columns, applied without forming them."""
+        spectral_weights, covariate_slopes = np.split(linear.weights, [len(self.columns)])
+        covariate_slopes = self.covariate_weights[:, None] * covariate_slopes
         directions = np.zeros((len(self.steps.places), linear.weights.shape[1]))
-        directions[self.columns], rest = np.split(linear.weights, [len(self.columns)])
+        directions[self.columns] = spectral_weights
         project = self.steps.projection(directions, self.reference)
-        rest = self.covariate_weights[:, None] * rest
 
         def apply(absorbance: np.ndarray, covariates: np.ndarray) -> np.ndarray:
             values = project(absorbance) + linear.intercept
-            return np.asarray(values + covariates @ rest if len(rest) else values)
+            if len(covariate_slopes):
+                values = values + covariates @ covariate_slopes
+            return np.asarray(values)
 
         return apply
 
@@ -60,7 +63,9 @@ class Predictor:
     @property
     def basis(self) -> Pls | None:
         """The scores that DP works on."""
-        return self.components or (self.model if isinstance(self.model, Pls) else None)
+        if self.components is not None:
+            return self.components
+        return self.model if isinstance(self.model, Pls) else None
 
     @property
     def space(self) -> Space:
@@ -70,25 +75,36 @@ class Predictor:
 
     @cached_property
     def _folded(self) -> Map:
-        space, linear = self.space, as_linear(self.model)
-        parts = [Linear(space.rotation, -space.mean @ space.rotation), *[linear] * bool(linear)]
-        weights, intercepts = zip(*((p.weights, p.intercept) for p in parts if p), strict=True)
+        """One map that gives the scores and then, if the model is linear, its predictions."""
+        space = self.space
+        weights = [space.rotation]
+        intercepts = [-space.mean @ space.rotation]
+        linear = as_linear(self.model)
+        if linear is not None:
+            weights.append(linear.weights)
+            intercepts.append(linear.intercept)
         return self.features.folded(Linear(np.hstack(weights), np.concatenate(intercepts)))
 
     def apply(
         self, absorbance: np.ndarray, covariates: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Predictions and scores in `space`. A sample with anything missing gets NaN."""
-        scores, outputs = np.split(
-            self._folded(absorbance, covariates), [len(self.space.variance)], 1
-        )
+        projected = self._folded(absorbance, covariates)
+        scores, outputs = np.split(projected, [len(self.space.variance)], axis=1)
         if not outputs.shape[1]:
-            known = ~np.isnan(scores.sum(axis=1))
-            x = np.tile(self.space.mean, (max(1, known.sum()), 1))
-            if known.any():
-                filtered = self.features.steps.filtered(absorbance[known])
-                x = self.features.of_filtered(filtered, covariates[known])
-            found = self.model.predict(x)
-            outputs = np.full((len(known), found.shape[1]), np.nan)
-            outputs[known] = found
+            is_complete = ~np.isnan(scores.sum(axis=1))
+            outputs = self._nonlinear_outputs(absorbance, covariates, is_complete)
         return outputs, scores
+
+    def _nonlinear_outputs(
+        self, absorbance: np.ndarray, covariates: np.ndarray, is_complete: np.ndarray
+    ) -> np.ndarray:
+        if is_complete.any():
+            filtered = self.features.steps.filtered(absorbance[is_complete])
+            x = self.features.of_filtered(filtered, covariates[is_complete])
+        else:
+            x = self.space.mean[None].copy()  # Any sample shows how many outputs there are.
+        predicted = self.model.predict(x)
+        outputs = np.full((len(is_complete), predicted.shape[1]), np.nan)
+        outputs[is_complete] = predicted
+        return outputs

@@ -14,9 +14,11 @@ from mixspec.io.cells.extremes import ExtremeValues, values_to_drop
 from mixspec.io.clusters import repeated_codes
 from mixspec.io.origin import Positions
 from mixspec.io.table import Column
+from mixspec.naming import option
 from mixspec.spectra.ruined import MOST_RUINED, measure_spectra
 
-RUINED, EXTREME = "ruined spectrum", "extreme value"
+RUINED = "ruined spectrum"
+EXTREME = "extreme value"
 
 _FEWEST_SAMPLES = 12
 
@@ -55,7 +57,8 @@ class Screening:
             raise InputError(
                 f"{is_ruined.sum():,} of {len(is_ruined):,} spectra are far from all the others, "
                 f"the first in {positions.describe(int(is_ruined.argmax()))}. Put all on one "
-                "scale, or remove them. If they are sound, use --keep-ruined-spectra."
+                "scale, or remove them. If they are sound, use "
+                f"{option('keep_ruined_spectra', True)}."
             )
         return is_ruined
 
@@ -67,4 +70,5 @@ class Screening:
         spectra = copy_numbers(absorbance)
         if not self.keep_duplicates:
             refuse_copies(wholesale_copies(spectra), positions, "spectra")
-        return np.asarray(pd.factorize(row_hashes([spectra, *values.T], len(spectra)))[0])
+        hashes = row_hashes([spectra, *values.T], len(spectra))
+        return np.asarray(pd.factorize(hashes)[0])

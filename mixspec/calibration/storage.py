@@ -26,7 +26,7 @@ _CLASSES = (
     models.Softmax, models.RadialKernel, models.Polynomials, models.Forest, models.Chained,
     models.TwoStep,
 )  # fmt: skip
-_BY_NAME = {kind.__name__: kind for kind in _CLASSES}
+_BY_NAME = {cls.__name__: cls for cls in _CLASSES}
 
 
 def encode(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
@@ -37,11 +37,10 @@ def encode(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
     if isinstance(value, tuple):
         return [encode(item, arrays, f"{name}.{k}") for k, item in enumerate(value)]
     if isinstance(value, _CLASSES):
-        parts = {
-            f.name: encode(getattr(value, f.name), arrays, f"{name}.{f.name}")
-            for f in fields(value)
-        }
-        return {"class": type(value).__name__} | parts
+        content = {"class": type(value).__name__}
+        for field in fields(value):
+            content[field.name] = encode(getattr(value, field.name), arrays, f"{name}.{field.name}")
+        return content
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -52,8 +51,8 @@ def decode(content: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         return content
     if "array" in content:
         return arrays[content["array"]]
-    parts = {name: decode(part, arrays) for name, part in content.items() if name != "class"}
-    return _BY_NAME[content["class"]](**parts)
+    values = {name: decode(item, arrays) for name, item in content.items() if name != "class"}
+    return _BY_NAME[content["class"]](**values)
 
 
 def checksum(content: Any, arrays: Mapping[str, np.ndarray]) -> str:

@@ -1,5 +1,7 @@
 """The samplers against posteriors that dense formulas give."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -12,19 +14,20 @@ from mixspec.calibration.methods.bayes.posterior import diagnose, sample_posteri
 
 def data(count, columns):
     rng = np.random.default_rng(3)
-    x = rng.normal(size=(count, 2)) @ rng.normal(size=(2, columns)) + rng.normal(
-        0, 0.5, (count, columns)
-    )
+    signal = rng.normal(size=(count, 2)) @ rng.normal(size=(2, columns))
+    x = signal + rng.normal(0, 0.5, (count, columns))
     x = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
     return x, 5 + 1.5 * x[:, 0] - x[:, 1] + rng.normal(size=count)
 
 
 def weighted_prior_draws(method, x, y, seed, draws=12_000):
     """Posterior means by importance sampling: variances from the prior, weighted by N(y; 0, V)."""
-    rng, (count, columns) = np.random.default_rng(seed), x.shape
+    rng = np.random.default_rng(seed)
+    count, columns = x.shape
     s_e = y.var(ddof=1) * 0.5 * 7
     s0 = s_e / x.var(axis=0).sum() * (2 if method == "bayes-b" else 1)
-    residual, share = s_e / rng.chisquare(5, draws), rng.beta(6, 6, draws)
+    residual = s_e / rng.chisquare(5, draws)
+    share = rng.beta(6, 6, draws)
     if method == "bayes-rr":
         scale = s0 / rng.chisquare(5, draws)
         prior = np.tile(scale[:, None], columns)
@@ -39,14 +42,18 @@ def weighted_prior_draws(method, x, y, seed, draws=12_000):
     solved = np.linalg.solve(v, y)
     weights = np.exp(-(np.linalg.slogdet(v)[1] + solved @ y) / 2)
     values = [prior * (solved @ x), prior > 0, np.log(residual), np.log(scale)]
-    return np.average(np.column_stack(values + [share] * (method == "bayes-b")), 0, weights)
+    if method == "bayes-b":
+        values.append(share)
+    return np.average(np.column_stack(values), 0, weights)
 
 
 def sampled(method, x, y, seed):
-    found = sample_posterior(method, x, y, iterations=15_000, burn_in=500, chains=1, seed=seed)
-    residual, scale, _, share, *_ = found.quantities().values()
-    means = [np.log(residual).mean(), np.log(scale).mean(), *[share.mean()] * (method == "bayes-b")]
-    return [*found.model.weights[:, 0], *found.inclusion, *means]
+    posterior = sample_posterior(method, x, y, iterations=15_000, burn_in=500, chains=1, seed=seed)
+    residual, scale, _, share, *_ = posterior.quantities().values()
+    means = [np.log(residual).mean(), np.log(scale).mean()]
+    if method == "bayes-b":
+        means.append(share.mean())
+    return [*posterior.model.weights[:, 0], *posterior.inclusion, *means]
 
 
 @pytest.mark.parametrize(
@@ -61,11 +68,12 @@ def sampled(method, x, y, seed):
     ],
 )
 def test_posterior_means(method, columns, rank, monkeypatch):
-    monkeypatch.setattr(mixture, "_rank", lambda *_: rank)  # the posterior must not depend on it
+    # The posterior must not depend on the rank.
+    monkeypatch.setattr(mixture, "mixture_sampler", partial(mixture.mixture_sampler, rank=rank))
     x, y = data(11, columns)
-    runs = np.array(
-        [[f(method, x, y, seed) for seed in range(12)] for f in (sampled, weighted_prior_draws)]
-    )
+    by_sampler = [sampled(method, x, y, seed) for seed in range(12)]
+    by_weighting = [weighted_prior_draws(method, x, y, seed) for seed in range(12)]
+    runs = np.array([by_sampler, by_weighting])
     error = np.sqrt(runs.var(axis=1, ddof=1).sum(axis=0) / 12)
     assert error.max() < 0.015
     assert (np.abs(runs[0].mean(axis=0) - runs[1].mean(axis=0)) <= 4 * error + 1e-9).all()
@@ -76,12 +84,14 @@ def test_with_many_samples_the_fit_is_least_squares(method):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3000, 4)) * [1, 1e-4, 1e4, 1] + 50
     y = x @ [1, 1e4, 1e-4, -1] + rng.normal(size=3000)
-    found = sample_posterior(method, x, y, iterations=3000, burn_in=200, chains=4, seed=1)
+    posterior = sample_posterior(method, x, y, iterations=3000, burn_in=200, chains=4, seed=1)
     slopes, squares = np.linalg.lstsq(x - x.mean(axis=0), y - y.mean())[:2]
-    assert_allclose(found.model.weights[:, 0], slopes, rtol=3e-3)
-    assert_allclose(found.pd, 6, atol=0.3)  # four slopes, the mean and the variance
-    assert_allclose(found.dic, 3000 * (np.log(2 * np.pi * squares[0] / 3000) + 1) + 12, atol=0.7)
-    assert diagnose(found)["r_hat"].max() < 1.01
+    assert_allclose(posterior.model.weights[:, 0], slopes, rtol=3e-3)
+    assert_allclose(posterior.pd, 6, atol=0.3)  # four slopes, the mean and the variance
+    assert_allclose(
+        posterior.dic, 3000 * (np.log(2 * np.pi * squares[0] / 3000) + 1) + 12, atol=0.7
+    )
+    assert diagnose(posterior)["r_hat"].max() < 1.01
 
 
 def test_diagnostics_of_an_autoregression():

@@ -16,11 +16,10 @@ from tests.spectra_data import POINTS, SPECTRAL, samples
 @pytest.mark.parametrize("scale", [False, True])
 def test_pls_equals_nipals(scale):
     table = samples()
-    x, y = table[SPECTRAL].to_numpy(), table["fat"].to_numpy()
-    ours, nipals = (
-        FactorMethod("pls", scale).fit(x, y[:, None], 12),
-        PLSRegression(12, scale=scale).fit(x, y),
-    )
+    x = table[SPECTRAL].to_numpy()
+    y = table["fat"].to_numpy()
+    ours = FactorMethod("pls", scale).fit(x, y[:, None], 12)
+    nipals = PLSRegression(12, scale=scale).fit(x, y)
     assert_allclose(ours.predict(x)[:, 0], nipals.predict(x), atol=1e-10)
     assert_allclose(np.abs(ours.scores(x)), np.abs(nipals.transform(x)), atol=1e-10)
 
@@ -30,11 +29,9 @@ def test_preprocessing_and_the_factor_count_are_learnt_inside_each_fold():
     calibration = mixspec.calibrate(
         table, trait="fat", group="lot", savgol=(5, 2, 1), emsc=1, scale=True, max_factors=6
     )
-    x, y, lot = (
-        SavitzkyGolay(5, 2, 1).apply(table[SPECTRAL].to_numpy(), np.array([0, 40])),
-        table["fat"].to_numpy(),
-        table["lot"].to_numpy(),
-    )
+    x = SavitzkyGolay(5, 2, 1).apply(table[SPECTRAL].to_numpy(), np.array([0, 40]))
+    y = table["fat"].to_numpy()
+    lot = table["lot"].to_numpy()
 
     def predict(train, test):
         corrected = emsc(x, x[train].mean(axis=0), POINTS, 1)
@@ -56,27 +53,21 @@ def test_preprocessing_and_the_factor_count_are_learnt_inside_each_fold():
 
 def test_factor_rules():
     errors = np.sqrt([[3, 1.2, 1.3, 1, 2]]) * np.array([[0.2], [1.4]])
-    assert [choose_factors(errors, rule) for rule in ("first-minimum", "minimum", "one-se")] == [
-        2,
-        4,
-        2,
-    ]
+    assert choose_factors(errors, "first-minimum") == 2
+    assert choose_factors(errors, "minimum") == 4
+    assert choose_factors(errors, "one-se") == 2
 
 
 def test_noise_is_not_predicted():
     table = samples(count=300).assign(fat=np.random.default_rng(1).normal(size=300))
-    assert (
-        mixspec.calibrate(table, trait="fat", factor_rule="minimum")
-        .validation["r2_explained"]
-        .iloc[-1]
-        < 0.02
-    )
+    calibration = mixspec.calibrate(table, trait="fat", factor_rule="minimum")
+    assert calibration.validation["r2_explained"].iloc[-1] < 0.02
 
 
 @pytest.mark.parametrize("name", ["cow", "HerdID", "Date_of_sampling"])
 def test_repeating_cows_herds_or_dates_need_a_choice(name):
     table = samples().rename(columns={"lot": name})
-    with pytest.raises(InputError, match=f"--group {name}"):
+    with pytest.raises(InputError, match=f'group="{name}"'):
         mixspec.calibrate(table, trait="fat")
     folds = mixspec.calibrate(table, trait="fat", group=name, folds=4).predictions["fold"]
     assert folds.groupby(table[name]).nunique().max() == 1 and folds.nunique() == 4
@@ -84,7 +75,8 @@ def test_repeating_cows_herds_or_dates_need_a_choice(name):
 
 
 def test_a_test_set_that_shares_samples_is_refused_even_when_rounded():
-    train, test = samples(), samples(1)
+    train = samples()
+    test = samples(1)
     assert mixspec.calibrate(train, trait="fat", test=test).validation["set"].iloc[-1] == "test"
     with pytest.raises(InputError, match="row 81: the calibration was trained on this sample"):
         mixspec.calibrate(train, trait="fat", test=pd.concat([test, train[:1].round(4)]))
@@ -142,7 +134,8 @@ def test_predict_overwrites_only_an_earlier_prediction(tmp_path):
 
 @pytest.mark.parametrize("change", [lambda x: 10**-x, lambda x: 100 * x, lambda x: x * np.log(10)])
 def test_spectra_on_another_scale_are_refused(change):
-    calibration, new = mixspec.calibrate(samples(), trait="fat", factors=3), samples(1)
+    calibration = mixspec.calibrate(samples(), trait="fat", factors=3)
+    new = samples(1)
     new[SPECTRAL] = change(new[SPECTRAL])
     with pytest.raises(InputError, match="another scale"):
         mixspec.predict(new, calibration)

@@ -27,7 +27,7 @@ def samples(**columns):
     ],
 )
 def test_a_grouping_is_known_by_its_values(values):
-    with pytest.raises(mixspec.InputError, match="group Spalte"):
+    with pytest.raises(mixspec.InputError, match='group="Spalte'):
         mixspec.calibrate(samples(Spalte=values), trait="fat")
 
 

@@ -36,7 +36,8 @@ def measured_by(table, instrument, date, gain=1.0):
 
 def test_interpolation_is_exact_for_cubics_and_stays_out_of_gaps():
     points = np.concatenate([np.arange(0, 20.0), np.arange(40, 60.0)]) ** 1.1
-    grid, cubic = np.array([0, 0.3, 11.7, 25, 58, 88]), np.polynomial.Polynomial([1, -2, 0.3, 0.01])
+    grid = np.array([0, 0.3, 11.7, 25, 58, 88])
+    cubic = np.polynomial.Polynomial([1, -2, 0.3, 0.01])
     found = e.Interpolation(points, grid).fit_transform([cubic(points) + 1e3 * (points > 30)])
     assert_allclose(found[0], cubic(grid) + 1e3 * (grid > 30))
     with pytest.raises(InputError, match="in a gap"):
@@ -44,7 +45,8 @@ def test_interpolation_is_exact_for_cubics_and_stays_out_of_gaps():
 
 
 def test_another_grid_needs_asking(calibration):
-    table, finer = samples(1), [*np.arange(1000, 1157, 1.5).tolist(), 1157.5]
+    table = samples(1)
+    finer = [*np.arange(1000, 1157, 1.5).tolist(), 1157.5]
     values = e.Interpolation(POINTS, np.minimum(finer, 1156)).fit_transform(table[SPECTRAL])
     other = pd.DataFrame(values, columns=finer)
     with pytest.raises(InputError, match="interpolate"):
@@ -78,10 +80,8 @@ def test_streamed_files_of_different_types_make_one_table(calibration, tmp_path,
     table[:50].to_csv(tmp_path / "a.csv", index=False)
     table[50:].iloc[:, ::-1].to_parquet(tmp_path / "b.parquet")
     files = [tmp_path / "a.csv", tmp_path / "b.parquet"]
-    result, whole = (
-        mixspec.predict(files, calibration, out=tmp_path / "p.csv"),
-        mixspec.predict(table, calibration),
-    )
+    result = mixspec.predict(files, calibration, out=tmp_path / "p.csv")
+    whole = mixspec.predict(table, calibration)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "p.csv"), whole.table, check_dtype=False)
     assert repr(result) == repr(whole) and f"{whole.table['fat_predicted'].std():.5g}" in repr(
         whole
@@ -126,7 +126,8 @@ def test_standardisation_is_pls_on_windows():
 
 
 def test_standardisation_goes_by_instrument_and_date(calibration, tmp_path, small_batches):
-    ring, new = samples(2, 25), samples(3, 40)
+    ring = samples(2, 25)
+    new = samples(3, 40)
     tests = [
         ("A", "2024-01-02", 1),
         ("B", "2024-01-03", 1.1),

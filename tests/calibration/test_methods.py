@@ -25,21 +25,26 @@ from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.validation.comparison import corrected_t_test
 from tests.spectra_data import SPECTRAL, samples
 
-X, Y = samples()[SPECTRAL].to_numpy(), samples()["fat"].to_numpy()
+X = samples()[SPECTRAL].to_numpy()
+Y = samples()["fat"].to_numpy()
 NEW = samples(1, 6)[SPECTRAL].to_numpy()
 
 
 def nipals(x, y, new, factors, modified=False, scale=False):
     """With deflation. By factor count: predictions, rms spectral residuals, rms coefficients."""
-    mean, spread = x.mean(axis=0), x.std(axis=0, ddof=1) if scale else 1
-    x, new, left = (x - mean) / spread, (new - mean) / spread, y - y.mean()
+    mean = x.mean(axis=0)
+    spread = x.std(axis=0, ddof=1) if scale else 1
+    x = (x - mean) / spread
+    new = (new - mean) / spread
+    left = y - y.mean()
     w, p, q, found = [], [], [], []
     for _ in range(factors):
         w.append(x.T @ left / (np.linalg.norm(x, axis=0) if modified else 1))
         t = x @ w[-1]
         p.append(x.T @ t / (t @ t))
         q.append(t @ left / (t @ t))
-        x, left = x - np.outer(t, p[-1]), left - q[-1] * t
+        x = x - np.outer(t, p[-1])
+        left = left - q[-1] * t
         rotation = np.transpose(w) @ np.linalg.inv(np.array(p) @ np.transpose(w))
         residual = np.linalg.norm(new - new @ rotation @ p, axis=1)
         size = np.full(len(new), np.linalg.norm(rotation @ q))
@@ -50,7 +55,8 @@ def nipals(x, y, new, factors, modified=False, scale=False):
 @given(seed=st.integers(0, 999), modified=st.booleans(), scale=st.booleans())
 def test_training_sets_fitted_together_equal_nipals_on_each(seed, modified, scale):
     rng = np.random.default_rng(seed)
-    training, columns = rng.random((3, 80)) < 0.7, rng.random((3, 40)) < 0.7
+    training = rng.random((3, 80)) < 0.7
+    columns = rng.random((3, 40)) < 0.7
     paths = held_out_paths(
         X + 1e3, Y[:, None], training, 8, scale=scale, modified=modified, columns=columns
     )
@@ -82,9 +88,8 @@ def test_pelt_finds_the_best_of_all_segmentations(seed):
     values = np.sort(np.random.default_rng(seed).chisquare(4, 10) * 2)
 
     def cost(ends):
-        return sum(part.var() * len(part) for part in np.split(values, ends)) + 2 * np.log(
-            10
-        ) * len(ends)
+        squares = sum(segment.var() * len(segment) for segment in np.split(values, ends))
+        return squares + 2 * np.log(10) * len(ends)
 
     every = (list(ends) for k in range(7) for ends in itertools.combinations(range(1, 10), k))
     assert changepoints(values, "sic") == min(every, key=cost)
@@ -123,17 +128,15 @@ def test_the_filter_sees_curves_and_keeps_its_level():
 def test_selection_finds_the_informative_points(select):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(120, 60))
-    kept = (
-        e.PointSelector(select)
-        .fit(x, x[:, [3, 30, 41]].sum(axis=1) + rng.normal(0, 0.3, 120))
-        .columns_
-    )
+    y = x[:, [3, 30, 41]].sum(axis=1) + rng.normal(0, 0.3, 120)
+    kept = e.PointSelector(select).fit(x, y).columns_
     assert {3, 30, 41} <= set(kept) and len(kept) <= 20
 
 
 def test_classifiers_kept_as_arrays_equal_scikit_learn():
     classes = np.digitize(Y, np.quantile(Y, [0.3, 0.6]))
-    y, x = np.eye(3)[classes], X[:, ::4] - X[:, ::4].mean(axis=0)
+    y = np.eye(3)[classes]
+    x = X[:, ::4] - X[:, ::4].mean(axis=0)
     forest = RandomForestClassifier(300, random_state=1).fit(X, classes)
     assert_allclose(
         e.SpectralClassifier("random-forest").fit(X, classes).predict_proba(NEW),
@@ -142,9 +145,8 @@ def test_classifiers_kept_as_arrays_equal_scikit_learn():
 
     means = np.array([x[classes == k].mean(axis=0) for k in range(3)])
     pooled = (x - means[classes]).T @ (x - means[classes]) / 77
-    odds = np.column_stack([stats.multivariate_normal(m, pooled).pdf(x) for m in means]) * y.mean(
-        axis=0
-    )
+    densities = np.column_stack([stats.multivariate_normal(m, pooled).pdf(x) for m in means])
+    odds = densities * y.mean(axis=0)
     found = e.SpectralClassifier().fit(x, classes)
     assert_allclose(found.predict_proba(x), odds / odds.sum(axis=1, keepdims=True), atol=1e-9)
     assert (

@@ -76,7 +76,8 @@ def test_noise_is_not_predicted(options):
 @pytest.mark.parametrize("options", CLASSIFICATIONS, ids=str)
 def test_a_classifier_learns_reloads_and_reports(options, tmp_path):
     calibration, _ = saved_and_predicted(options | {"folds": 2}, "diet", tmp_path)
-    table, row = mixspec.predict(cows(1), calibration).table, calibration.validation.iloc[-1]
+    table = mixspec.predict(cows(1), calibration).table
+    row = calibration.validation.iloc[-1]
     assert row["accuracy"] == (table["diet"] == table["diet_predicted"]).mean() > 0.6
     if options["method"] != "random-forest":  # whose zeros each library floors in its own way
         assert_allclose(row["log_loss"], log_loss(table["diet"], table.filter(like="probability")))
@@ -130,7 +131,8 @@ def test_edits_list_their_reasons_and_validation_scores_every_sample():
 
 def test_covariates_help_in_any_unit_and_from_any_file():
     table = cows().assign(id=range(120)).eval("fat = fat + dim / 100 + (lot == 2)")
-    records, spectra = table[["id", "dim", "lot"]][::-1], table.drop(columns=["dim", "lot"])
+    records = table[["id", "dim", "lot"]][::-1]
+    spectra = table.drop(columns=["dim", "lot"])
     options = {"trait": "fat", "covariates": ["dim", "C(lot)"], "factors": 8}
     calibration = mixspec.calibrate(spectra, records=records, **options)
     assert (
@@ -172,7 +174,8 @@ def test_schemes():
     table = cows().assign(
         day=pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(120) // 10, "D")
     )
-    x, y = table[SPECTRAL].to_numpy(), table["fat"].to_numpy()
+    x = table[SPECTRAL].to_numpy()
+    y = table["fat"].to_numpy()
 
     def held_out(**options):
         if options["scheme"] == "loo":
@@ -246,14 +249,14 @@ def test_plots_are_replaced_with_their_calibration(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "bayes-b", "factors": 3}, "--factors is for pls"),
+        ({"method": "bayes-b", "factors": 3}, "`factors` is for pls"),
         ({"method": "lda"}, "needs 2 to 50 classes"),
         ({"method": "mpls", "trait": "fat,dim"}, "Only pls and pcr"),
         ({"trait": "lot", "log": True}, "row 1.*has no logarithm"),
         ({"covariates": "FAT"}, "is the trait"),
         ({"snv": True, "msc": True}, "Give one of"),
-        ({"scheme": "date"}, "needs --date"),
-        ({"repeats": 5}, "needs --scheme repeated"),
+        ({"scheme": "date"}, "needs `date`"),
+        ({"repeats": 5}, 'needs scheme="repeated"'),
         ({"wavelet": "mexh"}, "discrete wavelet"),
         ({"grid": "900,1100,4"}, "cannot be interpolated"),
         ({"extremes": 20}, "from 0.02 to 1"),

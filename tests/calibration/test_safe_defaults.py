@@ -60,7 +60,7 @@ ROW = np.arange(80)
 )
 def test_the_advised_grouping_keeps_the_others_whole(columns, advised):
     for order in list(columns), list(columns)[::-1]:
-        with pytest.raises(InputError, match=f"--group {advised},"):
+        with pytest.raises(InputError, match=f'group="{advised}",'):
             mixspec.calibrate(samples().join(pd.DataFrame(columns)[order]), trait="fat")
 
 

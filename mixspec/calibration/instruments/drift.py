@@ -13,41 +13,52 @@ class Drift:
 
     def __init__(self, table: Table, instrument: str, date: str | None) -> None:
         names = classes(table[instrument]).text().fill_null("").to_pandas()
-        months = (
-            dates(table[date]).astype("datetime64[M]")
-            if date
-            else np.full(len(table), "NaT", "datetime64[M]")
-        )
-        self._cell, cells = pd.MultiIndex.from_arrays([names, months.view(np.int64)]).factorize(
-            sort=True
-        )
-        months = np.array(cells.get_level_values(1), np.int64).view("datetime64[M]")
-        labels = np.where(np.isnat(months), "", months.astype(str))
+        if date:
+            months = dates(table[date]).astype("datetime64[M]")
+        else:
+            months = np.full(len(table), "NaT", "datetime64[M]")
+        pairs = pd.MultiIndex.from_arrays([names, months.view(np.int64)])
+        self._cell_of_sample, cells = pairs.factorize(sort=True)
+        cell_months = np.array(cells.get_level_values(1), np.int64).view("datetime64[M]")
+        labels = np.where(np.isnat(cell_months), "", cell_months.astype(str))
         self._cells = pd.DataFrame({"instrument": cells.get_level_values(0), "month": labels})
-        self._sums: np.ndarray | None = None
+        self._names: list[str] = []
+        self._sums: np.ndarray | None = None  # by cell: the count, the named columns, the scores
 
     def add(self, rows: slice, whitened: np.ndarray, summed: pd.DataFrame) -> None:
         """`whitened` holds scores in the training set's standard deviations."""
         values = np.column_stack([np.ones(len(summed)), summed, whitened])
-        known = ~np.isnan(values.sum(axis=1))
-        sums = np.array(
-            [np.bincount(self._cell[rows][known], v, len(self._cells)) for v in values[known].T]
-        )
-        self._sums, self._names = sums if self._sums is None else self._sums + sums, list(summed)
+        is_known = ~np.isnan(values.sum(axis=1))
+        cell = self._cell_of_sample[rows][is_known]
+        cell_count = len(self._cells)
+        sums = np.array([np.bincount(cell, column, cell_count) for column in values[is_known].T])
+        self._sums = sums if self._sums is None else self._sums + sums
+        self._names = list(summed)
 
     def table(self) -> pd.DataFrame:
-        """`drift` is the rms of the mean scores: the distance from the calibration's centre.
-        `drift_from_others` is the same from the other instruments' mean in that month."""
+        """A row for each instrument and month.
+
+        `drift` is the rms of the mean scores: the distance from the calibration's centre.
+        `drift_from_others` is the same from the other instruments' mean in that month.
+        """
         assert self._sums is not None
-        count, first = self._sums[0], 1 + len(self._names)
         month = pd.factorize(self._cells["month"])[0]
-        others = np.array([np.bincount(month, row)[month] for row in self._sums]) - self._sums
-        means, their_means = (
-            sums / np.where(sums[0] > 0, sums[0], np.nan) for sums in (self._sums, others)
-        )
-        columns = {"samples": count.astype(int)} | dict(
-            zip(self._names, means[1:first], strict=True)
-        )
-        columns["drift"] = np.sqrt((means[first:] ** 2).mean(axis=0))
-        columns["drift_from_others"] = np.sqrt(((means - their_means)[first:] ** 2).mean(axis=0))
+        month_sums = np.array([np.bincount(month, row)[month] for row in self._sums])
+        means = _means(self._sums)
+        means_of_others = _means(month_sums - self._sums)
+        first_score = 1 + len(self._names)
+
+        columns = {"samples": self._sums[0].astype(int)}
+        columns.update(zip(self._names, means[1:first_score], strict=True))
+        columns["drift"] = _rms(means[first_score:])
+        columns["drift_from_others"] = _rms((means - means_of_others)[first_score:])
         return self._cells.assign(**columns)
+
+
+def _means(sums: np.ndarray) -> np.ndarray:
+    counts = sums[0]
+    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
+
+
+def _rms(scores: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sqrt((scores**2).mean(axis=0)))

@@ -1,6 +1,7 @@
-"""`standardise`."""
+"""The job `standardise`: transfers from the samples that several instruments measured."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,26 @@ from mixspec.io.cells.labels import classes, row_keys
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Source
 from mixspec.io.table import Table
+from mixspec.naming import option
 from mixspec.vocabulary import listed
 
 _ROUND = np.timedelta64(7, "D")  # measurements this close together are of one ring test
 _FOLDS = 5
-_COLUMNS = ["instrument", "from", "until", "samples", "rms_before", "rms_after"]
+
+
+@dataclass(frozen=True, eq=False)
+class _RingTest:
+    """One instrument's measurements, each beside the master's that is nearest in time."""
+
+    instrument: str
+    first_day: str | None
+    last_day: str | None
+    pairs: pd.DataFrame
+
+    def mean_spectra(self, absorbance: np.ndarray, side: str) -> np.ndarray:
+        """By sample, over the rows that the column `side` of the pairs names."""
+        by_sample = self.pairs.groupby("sample")
+        return np.array([absorbance[pairs[side].unique()].mean(axis=0) for _, pairs in by_sample])
 
 
 def standardise(
@@ -36,17 +52,13 @@ def standardise(
     out: PathLike | None = None,
     settings: SpectraOptions,
 ) -> Standardisation:
-    """Learn piecewise direct standardisation from samples that several instruments measured.
-
-    `instrument`, `sample` and `date` name columns, and `window` counts the points on either side.
-    With `date`, each ring test holds until that instrument's next, or for `valid_days`.
-    """
+    """Fit a piecewise direct standardisation for each instrument and ring test."""
     check_option("window", window, (int, 0, 100))
     check_option("factors", factors, (int, 1, 2 * window + 1))
     if valid_days is not None:
         check_option("valid_days", valid_days, (int, 1, 100_000))
         if date is None:
-            raise InputError("--valid-days needs --date COL.")
+            raise InputError(f"{option('valid_days')} needs {option('date')}.")
     Standardisation.check_destination(out)
     reader = settings.reader()
     source = settings.open_spectra(reader, spectra)
@@ -54,82 +66,46 @@ def standardise(
     samples = settings.join(reader, source.samples())
     table = samples.table
     absorbance = settings.absorbance(source, table, steps.points, np.arange(len(table)))
-    rows = _measurements(table, instrument, listed(sample, split=True), date)[
-        ~np.isnan(absorbance[:, 0])
-    ]
-    if (
-        not (is_master := rows["instrument"].str.casefold() == str(master).casefold()).any()
-        or is_master.all()
-    ):
-        found = examples(rows["instrument"].unique())
-        raise InputError(
-            f"--master must name one of two or more instruments, and {instrument} holds {found}."
-        )
+    has_spectrum = ~np.isnan(absorbance[:, 0])
+    rows = _measurements(table, instrument, listed(sample, split=True), date)[has_spectrum]
+    is_master = _is_master(rows["instrument"], master, instrument)
+    tests = list(_ring_tests(rows[~is_master], rows[is_master], valid_days, is_dated=bool(date)))
+    transfers, bands, offsets = _fit_transfers(tests, absorbance, steps.stretches, window, factors)
 
-    transfers, fitted, used = [], [], np.zeros(len(table), bool)
-    for name, start, end, pairs in _rounds(rows[~is_master], rows[is_master], valid_days):
-        own, theirs = (
-            np.array(
-                [
-                    absorbance[group[side].unique()].mean(axis=0)
-                    for _, group in pairs.groupby("sample")
-                ]
-            )
-            for side in ("row", "row_master")
-        )
-        if len(own) < factors + 3:
-            raise InputError(
-                f"Instrument {name} shares {len(own)} sample(s) with the "
-                f"master{f' from {start}' * bool(date)}, "
-                f"and {factors} factor(s) need {factors + 3}. Check --sample, or lower --factors."
-            )
-        used[pairs["row"]] = used[pairs["row_master"]] = True
-        fitted.append(fit_transfer(own, theirs, steps.stretches, window, factors))
-        after, fold = np.empty_like(own), np.arange(len(own)) % _FOLDS
-        for k in np.unique(fold):
-            bands, offsets = fit_transfer(
-                own[fold != k], theirs[fold != k], steps.stretches, window, factors
-            )
-            after[fold == k] = own[fold == k] @ transfer_matrix(bands, steps.stretches).T + offsets
-        errors = (float(np.sqrt(np.mean((values - theirs) ** 2))) for values in (own, after))
-        transfers.append((name, start if date else None, end, len(own), *errors))
-
-    periods = pd.DataFrame(transfers, columns=_COLUMNS).astype(dict.fromkeys(_COLUMNS[:3], "str"))
-    arrays = {"points": steps.points, "stretches": steps.stretches}
-    arrays |= {
-        "bands": np.array([b for b, _ in fitted]),
-        "offsets": np.array([o for _, o in fitted]),
+    arrays = {
+        "points": steps.points,
+        "stretches": steps.stretches,
+        "bands": bands,
+        "offsets": offsets,
     }
-    reasons = np.where(
-        np.isnan(absorbance[:, 0]), "no spectrum", "not measured by both instruments"
-    )
-    left_out = pd.DataFrame(table.positions.columns() | {"reason": reasons})[~used].reset_index(
-        drop=True
-    )
-    name = rows["instrument"][is_master].iloc[0]
+    master_name = rows["instrument"][is_master].iloc[0]
     document = {
-        "master": name,
+        "master": master_name,
         "instrument_column": table[instrument].name,
-        "date_column": date and table[date].name,
+        "date_column": table[date].name if date else None,
         "window": int(window),
         "factors": int(factors),
-        "checksum": Standardisation.checksum(name, periods, arrays),
+        "checksum": Standardisation.checksum(master_name, transfers, arrays),
     }
+    document |= provenance(reader)
     tables = {
-        "transfers.csv": periods,
-        "left_out.csv": left_out,
+        "transfers.csv": transfers,
+        "left_out.csv": _left_out(table, tests, has_spectrum),
         "unmatched.csv": samples.unmatched,
     }
-    return saved(
-        Standardisation(document | provenance(reader), tables, arrays, {}, reader.paths()), out
-    )
+    return saved(Standardisation(document, tables, arrays, _inputs=reader.paths()), out)
 
 
 def _measurements(
     table: Table, instrument: str, sample: list[str], date: str | None
 ) -> pd.DataFrame:
-    for name in [instrument, *sample, *[date or ""] * bool(date)]:
-        if (text := table[name].text()).null_count:
+    """The instrument, sample and day of each row. Without dates, all share one day."""
+    required = [instrument, *sample]
+    if date:
+        required.append(date)
+    for name in required:
+        text = table[name].text()
+        if text.null_count:
             raise table[name].error(text.is_null().index(True).as_py(), "is missing. Fill it in.")
     return pd.DataFrame(
         {
@@ -141,26 +117,109 @@ def _measurements(
     )
 
 
-def _rounds(
-    others: pd.DataFrame, master: pd.DataFrame, valid_days: int | None
-) -> Iterator[tuple[str, str, str | None, pd.DataFrame]]:
-    """Instrument, first and last day, and its measurements beside the master's nearest in time."""
-    for name, own in others.sort_values("day", kind="stable").groupby("instrument"):
-        starts = [own["day"].iloc[0]]
-        for day in own["day"].unique():
+def _is_master(instruments: pd.Series, master: str | int, column: str) -> pd.Series:
+    is_master = instruments.str.casefold() == str(master).casefold()
+    if not is_master.any() or is_master.all():
+        raise InputError(
+            f"{option('master')} must name one of two or more instruments, and {column} holds "
+            f"{examples(instruments.unique())}."
+        )
+    return is_master
+
+
+def _ring_tests(
+    others: pd.DataFrame, master: pd.DataFrame, valid_days: int | None, is_dated: bool
+) -> Iterator[_RingTest]:
+    for name, measured in others.sort_values("day", kind="stable").groupby("instrument"):
+        days = measured["day"]
+        starts = [days.iloc[0]]
+        for day in days.unique():
             if day - starts[-1] >= _ROUND:
                 starts.append(day)
         for start, following in zip(starts, [*starts[1:], pd.NaT], strict=True):
-            pairs = own[(own["day"] >= start) & ~(own["day"] >= following)].merge(
-                master, on="sample", suffixes=("", "_master")
-            )
+            in_test = (days >= start) & ~(days >= following)  # No day compares as later than NaT.
+            pairs = measured[in_test].merge(master, on="sample", suffixes=("", "_master"))
             gap = (pairs["day"] - pairs["day_master"]).abs()
-            expiry = start + pd.Timedelta(days=valid_days) if valid_days else pd.NaT
-            end = pd.Series([following, expiry], dtype="datetime64[s]").min() - pd.Timedelta(days=1)
-            last = None if pd.isna(end) else f"{end:%Y-%m-%d}"
-            yield (
-                name,
-                f"{start:%Y-%m-%d}",
-                last,
-                pairs[gap == gap.groupby(pairs["sample"]).transform("min")],
+            is_nearest = gap == gap.groupby(pairs["sample"]).transform("min")
+            yield _RingTest(
+                instrument=name,
+                first_day=f"{start:%Y-%m-%d}" if is_dated else None,
+                last_day=_last_day(start, following, valid_days),
+                pairs=pairs[is_nearest],
             )
+
+
+def _last_day(start: pd.Timestamp, following: pd.Timestamp, valid_days: int | None) -> str | None:
+    """The day before the next ring test or the expiry, whichever comes first."""
+    expiry = start + pd.Timedelta(days=valid_days) if valid_days else pd.NaT
+    end = pd.Series([following, expiry], dtype="datetime64[s]").min()
+    if pd.isna(end):
+        return None
+    return f"{end - pd.Timedelta(days=1):%Y-%m-%d}"
+
+
+def _fit_transfers(
+    tests: list[_RingTest], absorbance: np.ndarray, stretches: np.ndarray, window: int, factors: int
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """A table with a row for each ring test, and their bands and offsets."""
+    rows = []
+    all_bands = []
+    all_offsets = []
+    for test in tests:
+        spectra = test.mean_spectra(absorbance, "row")
+        master = test.mean_spectra(absorbance, "row_master")
+        _require_enough_samples(test, len(spectra), factors)
+        bands, offsets = fit_transfer(spectra, master, stretches, window, factors)
+        all_bands.append(bands)
+        all_offsets.append(offsets)
+        standardised = _cross_validated(spectra, master, stretches, window, factors)
+        rows.append(
+            {
+                "instrument": test.instrument,
+                "from": test.first_day,
+                "until": test.last_day,
+                "samples": len(spectra),
+                "rms_before": _rms(spectra - master),
+                "rms_after": _rms(standardised - master),
+            }
+        )
+    table = pd.DataFrame(rows).astype({"instrument": "str", "from": "str", "until": "str"})
+    return table, np.array(all_bands), np.array(all_offsets)
+
+
+def _require_enough_samples(test: _RingTest, count: int, factors: int) -> None:
+    needed = factors + 3
+    if count < needed:
+        since = f" from {test.first_day}" if test.first_day else ""
+        raise InputError(
+            f"Instrument {test.instrument} shares {count} sample(s) with the master{since}, and "
+            f"{factors} factor(s) need {needed}. Check {option('sample')}, or lower "
+            f"{option('factors')}."
+        )
+
+
+def _cross_validated(
+    spectra: np.ndarray, master: np.ndarray, stretches: np.ndarray, window: int, factors: int
+) -> np.ndarray:
+    """Each spectrum, standardised by a transfer that was fitted without it."""
+    standardised = np.empty_like(spectra)
+    folds = np.arange(len(spectra)) % _FOLDS
+    for fold in np.unique(folds):
+        held = folds == fold
+        bands, offsets = fit_transfer(spectra[~held], master[~held], stretches, window, factors)
+        standardised[held] = spectra[held] @ transfer_matrix(bands, stretches).T + offsets
+    return standardised
+
+
+def _rms(differences: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(differences**2)))
+
+
+def _left_out(table: Table, tests: list[_RingTest], has_spectrum: np.ndarray) -> pd.DataFrame:
+    is_used = np.zeros(len(table), bool)
+    for test in tests:
+        is_used[test.pairs["row"]] = True
+        is_used[test.pairs["row_master"]] = True
+    reasons = np.where(has_spectrum, "not measured by both instruments", "no spectrum")
+    listing = pd.DataFrame(table.positions.columns() | {"reason": reasons})
+    return listing[~is_used].reset_index(drop=True)

@@ -16,14 +16,17 @@ def _windows(stretches: np.ndarray, half_width: int) -> tuple[np.ndarray, np.nda
 
 
 def fit_transfer(
-    own: np.ndarray, master: np.ndarray, stretches: np.ndarray, half_width: int, factors: int
+    spectra: np.ndarray, master: np.ndarray, stretches: np.ndarray, half_width: int, factors: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """PLS of each of the master's points on a window of the other's: bands and offsets."""
+    """PLS of each of the master's points on a window of `spectra`: bands and offsets."""
     near, inside = _windows(stretches, half_width)
-    x, everyone = centred(own)[:, near].transpose(1, 0, 2), np.ones((len(near), len(own)), bool)
-    found = extract(x, master.T[..., None], everyone, factors, columns=inside, directions=True)
-    bands = found.coefficients()[..., 0]
-    return bands, master.mean(axis=0) - (bands * own.mean(axis=0)[near]).sum(axis=1)
+    x = centred(spectra)[:, near].transpose(1, 0, 2)  # points × samples × window
+    all_samples = np.ones((len(near), len(spectra)), bool)
+    y = master.T[..., None]
+    extraction = extract(x, y, all_samples, factors, columns=inside, directions=True)
+    bands = extraction.coefficients()[..., 0]
+    offsets = master.mean(axis=0) - (bands * spectra.mean(axis=0)[near]).sum(axis=1)
+    return bands, offsets
 
 
 def transfer_matrix(bands: np.ndarray, stretches: np.ndarray) -> Any:
@@ -31,6 +34,6 @@ def transfer_matrix(bands: np.ndarray, stretches: np.ndarray) -> Any:
     import scipy.sparse
 
     near, inside = _windows(stretches, bands.shape[1] // 2)
-    return scipy.sparse.csr_array(
-        (bands[inside], (np.nonzero(inside)[0], near[inside])), (len(near),) * 2
-    )
+    rows, _ = np.nonzero(inside)
+    shape = len(near), len(near)
+    return scipy.sparse.csr_array((bands[inside], (rows, near[inside])), shape)

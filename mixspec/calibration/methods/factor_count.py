@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-USUAL_LIMIT, WIDE_LIMIT = 20, 40
+USUAL_LIMIT = 20
+WIDE_LIMIT = 40
 PCR_LIMIT = 80  # a minor component may matter after many that do not
 _NEAR_LIMIT = 17  # a least error from this count on may well fall further beyond the usual limit
 
@@ -45,7 +46,8 @@ def search_factors(
     Without one, the usual limit is widened where the error still falls as it gets there.
     """
     errors = errors_up_to(limit or USUAL_LIMIT)
-    if limit is None and _squares(errors).mean(axis=0).argmin() + 1 >= _NEAR_LIMIT:
+    best = _squares(errors).mean(axis=0).argmin() + 1
+    if limit is None and best >= _NEAR_LIMIT:
         errors = errors_up_to(WIDE_LIMIT)
     return Choice(choose_factors(errors, rule), errors.shape[1])
 

@@ -1,39 +1,58 @@
 """Calibration methods side by side, on the same splits."""
 
 import itertools
-import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from mixspec.calibration.training import Task, stacked
+from mixspec.calibration.task import Task, stacked
 from mixspec.calibration.validation.held_out import HeldOut, validate
 from mixspec.calibration.validation.splits import Splits
-from mixspec.io.store.result import Result, show
-
-log = logging.getLogger(__name__)
+from mixspec.io.store.display import Section, ShownTable
+from mixspec.io.store.result import Result, TableField
+from mixspec.runtime.progress import report_progress
 
 
 class Comparison(Result):
-    """Tables: summary, splits, pairs, left_out, unmatched and, for measured traits, edge_errors."""
+    """Methods that were validated on the same splits, as `compare` returns them.
+
+    Attributes
+    ----------
+    summary : pandas.DataFrame
+        Each method's accuracy over all splits, and the number of splits that it wins.
+    splits : pandas.DataFrame
+        Each method's accuracy in each split.
+    pairs : pandas.DataFrame
+        For each two methods, the mean difference in their losses, and its corrected t-test.
+    edge_errors : pandas.DataFrame
+        For measured traits, the accuracy at the centre and at the edge of the spectra.
+    left_out : pandas.DataFrame
+        The samples that were not used, and why.
+    unmatched : pandas.DataFrame
+        The rows of a joined file that have no partner.
+    """
+
+    summary = TableField("Each method's accuracy over all splits, and its wins.")
+    splits = TableField("Each method's accuracy in each split.")
+    pairs = TableField("The difference between each two methods, and its corrected t-test.")
+    edge_errors = TableField("The accuracy at the centre and at the edge of the spectra.")
+    left_out = TableField("The samples that were not used, and why.")
+    unmatched = TableField("The rows of a joined file that have no partner.")
 
     kind = "comparison"
     usual_files = ("summary.csv", "splits.csv", "pairs.csv")
 
-    def __repr__(self) -> str:
-        info = self._document
-        return "\n".join(
-            [
-                f"Methods for {info['trait']}, on the same splits: {info['split']}",
-                "",
-                show(self.summary.drop(columns="trait")),
-                "",
-                f"Differences in {info['loss']} by split (negative favours the first); t-tests "
-                "corrected for overlapping training sets:",
-                show(self.pairs),
-            ]
+    def _sections(self) -> Iterator[Section]:
+        document = self._document
+        yield f"Methods for {document['trait']}, on the same splits: {document['split']}"
+        yield ShownTable(self.summary.drop(columns="trait"))
+        yield ShownTable(
+            self.pairs,
+            caption=f"Differences in {document['loss']} by split (negative favours the first); "
+            "t-tests corrected for overlapping training sets:",
         )
 
 
@@ -48,7 +67,8 @@ def corrected_t_test(differences: np.ndarray, test_to_training: float) -> tuple[
 
 
 def _holm(p_values: np.ndarray) -> np.ndarray:
-    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
 
@@ -57,11 +77,19 @@ def _pairs(losses: pd.DataFrame, test_to_training: float) -> pd.DataFrame:
     rows = []
     for first, second in itertools.combinations(losses, 2):
         gaps = (losses[first] - losses[second]).to_numpy()
-        wins = int((gaps < 0).sum()), int((gaps > 0).sum())
-        rows.append((first, second, *wins, gaps.mean(), *corrected_t_test(gaps, test_to_training)))
-    table = pd.DataFrame(
-        rows, columns=["first", "second", "first_wins", "second_wins", "difference", "se", "p"]
-    )
+        error, p_value = corrected_t_test(gaps, test_to_training)
+        rows.append(
+            {
+                "first": first,
+                "second": second,
+                "first_wins": int((gaps < 0).sum()),
+                "second_wins": int((gaps > 0).sum()),
+                "difference": gaps.mean(),
+                "se": error,
+                "p": p_value,
+            }
+        )
+    table = pd.DataFrame(rows)
     return table.assign(p_holm=_holm(table["p"].to_numpy()))
 
 
@@ -71,28 +99,25 @@ def compare_methods(
     """The tables, and the loss that decides a win. Errors are on the scale of the measurements."""
     held: dict[str, HeldOut] = {}
     for name, task in tasks.items():
-        log.info("Validating %s.", name)
+        report_progress("Methods", len(held), len(tasks), f"Validating {name}.")
         held[name] = validate(task.recipe, task.data, splits)
+    report_progress("Methods", len(tasks), len(tasks))
     first = next(iter(tasks.values()))
     loss = "log_loss" if first.response.classes else "rmse"
 
-    def table(parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
-        every = stacked(parts, "method")
-        return every[every["trait"] == first.response.traits[0]].reset_index(drop=True)
+    def by_method(measure: Callable[[Task, HeldOut], pd.DataFrame]) -> pd.DataFrame:
+        table = stacked({name: measure(task, held[name]) for name, task in tasks.items()}, "method")
+        on_measured_scale = table["trait"] == first.response.traits[0]
+        return table[on_measured_scale].reset_index(drop=True)
 
-    by_split = table({name: task.by_split(held[name]) for name, task in tasks.items()})
+    by_split = by_method(Task.by_split)
     losses = by_split.pivot(index="split", columns="method", values=loss)[list(tasks)]
-    best = losses.eq(losses.min(axis=1), axis=0).sum().to_numpy()
+    wins = losses.eq(losses.min(axis=1), axis=0).sum().to_numpy()
     tables = {
-        "summary.csv": table(
-            {name: task.measures(held[name]) for name, task in tasks.items()}
-        ).assign(wins=best),
+        "summary.csv": by_method(Task.measures).assign(wins=wins),
         "splits.csv": by_split,
         "pairs.csv": _pairs(losses, splits.test.sum() / splits.training.sum()),
     }
     if not first.response.classes:
-        edge = first.edge()
-        tables["edge_errors.csv"] = table(
-            {name: task.by_place(held[name], edge) for name, task in tasks.items()}
-        )
+        tables["edge_errors.csv"] = by_method(partial(Task.by_place, edge=first.edge()))
     return tables, loss

@@ -23,7 +23,8 @@ def copy_numbers(spectra: np.ndarray) -> np.ndarray:
     if len(distinct) < 2:
         return place
     projected = signatures(distinct)
-    nearest = KDTree(projected).query(projected, 2)[1][:, 1]
+    _, two_nearest = KDTree(projected).query(projected, 2)
+    nearest = two_nearest[:, 1]  # The first is the spectrum itself.
 
     error = _rounding_error(distinct)
     allowed = np.maximum(error, error[nearest])[:, None] + _SIX_DIGITS * np.abs(distinct)
@@ -31,7 +32,8 @@ def copy_numbers(spectra: np.ndarray) -> np.ndarray:
     is_copy = (np.abs(distinct - distinct[nearest]) <= allowed).all(axis=1)
     pairs = rows[is_copy], nearest[is_copy]
     links = sp.coo_array((np.ones(is_copy.sum()), pairs), shape=(len(rows), len(rows)))
-    return np.asarray(connected_components(links, directed=False)[1][place])
+    _, component = connected_components(links, directed=False)
+    return np.asarray(component[place])
 
 
 def _rounding_error(spectra: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from mixspec.errors import InputError, examples
 from mixspec.io.cells.dates import is_date
 from mixspec.io.cells.labels import encode, keys
 from mixspec.io.table import Column, Table, matches
+from mixspec.naming import option
 
 _LABEL = r"(id|no|nr|num|number|name|code)"
 _ANIMAL_OR_HERD = re.compile(
@@ -32,8 +33,8 @@ def require_grouping_choice(samples: Table, trait: np.ndarray) -> None:
     advised = max(shared, key=lambda name: _merit(name, shared, samples))
     raise InputError(
         f"{samples.positions.name}: samples share values of {examples(list(shared))}, so a random "
-        f"split would overstate the accuracy. Keep such groups whole with --group {advised}, or "
-        "ask for a random split with --group none."
+        "split would overstate the accuracy. Keep such groups whole with "
+        f"{option('group', advised)}, or ask for a random split with {option('group', 'none')}."
     )
 
 
@@ -43,8 +44,9 @@ def describe_leaks(
     """A note for each kind of group that these splits × samples masks do not keep whole."""
     notes = []
     for name, groups in _shared_groups(samples, trait).items():
-        splits = zip(training, test, strict=True)
-        leaked = sum(np.isin(groups[tested], groups[trained]).sum() for trained, tested in splits)
+        leaked = 0
+        for trained, tested in zip(training, test, strict=True):
+            leaked += np.isin(groups[tested], groups[trained]).sum()
         if leaked:
             notes.append(
                 f"{leaked / test.sum():.0%} of the held-out samples share their {name} with a "
@@ -79,20 +81,22 @@ def _shared_groups(samples: Table, trait: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _holds_objects(column: Column) -> bool:
-    kind = column.values.type
-    return bool(pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()))
+    value_type = column.values.type
+    return bool(pa.types.is_nested(value_type) or value_type in (pa.binary(), pa.large_binary()))
 
 
 def _is_the_classes(groups: np.ndarray, trait: np.ndarray) -> bool:
     """Whether these groups are just the classes that are to be predicted."""
     classes = np.unique(trait)
     pairs = np.unique(np.column_stack([groups, trait]), axis=0)
-    return not (classes % 1).any() and len(pairs) == len(classes) == len(np.unique(groups))
+    are_whole = not (classes % 1).any()
+    return are_whole and len(pairs) == len(classes) == len(np.unique(groups))
 
 
 def _holds_dates(column: Column) -> bool:
-    first = replace(column, values=column.values.drop_null()[:20]).text().drop_null().to_pylist()
-    return bool(first) and all(map(is_date, first))
+    head = replace(column, values=column.values.drop_null()[:20])
+    texts = head.text().drop_null().to_pylist()
+    return bool(texts) and all(map(is_date, texts))
 
 
 def _holds_repeated_labels(column: Column) -> bool:
@@ -102,7 +106,8 @@ def _holds_repeated_labels(column: Column) -> bool:
     if not _FEWEST_UNNAMED <= len(levels) <= 0.8 * len(text):
         return False
     if not matches(levels, r"^\d{1,18}$").all():
-        return bool(matches(levels, r"^[<>+-]? ?[\d.,]+([eE][+-]?\d+)?$").mean() < 0.5)
+        is_number = matches(levels, r"^[<>+-]? ?[\d.,]+([eE][+-]?\d+)?$")
+        return bool(is_number.mean() < 0.5)
     values = text.cast(pa.int64()).to_numpy()
     distinct, counts = np.unique(values, return_counts=True)
     in_runs = (np.diff(values) == 0).sum() > 0.9 * (len(values) - len(distinct))
@@ -119,9 +124,10 @@ def _merit(name: str, shared: dict[str, np.ndarray], samples: Table) -> tuple[bo
     Dates come last because a cow resembles herself more than she does the others of her day.
     """
     groups = shared[name]
-    lasting, passing = 0.0, 0.0
-    for other, members in shared.items():
-        if _OCCASION.search(_words(other)) or _holds_dates(samples[other]):
+    lasting = 0.0
+    passing = 0.0
+    for column, members in shared.items():
+        if _OCCASION.search(_words(column)) or _holds_dates(samples[column]):
             passing += _share_kept_whole(members, groups)
         else:
             lasting += _share_kept_whole(members, groups)

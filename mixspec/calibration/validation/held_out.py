@@ -1,9 +1,9 @@
 """Held-out predictions, with everything that is learnt from data learnt again in each split."""
 
-import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,12 +14,17 @@ from mixspec.calibration.pipeline import TrainingSet, learn, learn_features
 from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.validation.splits import Splits
 from mixspec.errors import InputError
-from mixspec.runtime.cluster import spread
-from mixspec.runtime.threads import in_parallel
+from mixspec.naming import option
+from mixspec.runtime.cluster import on_cluster, spread
+from mixspec.runtime.progress import tracked
+from mixspec.runtime.tracked_jobs import tracked_in_parallel
 from mixspec.spectra.components import spreads
 from mixspec.vocabulary import BAYESIAN, CLASSIFIERS, FACTOR_METHODS
 
-log = logging.getLogger(__name__)
+S = TypeVar("S")
+T = TypeVar("T")
+
+_PROGRESS = "Validation splits"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,117 +39,151 @@ class HeldOut:
 
 
 def validate(recipe: Recipe, data: TrainingSet, splits: Splits) -> HeldOut:
-    split, sample = np.nonzero(splits.test)
     if recipe.method in FACTOR_METHODS and not recipe.select:
-        return _by_factor_count(recipe, data, splits, split, sample)
+        if recipe.factors:
+            return _with_given_count(recipe, data, splits, recipe.factors)
+        return _with_chosen_counts(recipe, data, splits)
     if splits.training.sum(axis=1).min() < 3:
         raise InputError(f"{len(data.y)} samples are too few to validate. Add samples.")
-    if recipe.method in BAYESIAN:  # only the mean is needed
+    if recipe.method in BAYESIAN:  # Only the posterior mean is needed.
         recipe = replace(recipe, chains=1)
 
     # scikit-learn has its own threads, and its warning filters are not safe in ours.
-    locally = map if recipe.method in CLASSIFIERS else in_parallel
-    parts = spread(_predict_split, (recipe, data, splits), range(len(splits.test)), locally)
-    return HeldOut(split, sample, np.concatenate(list(parts)))
+    threaded = recipe.method not in CLASSIFIERS
+    jobs = range(len(splits.test))
+    predictions = _for_each_split(_predict_split, (recipe, data, splits), jobs, threaded=threaded)
+    split, sample = np.nonzero(splits.test)
+    return HeldOut(split, sample, np.concatenate(predictions))
 
 
-def _predict_split(shared: tuple[Recipe, TrainingSet, Splits], k: int) -> np.ndarray:
+def _for_each_split(
+    function: Callable[[S, T], np.ndarray], shared: S, jobs: Sequence[T], *, threaded: bool
+) -> list[np.ndarray]:
+    """On the cluster if there is one, and otherwise here."""
+    if threaded and not on_cluster():
+        return tracked_in_parallel(partial(function, shared), jobs, _PROGRESS)
+    return list(tracked(spread(function, shared, jobs), _PROGRESS, len(jobs)))
+
+
+def _predict_split(shared: tuple[Recipe, TrainingSet, Splits], split: int) -> np.ndarray:
     recipe, data, splits = shared
-    learnt = learn(recipe, data.take(splits.training[k]))
-    if (k + 1) % -(-len(splits.test) // 10) == 0:
-        log.info("Validated split %d of %d.", k + 1, len(splits.test))
-    return learnt.model.predict(learnt.inputs(data.take(splits.test[k])))
+    learnt = learn(recipe, data.take(splits.training[split]))
+    tested = data.take(splits.test[split])
+    return learnt.model.predict(learnt.inputs(tested))
+
+
+def _with_given_count(recipe: Recipe, data: TrainingSet, splits: Splits, factors: int) -> HeldOut:
+    """The other counts are scored too, for the table of errors by count."""
+    supported = _supported_factors(recipe, data, [splits.training])
+    most = max(factors, recipe.max_factors or USUAL_LIMIT)
+    by_count = _paths(recipe, data, splits.training, splits.test, min(most, supported))
+    split, sample = np.nonzero(splits.test)
+    return HeldOut(split, sample, by_count[:, factors - 1], by_count, factors)
+
+
+def _with_chosen_counts(recipe: Recipe, data: TrainingSet, splits: Splits) -> HeldOut:
+    """Each split predicts with the count that its own inner splits choose."""
+    inner = _inner_splits(splits, recipe.seed)
+    inner_training = [training for training, _ in inner]
+    supported = _supported_factors(recipe, data, [splits.training, *inner_training])
+    split, sample = np.nonzero(splits.test)
+    counts = _inner_counts(recipe, data, inner, supported)[split % len(inner)]
+
+    @cache
+    def paths_up_to(most: int) -> np.ndarray:
+        return _paths(recipe, data, splits.training, splits.test, min(most, supported))
+
+    def errors_up_to(most: int) -> np.ndarray:
+        return np.asarray((paths_up_to(most) - data.y[sample, None]) / spreads(data.y))
+
+    final = search_factors(errors_up_to, recipe.factor_rule, recipe.factor_limit)
+    is_widened = max(final.tried, counts.max()) > USUAL_LIMIT
+    searched = WIDE_LIMIT if is_widened else USUAL_LIMIT
+    by_count = paths_up_to(recipe.factor_limit or searched)
+    predicted = by_count[np.arange(len(split)), counts - 1]
+    return HeldOut(split, sample, predicted, by_count[:, : final.tried], final.factors)
+
+
+def _inner_splits(splits: Splits, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Training and test masks for each split. Beyond ten folds, fold k shares those of k % 10."""
+    count = len(splits.test)
+    if splits.folds is not None:
+        count = min(count, INNER_FOLDS)
+    inner = [splits.inner(split, seed) for split in range(count)]
+    if any(len(training) < 2 for training, _ in inner):
+        raise InputError(
+            "Choosing the factor count needs 3 folds or groups, and 2 groups in each training set. "
+            f"Give more, group by another column, or fix the count with {option('factors')}."
+        )
+    return inner
+
+
+def _inner_counts(
+    recipe: Recipe, data: TrainingSet, inner: list[tuple[np.ndarray, np.ndarray]], supported: int
+) -> np.ndarray:
+    """The factor count that each split's inner splits choose."""
+    training = np.vstack([masks for masks, _ in inner])
+    test = np.vstack([masks for _, masks in inner])
+    _, sample = np.nonzero(test)
+    ends = np.cumsum([masks.sum() for _, masks in inner])
+
+    @cache
+    def errors_by_split(most: int) -> list[np.ndarray]:
+        """They are made together, since splits share training sets."""
+        paths = _paths(recipe, data, training, test, min(most, supported))
+        errors = (paths - data.y[sample, None]) / spreads(data.y)
+        return np.split(errors, ends[:-1])
+
+    def errors_up_to(split: int, most: int) -> np.ndarray:
+        return errors_by_split(most)[split]
+
+    choices = [
+        search_factors(partial(errors_up_to, split), recipe.factor_rule, recipe.factor_limit)
+        for split in range(len(inner))
+    ]
+    return np.array([choice.factors for choice in choices])
+
+
+def _paths(
+    recipe: Recipe, data: TrainingSet, training: np.ndarray, test: np.ndarray, most: int
+) -> np.ndarray:
+    """For these training and test masks, test rows × factor counts × traits."""
+    # A training set that serves twice is fitted once.
+    distinct = {rows.tobytes(): rows for rows in training}
+    masks = list(distinct.values())
+    learns_features = (
+        data.steps.emsc_degree is not None or data.covariates.size > 0 or recipe.edits_samples
+    )
+    if learns_features or recipe.method == "pcr":
+        shared = replace(recipe, factors=most), data
+        paths = _for_each_split(_path, shared, masks, threaded=True)
+    else:
+        _, x = learn_features(data, recipe.scale)
+        paths = FactorMethod(recipe.method, recipe.scale).held_out(x, data.y, np.array(masks), most)
+
+    path_of = dict(zip(distinct, paths, strict=True))
+    tested_paths = []
+    for trained, tested in zip(training, test, strict=True):
+        tested_paths.append(path_of[trained.tobytes()][tested[~trained]])
+    return np.concatenate(tested_paths)
 
 
 def _path(shared: tuple[Recipe, TrainingSet], rows: np.ndarray) -> np.ndarray:
+    """Learn from these rows, and predict the others with each factor count."""
     recipe, data = shared
     learnt = learn(recipe, data.take(rows))
     assert isinstance(learnt.model, Pls) and recipe.factors
     return learnt.model.path(learnt.inputs(data.take(~rows)), recipe.factors)
 
 
-def _by_factor_count(
-    recipe: Recipe, data: TrainingSet, splits: Splits, split: np.ndarray, sample: np.ndarray
-) -> HeldOut:
-    """Each split predicts with the count that its own inner splits choose."""
-    tuned = len(splits.test) if splits.folds is None else min(len(splits.test), INNER_FOLDS)
-    inner = [] if recipe.factors else [splits.inner(k, recipe.seed) for k in range(tuned)]
-    if any(len(training) < 2 for training, _ in inner):
-        raise InputError(
-            "Choosing the factor count needs 3 folds or groups, and 2 groups in each training set. "
-            "Give more, group by another column, or fix the count with --factors."
-        )
-    smallest = min(masks.sum(axis=1).min() for masks in [splits.training, *(t for t, _ in inner)])
-    supported = _supported_factors(recipe, data, int(smallest))
-    units = spreads(data.y)
-
-    @cache
-    def outer_paths(most: int) -> np.ndarray:
-        return _path_maker(recipe, data, min(most, supported))(splits.training, splits.test)
-
-    if recipe.factors:
-        by_count = outer_paths(max(recipe.factors, recipe.max_factors or USUAL_LIMIT))
-        return HeldOut(split, sample, by_count[:, recipe.factors - 1], by_count, recipe.factors)
-
-    def outer_errors(most: int) -> np.ndarray:
-        return np.asarray((outer_paths(most) - data.y[sample, None]) / units)
-
-    @cache
-    def inner_errors(most: int) -> list[np.ndarray]:
-        """For each split. They are made together, since splits share training sets."""
-        training, test = (np.vstack(masks) for masks in zip(*inner, strict=True))
-        paths = _path_maker(recipe, data, min(most, supported))(training, test)
-        errors = (paths - data.y[np.nonzero(test)[1], None]) / units
-        return np.split(errors, np.cumsum([tested.sum() for _, tested in inner])[:-1])
-
-    def count_for(k: int) -> int:
-        rule, limit = recipe.factor_rule, recipe.factor_limit
-        return search_factors(lambda most: inner_errors(most)[k], rule, limit).factors
-
-    counts = np.array([count_for(k) for k in range(tuned)])[split % tuned]
-    final = search_factors(outer_errors, recipe.factor_rule, recipe.factor_limit)
-    is_widened = max(final.tried, counts.max()) > USUAL_LIMIT
-    by_count = outer_paths(recipe.factor_limit or (WIDE_LIMIT if is_widened else USUAL_LIMIT))
-    predicted = by_count[np.arange(len(split)), counts - 1]
-    return HeldOut(split, sample, predicted, by_count[:, : final.tried], final.factors)
-
-
-def _path_maker(
-    recipe: Recipe, data: TrainingSet, most: int
-) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """From training and test masks to test rows × factor counts × traits."""
-    learns_features = (
-        data.steps.emsc_degree is not None or data.covariates.size or recipe.edits_samples
-    )
-    shared = (
-        None if learns_features or recipe.method == "pcr" else learn_features(data, recipe.scale)[1]
-    )
-
-    def paths(training: np.ndarray, test: np.ndarray) -> np.ndarray:
-        places = {rows.tobytes(): k for k, rows in enumerate(training)}  # a set may serve twice
-        distinct = training[list(places.values())]
-        if shared is None:
-            found = list(
-                spread(_path, (replace(recipe, factors=most), data), distinct, in_parallel)
-            )
-        else:
-            found = FactorMethod(recipe.method, recipe.scale).held_out(
-                shared, data.y, distinct, most
-            )
-        by_set = dict(zip(places, found, strict=True))
-        pairs = zip(training, test, strict=True)
-        return np.concatenate([by_set[rows.tobytes()][tested[~rows]] for rows, tested in pairs])
-
-    return paths
-
-
-def _supported_factors(recipe: Recipe, data: TrainingSet, smallest: int) -> int:
+def _supported_factors(recipe: Recipe, data: TrainingSet, training: list[np.ndarray]) -> int:
     """The largest count that every training set can support."""
+    smallest = int(min(masks.sum(axis=1).min() for masks in training))
     columns = len(data.steps.places) + data.covariates.shape[1]
     limit = min(columns, smallest - 1)
     if limit < (recipe.factors or 1):
         raise InputError(
             f"{len(data.y)} samples and {columns} points support at most {max(limit, 0)} factor(s) "
-            "in cross-validation. Lower --factors, or add samples."
+            f"in cross-validation. Lower {option('factors')}, or add samples."
         )
     return limit

@@ -21,21 +21,21 @@ class TrainingSummary:
     def is_off_scale(self, absorbance: np.ndarray) -> np.ndarray:
         """Which spectra are far from the mean one, beside both its size and the samples' spread."""
         squares = ((absorbance - self.mean) ** 2).sum(axis=1)
-        return np.asarray(
-            squares > max(16 * self.spread**2 * len(self.mean), 0.16 * (self.mean @ self.mean))
-        )
+        by_spread = 16 * self.spread**2 * len(self.mean)
+        by_size = 0.16 * (self.mean @ self.mean)
+        return np.asarray(squares > max(by_spread, by_size))
 
     def holds(self, signature: np.ndarray, values: np.ndarray, trait: int) -> np.ndarray:
         """Which samples have, but for rounding, the spectrum and value of a training sample."""
         from scipy.spatial import KDTree
 
-        tree, trained = KDTree(self.signatures), self.values[:, trait]
-        nearest = np.median(tree.query(self.signatures, 2)[0][:, 1])
-        radius = 0.05 * nearest + 1e-6 * np.abs(self.signatures).max()
-        shared, usable = (
-            np.zeros(len(values), bool),
-            np.flatnonzero(~np.isnan(signature[:, 0] + values)),
-        )
+        tree = KDTree(self.signatures)
+        distances, _ = tree.query(self.signatures, 2)  # The nearest is the sample itself.
+        radius = 0.05 * np.median(distances[:, 1]) + 1e-6 * np.abs(self.signatures).max()
+        trained = self.values[:, trait]
+        tolerance = 0.01 * trained.std()
+        usable = np.flatnonzero(~np.isnan(signature[:, 0] + values))
+        is_held = np.zeros(len(values), bool)
         for row, near in zip(usable, tree.query_ball_point(signature[usable], radius), strict=True):
-            shared[row] = (np.abs(trained[near] - values[row]) <= 0.01 * trained.std()).any()
-        return shared
+            is_held[row] = (np.abs(trained[near] - values[row]) <= tolerance).any()
+        return is_held

@@ -1,5 +1,6 @@
 """How samples are split for validation."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +17,15 @@ from mixspec.errors import InputError
 from mixspec.io.cells.dates import dates
 from mixspec.io.cells.labels import classes, cross
 from mixspec.io.table import Table
+from mixspec.naming import option
 from mixspec.runtime.memory import require_memory
 from mixspec.vocabulary import SCHEMES
+
+_SCHEMES_BY_OPTION = {
+    "folds": ("kfold", "stratified", "date"),
+    "repeats": ("repeated",),
+    "test_share": ("repeated",),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +42,8 @@ class Splits:
         Folds serve as each other's inner folds, which halves the fits; beyond ten, they are merged.
         """
         if self.folds is None:
-            usable, folds = self.training[split], np.full(len(self.groups), -1)
+            usable = self.training[split]
+            folds = np.full(len(self.groups), -1)
             folds[usable] = assign_folds(self.groups[usable], INNER_FOLDS, seed)
         else:
             folds = self.folds % INNER_FOLDS
@@ -53,98 +62,123 @@ class Scheme:
 
     def __post_init__(self) -> None:
         check_option("scheme", self.scheme, SCHEMES)
-        for name, allowed, schemes in (
-            ("folds", (int, 1 + (self.scheme != "date"), 10**6), ("kfold", "stratified", "date")),
-            ("repeats", (int, 2, 10_000), ("repeated",)),
-            ("test_share", (float, 0.01, 0.9), ("repeated",)),
-        ):
-            if (value := getattr(self, name)) is not None:
-                check_option(name, value, allowed)
-                if self.scheme not in schemes:
-                    raise InputError(
-                        f"--{name.replace('_', '-')} needs --scheme {' or '.join(schemes)}."
-                    )
+        ranges = {
+            "folds": (int, 1 if self.scheme == "date" else 2, 10**6),
+            "repeats": (int, 2, 10_000),
+            "test_share": (float, 0.01, 0.9),
+        }
+        for name, schemes in _SCHEMES_BY_OPTION.items():
+            value = getattr(self, name)
+            if value is None:
+                continue
+            check_option(name, value, ranges[name])
+            if self.scheme not in schemes:
+                choices = " or ".join(option("scheme", scheme) for scheme in schemes)
+                raise InputError(f"{option(name)} needs {choices}.")
+
+    @property
+    def _group_column(self) -> str | None:
+        if self.group is None or self.group.lower() == "none":
+            return None
+        return self.group
 
     def split(
         self, table: Table, strata: np.ndarray, date: str | None, seed: int, twins: np.ndarray
     ) -> Splits:
-        """`strata` holds the classes, or the trait. `twins` numbers the samples, alike where one
-        copies another; they stay together in a random split."""
+        """`strata` holds the classes, or the trait.
+
+        `twins` numbers the samples, alike where one copies another. They stay together in a random
+        split.
+        """
         if self.group is None and self.scheme != "date":
             require_grouping_choice(table, strata)
-        grouped = self.group is not None and self.group.lower() != "none"
-        groups = _groups(table, self.group) if self.group and grouped else twins
-        count = int(groups.max()) + 1
-        whole = f" that keep each of {count:,} groups of {self.group} whole" * grouped
-        random = "" if grouped else "random "
-        if count < 2:
+        column = self._group_column
+        groups = _groups(table, column) if column else twins
+        group_count = int(groups.max()) + 1
+        if group_count < 2:
             raise InputError(f"Validation needs 2 groups or more, and {self.group} has one.")
-        wanted = count if self.scheme == "loo" else min(count, self.folds or 10)
-        require_memory(4.0 * wanted * len(table), "This validation", "Use fewer folds.")
+        fold_count = group_count if self.scheme == "loo" else min(group_count, self.folds or 10)
+        require_memory(4.0 * fold_count * len(table), "This validation", "Use fewer folds.")
         if self.scheme == "date":
-            return self._by_date(table, date, groups if grouped else None)
+            return self._by_date(table, date, groups if column else None)
+
+        whole = f" that keep each of {group_count:,} groups of {column} whole" if column else ""
         if self.scheme == "repeated":
             share = self.test_share or 0.25
             training = random_training_sets(groups, self.repeats or 20, share, seed)
             text = f"{len(training)} random splits{whole}, each testing about {share:.0%}"
             return Splits(training, ~training, groups, text)
         if self.scheme == "stratified":
-            folds = _stratified(strata, groups, wanted, seed)
-            text = f"{folds.max() + 1} stratified folds{whole}"
+            folds = _stratified(strata, groups, fold_count, seed)
         else:
-            folds = assign_folds(groups, wanted, seed)
-            text = (
-                f"{wanted} {random}folds{whole}"
-                if self.scheme == "kfold"
-                else f"leave-one-out, {wanted:,} folds{whole}"
-            )
+            folds = assign_folds(groups, fold_count, seed)
         training = training_masks(folds)
-        return Splits(training, ~training, groups, text, folds)
+        return Splits(training, ~training, groups, self._describe(folds) + whole, folds)
+
+    def _describe(self, folds: np.ndarray) -> str:
+        count = folds.max() + 1
+        if self.scheme == "stratified":
+            return f"{count} stratified folds"
+        if self.scheme == "loo":
+            return f"leave-one-out, {count:,} folds"
+        return f"{count} folds" if self._group_column else f"{count} random folds"
 
     def _by_date(self, table: Table, date: str | None, groups: np.ndarray | None) -> Splits:
         """The later half of the samples is tested, period by period, on what came before."""
         if date is None:
-            raise InputError("--scheme date needs --date COL.")
+            raise InputError(f"{option('scheme', 'date')} needs {option('date')}.")
         days = dates(table[date])
-        if np.isnat(days).any():
-            raise table[date].error(
-                np.isnat(days).argmax(), "leaves a sample without a date. Fill it in."
-            )
-        count = min(self.folds or 5, len(days))
-        starts = np.sort(days)[np.arange(count, 2 * count) * len(days) // (2 * count)]
+        is_undated = np.isnat(days)
+        if is_undated.any():
+            problem = "leaves a sample without a date. Fill it in."
+            raise table[date].error(is_undated.argmax(), problem)
         distinct, day = np.unique(days, return_inverse=True)
         if len(distinct) < 2:
-            raise InputError(f"--scheme date needs two dates or more, and {date} has one.")
-        starts = np.unique(np.maximum(starts, distinct[1]))
-        period, turns = np.searchsorted(starts, days, "right"), np.arange(len(starts))[:, None] + 1
-        training, test = period < turns, period == turns
+            raise InputError(
+                f"{option('scheme', 'date')} needs two dates or more, and {date} has one."
+            )
+
+        count = min(self.folds or 5, len(days))
+        first_ranks = np.arange(count, 2 * count) * len(days) // (2 * count)
+        starts = np.unique(np.maximum(np.sort(days)[first_ranks], distinct[1]))
+        period = np.searchsorted(starts, days, "right")
+        tested_period = np.arange(len(starts))[:, None] + 1
+        training = period < tested_period
+        test = period == tested_period
         text = f"{len(starts)} period(s) from {starts[0]}, each predicted from earlier dates"
         if groups is not None:
             training &= ~np.array([np.isin(groups, groups[rows]) for rows in test])
             text += f" and other groups of {self.group}"
         if training.sum(axis=1).min() < 3:
             raise InputError(
-                f"Under 3 samples are left to train on, with {text}. Change --group or --scheme."
+                f"Under 3 samples are left to train on, with {text}. Change {option('group')} or "
+                f"{option('scheme')}."
             )
-        return Splits(training, test, day if groups is None else groups, text)
+        inner_groups = day if groups is None else groups
+        return Splits(training, test, inner_groups, text)
 
 
 def _groups(table: Table, group: str) -> np.ndarray:
-    columns = [table[name] for name in ([group] if group in table else group.split(":"))]
-    parts = [classes(column) for column in columns]
-    for column, labels in zip(columns, parts, strict=True):
+    """Each sample's group in one column, or in several that are crossed as in herd:date."""
+    names = [group] if group in table else group.split(":")
+    factors = []
+    for name in names:
+        labels = classes(table[name])
         if (labels.codes < 0).any():
-            raise column.error(
-                int(labels.codes.argmin()), "leaves a sample without a group. Fill it in."
-            )
-    return cross(parts).codes
+            problem = "leaves a sample without a group. Fill it in."
+            raise table[name].error(int(labels.codes.argmin()), problem)
+        factors.append(labels)
+    return cross(factors).codes
 
 
 def _stratified(strata: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Groups are sorted by their stratum, and dealt to the folds in shuffled rounds."""
-    rng, sizes = np.random.default_rng(seed), np.bincount(groups)
-    order = np.lexsort([rng.random(len(sizes)), np.bincount(groups, strata) / sizes])
-    rounds = rng.permuted(np.tile(np.arange(count), (-(-len(sizes) // count), 1)), axis=1)
+    rng = np.random.default_rng(seed)
+    sizes = np.bincount(groups)
+    mean_stratum = np.bincount(groups, strata) / sizes
+    order = np.lexsort([rng.random(len(sizes)), mean_stratum])
+    round_count = math.ceil(len(sizes) / count)
+    rounds = rng.permuted(np.tile(np.arange(count), (round_count, 1)), axis=1)
     fold_of = np.empty(len(sizes), int)
     fold_of[order] = rounds.ravel()[: len(sizes)]
     return fold_of[groups]
