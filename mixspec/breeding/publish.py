@@ -104,7 +104,7 @@ def _usable_fit(source: Fit | PathLike) -> Fit:
     fit = source if isinstance(source, Fit) else Fit.load(source)
     if fit.status == "not_converged" or fit.info["genetic_term"] != "animal":
         raise InputError("Lists need an animal model that converged. Fit it again.")
-    return fit
+    return fit.with_text_ids()
 
 
 def _pedigree(fit: Fit, source: Source, reader: Reader, settings: PedigreeOptions) -> Pedigree:
@@ -149,7 +149,10 @@ def _notes(fit: Fit, leading: str, genetic_sd: float) -> list[str]:
     if not genetic_sd:
         notes.append(f"{leading} has no genetic variance, so the order of the list means nothing.")
     if further:
-        notes.append(f"The fit has {len(further)} other note(s). Read them before using the list.")
+        notes.append(
+            f"The fit has {len(further)} note(s) of its own. Read them before using the list: "
+            "publication.json has them as fit_notes."
+        )
     return notes
 
 

@@ -211,9 +211,9 @@ def share_of_prediction(calibration: Calibration, samples: Table) -> float | Non
 def changes_since(route: str, earlier: Fit, now: Fit, top: int) -> tuple[pd.DataFrame, list[Row]]:
     """What moved: a row for each animal of today's pedigree, and a summary."""
     columns = ["id", "ebv", "reliability"]
-    table = now.main_ebv[columns].merge(
-        earlier.main_ebv[columns], how="left", on="id", suffixes=("", "_earlier")
-    )
+    ebv_now = now.with_text_ids().main_ebv[columns]
+    ebv_earlier = earlier.with_text_ids().main_ebv[columns]
+    table = ebv_now.merge(ebv_earlier, how="left", on="id", suffixes=("", "_earlier"))
     table["change"] = table["ebv"] - table["ebv_earlier"]
     table.insert(0, "route", route)
     in_both = table.dropna(subset="change")

@@ -326,6 +326,6 @@ class _Findings:
         if not outliers:
             return []
         return [
-            f"{outliers:,} of {len(rows):,} spectra used are outliers; {option('keep')} "
-            '"outlier == 0" leaves them out.'
+            f"{outliers:,} of {len(rows):,} spectra used are outliers; the condition "
+            f'"outlier == 0" in {option("keep")} leaves them out.'
         ]

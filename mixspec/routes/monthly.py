@@ -84,7 +84,7 @@ def open_earlier_run(
         paths = (Path(source, "evaluation.json").resolve(),)
         source = Evaluation.load(source)
     components = earlier_components(source, routes, calibration, reader)
-    return EarlierRun(source, components, calibration, paths)
+    return EarlierRun(source.with_text_ids(), components, calibration, paths)
 
 
 def earlier_components(

@@ -1,5 +1,7 @@
 """The job `scan`: variance ratios at every point of the spectrum."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -33,7 +35,7 @@ def scan(
     *,
     model: str,
     region: str | None = None,
-    savgol: str | tuple[int, int, int] | None = None,
+    savgol: str | Sequence[int] | None = None,
     scheduler: str | None = None,
     out: PathLike | None = None,
     settings: EvaluateOptions,

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mixspec.io.store.display import Section, ShownTable, note_lines
 from mixspec.io.store.result import Result, TableField
+from mixspec.model.elements import to_matrix
 
 _LEAST = 1e-6  # eigenvalue of a part, as a correlation matrix
 _TOLERANCE = 1e-8
@@ -38,7 +40,20 @@ class Pooled(Result):
         status = self.status.replace("_", " ")
         yield f"Pooled from {self._document['parts']} part analyses ({status})"
         yield from note_lines(self._document["notes"])
-        yield ShownTable(self.components.loc[:, :"highest"].dropna(axis=1, how="all"))
+        components = self.components.fillna({"effect1": "", "effect2": "", "class": ""})
+        for (term, residual_class), rows in components.groupby(["term", "class"], sort=False):
+            name = f"{term} {residual_class}".strip()
+            yield ShownTable(_as_matrix(rows), caption=f"Covariances of {name}:", row_labels=True)
+        yield "The table of components also has each element's lowest and highest part estimate."
+
+
+def _as_matrix(components: pd.DataFrame) -> pd.DataFrame:
+    """The rows of one matrix, as text for display."""
+    first = (components["trait1"] + " " + components["effect1"]).str.strip()
+    second = (components["trait2"] + " " + components["effect2"]).str.strip()
+    labels = list(first.unique())
+    matrix = to_matrix(labels, zip(first, second, components["estimate"], strict=True))
+    return pd.DataFrame(matrix, index=labels, columns=labels).map("{:.4g}".format)
 
 
 class _Stack(NamedTuple):

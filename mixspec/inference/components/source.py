@@ -45,7 +45,7 @@ def read_components(reader: Reader, source: Source | Result, role: str) -> Table
 def fitted_beside(source: Source | Result) -> pd.DataFrame | None:
     """The records of the fit that components came from, unless they were taken away from it."""
     if isinstance(source, Fit):
-        return source.fitted
+        return source.with_text_ids().fitted
     if not isinstance(source, str | Path):
         return None
     path = Path(source).expanduser()

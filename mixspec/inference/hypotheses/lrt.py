@@ -34,17 +34,7 @@ _UPPER_BOUND = (
 def lrt(
     first: Fit | PathLike, second: Fit | PathLike, *, out: PathLike | None = None
 ) -> LikelihoodRatio:
-    """Compare two REML fits by AIC and, if one restricts the other, by a likelihood-ratio test.
-
-    They must have the same records, weights, fixed effects and relationships.
-
-    Parameters
-    ----------
-    first, second
-        Fits by the exact engine, or their folders, in either order.
-    out
-        A folder for the result.
-    """
+    """Compare two REML fits by AIC and, if one restricts the other, by a likelihood-ratio test."""
     fits = [_document(first, "first"), _document(second, "second")]
     smaller, larger = sorted(fits, key=lambda info: info["free_parameters"])
     require_comparable(smaller, larger)
