@@ -187,9 +187,8 @@ def test_a_validation_set_gets_blup_with_the_main_components(study, calibration,
     blup = mixspec.blup(
         table, study.pedigree, model=f"bhb_predicted {model}", components=evaluation.routes["ip"]
     )
-    assert_allclose(
-        statistic(validated, "ip", "r2_reference"), blup.fitted["fitted"].corr(table["bhb"]) ** 2
-    )
+    correlation = np.corrcoef(blup.fitted["fitted"], table["bhb"])[0, 1]
+    assert_allclose(statistic(validated, "ip", "r2_reference"), correlation**2)
     with pytest.raises(InputError, match="the calibration was trained on this sample"):
         evaluate(study, calibration, validation=study.spectra)
 
