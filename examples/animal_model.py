@@ -2,14 +2,16 @@
 
 import mixspec
 
-study = mixspec.simulate(1000)
+data = mixspec.simulate(1000)
 fit = mixspec.fit(
-    study.records,
-    study.pedigree,
+    data.records,
+    data.pedigree,
     model="fat + protein ~ C(parity) + legendre(dim, 2) + animal(cow) + pe(cow) + (1 | herd:date)",
 )
 print(fit)
 
-calves = study.pedigree.query("birth_year == 2024")["id"].astype(str)
-candidates = fit.ebv[fit.ebv["id"].isin(calves)].query("trait == 'protein'")
-print(candidates.nlargest(5, "ebv")[["id", "ebv", "reliability"]])
+calves = data.pedigree.query("birth_year == 2024")
+protein = fit.ebv.query("trait == 'protein'")
+is_calf = protein["id"].astype(str).isin(calves["id"].astype(str))
+best_calves = protein[is_calf].nlargest(5, "ebv")
+print(best_calves[["id", "ebv", "reliability"]])

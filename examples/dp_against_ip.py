@@ -2,19 +2,27 @@
 
 import mixspec
 
-study = mixspec.simulate(600)
-files = {"records": study.records, "reference": study.reference, "on": "sample"}
+data = mixspec.simulate(600)
 for factors in 1, 2, 3:
     calibration = mixspec.calibrate(
-        study.spectra, trait="bhb", factors=factors, group="herd", **files
+        data.spectra,
+        records=data.records,
+        reference=data.reference,
+        on="sample",
+        trait="bhb",
+        factors=factors,
+        group="herd",
     )
     evaluation = mixspec.evaluate(
-        study.spectra,
+        data.spectra,
         calibration,
-        study.pedigree,
+        data.pedigree,
+        records=data.records,
+        reference=data.reference,
+        on="sample",
         model="~ C(parity) + dim + animal(cow) + pe(cow) + (1 | herd:date)",
-        true_bv=study.true_bv,
-        **files,
+        true_bv=data.true_bv,
     )
-    accuracy = evaluation.comparison.query("statistic == 'accuracy'").set_index("route")["estimate"]
+    accuracies = evaluation.comparison.query("statistic == 'accuracy'")
+    accuracy = accuracies.set_index("route")["estimate"]
     print(f"{factors} factor(s): DP {accuracy['dp']:.3f}, IP {accuracy['ip']:.3f}")

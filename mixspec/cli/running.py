@@ -1,37 +1,30 @@
 """Running a function of the API as a command: progress, the printed result and the exit status."""
 
-import logging
-import sys
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
 
-import mixspec
+from mixspec.cli.progress import progress_shown
 from mixspec.errors import InputError
 from mixspec.naming import options_as_flags
 
-BAD_INPUT, NOT_CONVERGED = 2, 3
+BAD_INPUT = 2
+NOT_CONVERGED = 3
 
 
-def run(arguments: dict[str, Any]) -> None:
-    """Call the function named like the current command. Options not given keep its defaults."""
+def run_command(function: Callable[..., Any], arguments: Mapping[str, Any], quiet: bool) -> None:
     context = click.get_current_context()
-    quiet = arguments.pop("quiet")
-    given = {name: value for name, value in arguments.items() if value not in (None, ())}
-    log, handler = logging.getLogger("mixspec"), logging.StreamHandler(sys.stderr)
-    log.setLevel(logging.WARNING if quiet else logging.INFO)
-    log.addHandler(handler)
     try:
         with options_as_flags():
-            result = getattr(mixspec, str(context.command.name))(**given)
-        click.echo(repr(result))
+            with progress_shown(quiet):
+                result = function(**arguments)
+            click.echo(repr(result))
     except BrokenPipeError:
         raise  # click ends quietly, as after `| head`
     except (InputError, OSError, MemoryError) as error:
         click.echo(f"Error: {_in_words(error)}", err=True)
         context.exit(BAD_INPUT)
-    finally:
-        log.removeHandler(handler)
     if getattr(result, "status", None) == "not_converged":
         context.exit(NOT_CONVERGED)
 

@@ -1,6 +1,6 @@
 """The options of every command that takes a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,6 +13,7 @@ from mixspec.io.reading.reader import PathLike, Reader, Source
 from mixspec.linalg.backends import Backend
 from mixspec.model.edits import Edits
 from mixspec.model.specification import Specification, parse_specification
+from mixspec.naming import option
 from mixspec.pedigrees.options import PedigreeOptions
 from mixspec.reml.journal import discard
 from mixspec.reml.solve import Settings
@@ -23,6 +24,8 @@ ByTerm = Mapping[str, Source] | str | Sequence[str]  # or each as TERM=FILE
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(PedigreeOptions):
+    """`mixspec.options.models` describes the fields."""
+
     weights: str | None = None
     residual_classes: str | None = None
     matrix: ByTerm | None = None
@@ -41,39 +44,57 @@ class ModelOptions(PedigreeOptions):
 
     def edits(self) -> Edits:
         return Edits(
-            listed(self.keep),
-            listed(self.min_records),
-            self.require_pedigree,
-            self.add_founders,
+            keep=listed(self.keep),
+            min_records=listed(self.min_records),
+            require_pedigree=self.require_pedigree,
+            add_founders=self.add_founders,
             extreme_values=self.extreme_values,
             keep_duplicates=self.keep_duplicates,
         )
 
     def solver(self, out: PathLike | None, estimating: bool) -> Settings:
         """REML keeps its checkpoint in the output folder, until the result is saved there."""
-        checkpoint = Path(out, ".mixspec-checkpoint") if out is not None and estimating else None
-        settings = Settings(self.engine, self.backend, self.max_iterations, self.seed, checkpoint)
+        checkpoint = None
+        if estimating and out is not None:
+            checkpoint = Path(out, ".mixspec-checkpoint")
+        settings = Settings(
+            engine=self.engine,
+            backend=self.backend,
+            max_iterations=self.max_iterations,
+            seed=self.seed,
+            checkpoint=checkpoint,
+        )
         check_engine(settings, estimating)
         if self.restart:
             discard(checkpoint)
         return settings
 
     def specification(self, model: str | Sequence[str]) -> Specification:
-        return parse_specification(listed(model) or [""], self.weights, self.residual_classes)
+        formulas = listed(model)
+        if not formulas:
+            formulas = [""]  # the parser then says what a formula needs
+        return parse_specification(formulas, self.weights, self.residual_classes)
 
     def read_matrices(self, reader: Reader) -> dict[str, LabelledMatrix]:
-        found = {}
-        for flag, given in ("matrix", self.matrix), ("inverse", self.inverse):
-            pairs = (
-                given.items()
-                if isinstance(given, Mapping)
-                else (text.partition("=")[::2] for text in listed(given))
-            )
-            for term, source in pairs:
-                if term.strip() in found or (isinstance(source, str) and not source):
+        """The relationship matrices that the user gave, by term."""
+        matrices = {}
+        for name, by_term in ("matrix", self.matrix), ("inverse", self.inverse):
+            for term, source in _terms_and_sources(by_term):
+                lacks_file = isinstance(source, str) and not source
+                if term in matrices or lacks_file:
                     raise InputError(
-                        f"--{flag} takes TERM=FILE, as in animal=G.csv, once for a term."
+                        f"{option(name)} takes TERM=FILE, as in animal=G.csv, once for a term."
                     )
-                parts = reader.open(source, f"{flag} of {term}", headed=False)
-                found[term.strip()] = load_matrix(parts, flag == "inverse")
-        return found
+                parts = reader.open(source, f"{name} of {term}", headed=False)
+                matrices[term] = load_matrix(parts, name == "inverse")
+        return matrices
+
+
+def _terms_and_sources(by_term: ByTerm | None) -> Iterator[tuple[str, Source]]:
+    if isinstance(by_term, Mapping):
+        for term, source in by_term.items():
+            yield term.strip(), source
+    else:
+        for text in listed(by_term):
+            term, _, file = text.partition("=")
+            yield term.strip(), file

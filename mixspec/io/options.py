@@ -1,4 +1,4 @@
-"""Keyword options that several functions share, and the provenance that results record."""
+"""The options for reading tables, and the provenance that results record."""
 
 import platform
 import sys
@@ -14,15 +14,16 @@ from mixspec.io.reading.reader import PathLike, Reader
 from mixspec.io.store.result import Result
 from mixspec.vocabulary import listed
 
-T = TypeVar("T")
 R = TypeVar("R", bound=Result)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
+    """How to read the tables of one job. `mixspec.options.tables` describes each field."""
+
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
-    missing: str | float | Sequence[str | float] | None = None
+    missing: str | float | Sequence[str | float] | Mapping[str, str | float] | None = None
     encoding: str | Sequence[str] | Mapping[str, str] | None = None
     columns: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None
 
@@ -31,13 +32,14 @@ class ReadOptions:
         if isinstance(columns, Mapping):
             columns = {table: ",".join(listed(names)) for table, names in columns.items()}
         return Reader(
-            Spelling(self.decimal, self.dates),
-            Scoped.parse("--encoding", listed(self.encoding)),
-            Scoped.parse("--columns", listed(columns)),
-            self._missing_codes.unseen_columns,
+            spelling=Spelling(self.decimal, self.dates),
+            encodings=Scoped.parse("--encoding", listed(self.encoding)),
+            columns=Scoped.parse("--columns", listed(columns)),
+            unseen_columns=self._missing_codes.unseen_columns,
         )
 
     def missing_codes(self) -> MissingCodes:
+        """Always the same object, as it keeps track of the columns that tables have shown."""
         return self._missing_codes
 
     @cached_property
@@ -45,13 +47,8 @@ class ReadOptions:
         return MissingCodes(listed(self.missing))
 
 
-def taken(kind: type[T], options: dict[str, Any]) -> T:
-    """Build a dataclass from the options that are its fields, and remove those."""
-    names = kind.__dataclass_fields__.keys() & options  # type: ignore[attr-defined]
-    return kind(**{name: options.pop(name) for name in names})
-
-
 def provenance(reader: Reader, seed: int | None = None) -> dict[str, Any]:
+    """The seed, versions and inputs of a job, once all its tables have been opened."""
     reader.require_options_used()
     libraries = ("mixspec", "numpy", "scipy", "numba", "pandas", "pyarrow", "sksparse")
     versions = {name: sys.modules[name].__version__ for name in libraries if name in sys.modules}
@@ -60,6 +57,7 @@ def provenance(reader: Reader, seed: int | None = None) -> dict[str, Any]:
 
 
 def saved(result: R, out: PathLike | None) -> R:
+    """The result, after saving it if a folder was given."""
     if out is not None:
         result.save(out)
     return result

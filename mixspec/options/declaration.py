@@ -47,6 +47,7 @@ class Option:
     metavar: str | None = None  # numbers and choices need none
     limits: tuple[float, float] | None = None  # of a number, both included
     repeatable: bool = False  # the command line takes it several times, and passes a tuple
+    only_once: bool = False  # it passes a tuple all the same, so that a second value is refused
     required_flag: bool = False  # the command line needs it, although Python does not
     in_python: str = ""  # a further sentence, for the docstring alone
 

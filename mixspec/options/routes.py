@@ -12,7 +12,7 @@ RouteModel = Annotated[
         "pe(cow) + (1 | herd:date)'.",
         Heading.MODEL,
         metavar="FORMULA",
-        repeatable=True,
+        only_once=True,
     ),
 ]
 ScanModel = Annotated[
@@ -23,7 +23,7 @@ ScanModel = Annotated[
         "random regressions.",
         Heading.MODEL,
         metavar="FORMULA",
-        repeatable=True,
+        only_once=True,
     ),
 ]
 

@@ -37,6 +37,7 @@ def test_all_faults_are_named_before_any_step_runs(tmp_path):
         'from = "parity=3"': "",
         'region = "1000-1120"': 'out = "/elsewhere"',
         "log(dim)": "__import__(os)",
+        'reverse = "bhb_predicted"': "group-years = 3",
         "[scan]": '["../scan"]\n[scan]',
     }
     text = EXAMPLE
@@ -46,32 +47,34 @@ def test_all_faults_are_named_before_any_step_runs(tmp_path):
     with pytest.raises(InputError) as raised:
         mixspec.run(tmp_path / "s.toml")
     for part in (
-        "`cows` cannot be",
+        "`cows` takes a whole number from 50",
         "Did you mean `factors`",
-        "Give one of",
+        "`snv`",
         "no earlier step",
         "absent.csv does not",
-        "needs `from`",
+        "needs `from_`",
         "no option `out`",
         "cannot be used here",
         "name of its own",
+        '`group_years` has no effect without groups="year"',
     ):
         assert part in str(raised.value)
     assert [path.name for path in tmp_path.iterdir()] == ["s.toml"]
 
 
 def test_the_report_in_a_browser(study):
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if not browser:
         pytest.skip("Chromium is not installed")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        page, requests = (
-            playwright.chromium.launch(executable_path=browser, args=["--disable-quic"]).new_page(),
-            [],
-        )
+        chromium = playwright.chromium.launch(executable_path=browser, args=["--disable-quic"])
+        page = chromium.new_page()
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(url := (study.parent / "herds/report.html").as_uri())
+        url = (study.parent / "herds/report.html").as_uri()
+        page.goto(url)
         assert page.title() == page.inner_text("h1") == TITLE and requests == [url]
         assert page.locator("h2").all_inner_texts() == page.locator("nav a").all_inner_texts()
         assert page.locator("h2").count() == 9 and page.locator("img").count() >= 6
@@ -82,6 +85,6 @@ def test_the_report_in_a_browser(study):
             .iloc[0]
         )
         page.click("nav >> text=Top sires")
-        assert page.inner_text(":target td") == best
+        assert page.inner_text(":target td") == str(best)
         page.set_viewport_size({"width": 380, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380

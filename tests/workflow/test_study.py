@@ -10,7 +10,7 @@ MODEL = "~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)"
 
 
 def test_a_study_pairs_the_routes_and_gives_t_intervals(tmp_path):
-    found = mixspec.study(
+    result = mixspec.study(
         r2=0.8,
         factors="1,2",
         scores="pca",
@@ -20,16 +20,16 @@ def test_a_study_pairs_the_routes_and_gives_t_intervals(tmp_path):
         replicates=3,
         out=tmp_path,
     )
-    wide = found.replicates.pivot(
+    wide = result.replicates.pivot(
         index=["factors", "replicate"], columns="route", values="ebv_accuracy"
     )
-    contrasts = found.contrasts.query("route == 'dp' and measure == 'ebv_accuracy'").set_index(
+    contrasts = result.contrasts.query("route == 'dp' and measure == 'ebv_accuracy'").set_index(
         "factors"
     )
     assert_allclose(contrasts.loc[1, "mean"], 0, atol=1e-6)
     interval = stats.ttest_rel(wide.loc[2, "dp"], wide.loc[2, "ip"]).confidence_interval()
     assert_allclose(contrasts.loc[2, ["low", "high"]].astype(float), interval)
-    assert repr(mixspec.Study.load(tmp_path)) == repr(found)
+    assert repr(mixspec.Study.load(tmp_path)) == repr(result)
 
 
 def test_a_scenario_has_the_accuracy_asked_for():
@@ -41,20 +41,18 @@ def test_the_joint_route_is_a_plain_fit_of_unseen_first_samples():
     data = simulate_scenario(900, 0.7, 1, [2])
     samples = data.samples.assign(trait=np.where(data.samples.index < 900, data.phenotypes, np.nan))
     calibration = mixspec.calibrate(samples[:200], trait="trait", factors=1, group="none")
-    found = mixspec.evaluate(
+    result = mixspec.evaluate(
         samples, calibration, data.pedigree, model=MODEL, joint=True, true_bv=data.true_bv
     )
-    joint, rows = (
-        found.routes["joint"],
-        found.comparison.query("route == 'joint'").set_index("statistic")["estimate"],
-    )
+    joint = result.routes["joint"]
+    rows = result.comparison.query("route == 'joint'").set_index("statistic")["estimate"]
     used = samples[200:900].drop_duplicates("cow")
     assert (joint.fitted.query("trait == 'trait'")["line"] - 1).tolist() == used.index.tolist()
 
     # Any feasible split of the two variances that only their sum decides gives the same maximum.
     table = mixspec.predict(samples, calibration).table.assign(trait=used["trait"])
-    own = joint.components.query("term == 'pe' and trait1 == trait2 == 'trait'")
-    plain = mixspec.fit(table, data.pedigree, model=f"trait + score1 {MODEL}", hold=own)
+    held = joint.components.query("term == 'pe' and trait1 == trait2 == 'trait'")
+    plain = mixspec.fit(table, data.pedigree, model=f"trait + score1 {MODEL}", hold=held)
     assert_allclose(joint.loglik, plain.loglik, atol=1e-4)
     assert_allclose(joint.ebv["ebv"], plain.ebv["ebv"], atol=5e-3)
     genetic = plain.parameters.query("parameter == 'correlation' and term == 'animal'")[
@@ -75,3 +73,18 @@ def test_the_joint_route_is_a_plain_fit_of_unseen_first_samples():
     )
     with pytest.raises(mixspec.InputError, match="not trained on, and has 0"):
         mixspec.evaluate(samples[:200], calibration, data.pedigree, model=MODEL, joint=True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"r2": "0.5,nan"}, "`r2` takes a number from 0.01 to 1"),
+        ({"factors": "2.5"}, "`factors` takes a whole number from 1 to 8"),
+        ({"scores": "pcr"}, "`scores` takes pls, pca or both"),
+        ({"difference": []}, "needs at least one value"),
+        ({"reference_cows": 50}, "takes 0, or a whole number from 100 to 1,500"),
+    ],
+)
+def test_settings_out_of_range_are_refused(settings, message):
+    with pytest.raises(mixspec.InputError, match=message):
+        mixspec.study(**settings)
