@@ -22,7 +22,7 @@ from mixspec.vocabulary import CLASSIFIERS, listed
 log = logging.getLogger(__name__)
 
 _USUAL = ("pls", "mpls", "pcr", "bayes-rr")
-_OPTIONS = Recipe.__dataclass_fields__.keys() - {"method", "seed"}
+_RECIPE_OPTIONS = Recipe.__dataclass_fields__.keys() - {"method", "seed"}
 _TEXT_OPTIONS = {"region", "covariates", "two_step"}
 
 
@@ -106,7 +106,7 @@ def _recipes(variants: dict[str, dict[str, Any]], common: Mapping[str, Any]) -> 
     """A common option goes to each method that takes it, unless that has its own value."""
     recipes = {}
     for label, options in variants.items():
-        unknown = options.keys() - _OPTIONS - {"method"}
+        unknown = options.keys() - _RECIPE_OPTIONS - {"method"}
         if unknown:
             raise InputError(
                 f"{examples(sorted(unknown))} is not an option of a method. See the help of "

@@ -3,13 +3,17 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from mixspec.calibration.methods.factor_count import PCR_LIMIT, USUAL_LIMIT
 from mixspec.errors import InputError
 from mixspec.naming import option
+from mixspec.options import calibrations as declared
+from mixspec.options.declaration import Parameter
+from mixspec.options.running import Seed
+from mixspec.options.values import fault_of, plain
 from mixspec.spectra.axis import Axis, stretches
 from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, Wavelet
 from mixspec.spectra.preprocessing import Preprocessing
@@ -19,22 +23,26 @@ from mixspec.vocabulary import (
     CLASSIFIERS,
     DEFAULT_FACTOR_RULE,
     FACTOR_METHODS,
-    FACTOR_RULES,
     LOCAL,
     METHODS,
     REGRESSIONS,
-    SELECTIONS,
     listed,
 )
 
-_HIGHEST_EMSC_DEGREE = 6
 _WAVELET_DEFAULTS = ("4", "1")  # levels, and how many of them are dropped
 _WITH_FACTORS = (*FACTOR_METHODS, *LOCAL, "pls-da")
 
 
-def _field(default: Any, allowed: Any, methods: Sequence[str] = METHODS) -> Any:
-    """`allowed` is a type, a tuple of words, or (type, lowest, highest)."""
-    return field(default=default, metadata={"allowed": allowed, "methods": methods})
+def _field(default: Any, declaration: Any, methods: Sequence[str] = METHODS) -> Any:
+    """A field that is checked against an option's declaration, and that only `methods` take."""
+    return field(default=default, metadata={"declaration": declaration, "methods": methods})
+
+
+def _check_value(name: str, value: Any, declaration: Any) -> None:
+    annotation, description = get_args(declaration)
+    fault = fault_of(Parameter(name, annotation, description, default=None), plain(value))
+    if fault:
+        raise InputError(fault)
 
 
 def check_option(name: str, value: Any, allowed: Any) -> None:
@@ -60,50 +68,50 @@ def check_option(name: str, value: Any, allowed: Any) -> None:
 class Recipe:
     """It checks its own values, as the estimators and the methods of `compare` build it too."""
 
-    method: str = _field("pls", METHODS)
-    seed: int = _field(1, (int, 0, 2**32 - 1))
+    method: str = _field("pls", declared.Method)
+    seed: int = _field(1, Seed)
     # Preprocessing
     region: str | None = None
     grid: str | Sequence[float] | None = None
     savgol: str | Sequence[int] | None = None
     gap: str | Sequence[int] | None = None
-    snv: bool = _field(False, bool)
-    msc: bool = _field(False, bool)
-    emsc: int | None = _field(None, (int, 0, _HIGHEST_EMSC_DEGREE))
+    snv: bool = _field(False, declared.Snv)
+    msc: bool = _field(False, declared.Msc)
+    emsc: int | None = _field(None, declared.Emsc)
     wavelet: str | Sequence[str | int] | None = None
-    scale: bool = _field(False, bool)
+    scale: bool = _field(False, declared.Scale)
     covariates: str | Sequence[str] | None = None
-    log: bool = _field(False, bool, REGRESSIONS)
+    log: bool = _field(False, declared.Log, REGRESSIONS)
     # Edits of the training samples
-    max_h: float | None = _field(None, (float, 1, 1000))
-    mahalanobis: float | None = _field(None, (float, 1e-30, 0.2))
-    trait_sd: float | None = _field(None, (float, 1, 100), REGRESSIONS)
-    residual_sd: float | None = _field(None, (float, 1.5, 100), REGRESSIONS)
-    residual_passes: int = _field(2, (int, 1, 20), REGRESSIONS)
-    extremes: float | None = _field(None, (float, 0.02, 1), REGRESSIONS)
+    max_h: float | None = _field(None, declared.MaxH)
+    mahalanobis: float | None = _field(None, declared.Mahalanobis)
+    trait_sd: float | None = _field(None, declared.TraitSd, REGRESSIONS)
+    residual_sd: float | None = _field(None, declared.ResidualSd, REGRESSIONS)
+    residual_passes: int = _field(2, declared.ResidualPasses, REGRESSIONS)
+    extremes: float | None = _field(None, declared.Extremes, REGRESSIONS)
     # Selection of points
-    select: str | None = _field(None, SELECTIONS)
-    select_count: int | None = _field(None, (int, 1, 100_000))
+    select: str | None = _field(None, declared.Select)
+    select_count: int | None = _field(None, declared.SelectCount)
     # Factors
-    factors: int | None = _field(None, (int, 1, 1000), (*_WITH_FACTORS, *CLASSIFIERS))
-    max_factors: int | None = _field(None, (int, 1, 1000), _WITH_FACTORS)
-    factor_rule: str = _field(DEFAULT_FACTOR_RULE, FACTOR_RULES, FACTOR_METHODS)
-    pc_scores: int | None = _field(None, (int, 1, 100), REGRESSIONS)
+    factors: int | None = _field(None, declared.Factors, (*_WITH_FACTORS, *CLASSIFIERS))
+    max_factors: int | None = _field(None, declared.MaxFactors, _WITH_FACTORS)
+    factor_rule: str = _field(DEFAULT_FACTOR_RULE, declared.FactorRule, FACTOR_METHODS)
+    pc_scores: int | None = _field(None, declared.PcScores, REGRESSIONS)
     # Samplers
-    iterations: int = _field(2500, (int, 20, 10_000_000), BAYESIAN)
-    burn_in: int | None = _field(None, (int, 0, 10_000_000), BAYESIAN)
-    chains: int = _field(4, (int, 1, 64), BAYESIAN)
+    iterations: int = _field(2500, declared.Iterations, BAYESIAN)
+    burn_in: int | None = _field(None, declared.BurnIn, BAYESIAN)
+    chains: int = _field(4, declared.Chains, BAYESIAN)
     # Local methods
-    neighbours: int = _field(100, (int, 3, 100_000), ["local"])
-    min_factors: int = _field(3, (int, 1, 1000), ["local"])
-    modified: bool = _field(False, bool, ["local"])
-    penalty: str = _field("mbic", ("sic", "mbic"), ["local-changepoint"])
-    raw_distances: bool = _field(False, bool, ["local-changepoint"])
+    neighbours: int = _field(100, declared.Neighbours, ["local"])
+    min_factors: int = _field(3, declared.MinFactors, ["local"])
+    modified: bool = _field(False, declared.Modified, ["local"])
+    penalty: str = _field("mbic", declared.Penalty, ["local-changepoint"])
+    raw_distances: bool = _field(False, declared.RawDistances, ["local-changepoint"])
     # Classifiers
     two_step: str | None = field(default=None, metadata={"methods": CLASSIFIERS})
-    augment: int = _field(0, (int, 0, 100), CLASSIFIERS)
-    polynomials: int = _field(17_000, (int, 1, 200_000), ["polynomial-lda"])
-    best_features: int = _field(7_000, (int, 1, 200_000), ["polynomial-lda"])
+    augment: int = _field(0, declared.Augment, CLASSIFIERS)
+    polynomials: int = _field(17_000, declared.Polynomials, ["polynomial-lda"])
+    best_features: int = _field(7_000, declared.BestFeatures, ["polynomial-lda"])
 
     def __post_init__(self) -> None:
         self._check_each_field()
@@ -111,15 +119,15 @@ class Recipe:
         self._check_method_settings()
 
     def _check_each_field(self) -> None:
-        for declared in fields(self):
-            name = declared.name
+        for recipe_field in fields(self):
+            name = recipe_field.name
             value = getattr(self, name)
-            if value is declared.default:
+            if value is recipe_field.default:
                 continue
-            if "allowed" in declared.metadata:
-                check_option(name, value, declared.metadata["allowed"])
-            if not self.takes(self.method, name) and value != declared.default:
-                methods = ", ".join(declared.metadata["methods"])
+            if "declaration" in recipe_field.metadata:
+                _check_value(name, value, recipe_field.metadata["declaration"])
+            if not self.takes(self.method, name) and value != recipe_field.default:
+                methods = ", ".join(recipe_field.metadata["methods"])
                 raise InputError(
                     f"{option(name)} is for {methods}; not {self.method}. Leave it out."
                 )
@@ -175,14 +183,14 @@ class Recipe:
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults, as JSON values."""
         changed = {}
-        for declared in fields(self):
-            value = getattr(self, declared.name)
-            if value == declared.default:
+        for recipe_field in fields(self):
+            value = getattr(self, recipe_field.name)
+            if value == recipe_field.default:
                 continue
             if isinstance(value, list | tuple):
-                changed[declared.name] = ",".join(listed(value))
+                changed[recipe_field.name] = ",".join(listed(value))
             else:
-                changed[declared.name] = np.array(value).item()
+                changed[recipe_field.name] = np.array(value).item()
         return changed
 
     def preprocessing(self, axis: Axis) -> Preprocessing:

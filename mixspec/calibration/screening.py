@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from mixspec.calibration.contradicted import contradicted_values
-from mixspec.calibration.recipe import check_option
 from mixspec.calibration.validation.copies import copy_numbers
 from mixspec.errors import InputError
 from mixspec.io.cells.duplicates import refuse_copies, row_hashes, wholesale_copies
@@ -28,11 +27,6 @@ class Screening:
     extreme_values: ExtremeValues = "stop"
     keep_duplicates: bool = False
     keep_ruined_spectra: bool = False
-
-    def __post_init__(self) -> None:
-        check_option("extreme_values", self.extreme_values, ("stop", "keep", "drop"))
-        check_option("keep_duplicates", self.keep_duplicates, bool)
-        check_option("keep_ruined_spectra", self.keep_ruined_spectra, bool)
 
     def extreme(
         self, column: Column, values: np.ndarray, absorbance: np.ndarray | None = None

@@ -195,3 +195,10 @@ def test_standardisation_goes_by_instrument_and_date(calibration, tmp_path, smal
     )
     with pytest.raises(InputError, match=r"standardisation.{1,2}none"):
         mixspec.predict(new, pooled)
+
+
+def test_a_window_holds_no_more_factors_than_points():
+    with pytest.raises(InputError, match="too few for 4 factors"):
+        mixspec.standardise(
+            samples(), instrument="lot", master=0, sample="fat", window=1, factors=4
+        )

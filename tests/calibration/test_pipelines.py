@@ -257,6 +257,7 @@ def test_plots_are_replaced_with_their_calibration(tmp_path):
         ({"snv": True, "msc": True}, "Give one of"),
         ({"scheme": "date"}, "needs `date`"),
         ({"repeats": 5}, 'needs scheme="repeated"'),
+        ({"folds": 1}, "must be 2 or more"),
         ({"wavelet": "mexh"}, "discrete wavelet"),
         ({"grid": "900,1100,4"}, "cannot be interpolated"),
         ({"extremes": 20}, "from 0.02 to 1"),
@@ -266,3 +267,9 @@ def test_plots_are_replaced_with_their_calibration(tmp_path):
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
         mixspec.calibrate(cows(), **{"trait": "fat"} | options)
+
+
+@pytest.mark.parametrize("variant", ["pls factors=0", "pls factors=2.5", "pls max_h=nan", "plss"])
+def test_a_compared_method_has_its_own_options_checked(variant):
+    with pytest.raises(InputError, match=r"takes .*; not "):
+        mixspec.compare(cows(), trait="fat", method=["pcr", variant])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mixspec.calibration.instruments.standardisation import Standardisation
 from mixspec.calibration.instruments.transfer import fit_transfer, transfer_matrix
-from mixspec.calibration.recipe import Recipe, check_option
+from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.samples import SpectraOptions
 from mixspec.errors import InputError, examples
 from mixspec.io.cells.dates import dates
@@ -53,12 +53,14 @@ def standardise(
     settings: SpectraOptions,
 ) -> Standardisation:
     """Fit a piecewise direct standardisation for each instrument and ring test."""
-    check_option("window", window, (int, 0, 100))
-    check_option("factors", factors, (int, 1, 2 * window + 1))
-    if valid_days is not None:
-        check_option("valid_days", valid_days, (int, 1, 100_000))
-        if date is None:
-            raise InputError(f"{option('valid_days')} needs {option('date')}.")
+    width = 2 * window + 1
+    if factors > width:
+        raise InputError(
+            f"{option('window', window)} gives {width} point(s), too few for {factors} factors. "
+            f"Widen it, or lower {option('factors')}."
+        )
+    if valid_days is not None and date is None:
+        raise InputError(f"{option('valid_days')} needs {option('date')}.")
     Standardisation.check_destination(out)
     reader = settings.reader()
     source = settings.open_spectra(reader, spectra)

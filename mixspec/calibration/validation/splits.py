@@ -11,7 +11,6 @@ from mixspec.calibration.methods.tuning import (
     random_training_sets,
     training_masks,
 )
-from mixspec.calibration.recipe import check_option
 from mixspec.calibration.validation.grouping import require_grouping_choice
 from mixspec.errors import InputError
 from mixspec.io.cells.dates import dates
@@ -19,7 +18,6 @@ from mixspec.io.cells.labels import classes, cross
 from mixspec.io.table import Table
 from mixspec.naming import option
 from mixspec.runtime.memory import require_memory
-from mixspec.vocabulary import SCHEMES
 
 _SCHEMES_BY_OPTION = {
     "folds": ("kfold", "stratified", "date"),
@@ -61,18 +59,12 @@ class Scheme:
     test_share: float | None = None
 
     def __post_init__(self) -> None:
-        check_option("scheme", self.scheme, SCHEMES)
-        ranges = {
-            "folds": (int, 1 if self.scheme == "date" else 2, 10**6),
-            "repeats": (int, 2, 10_000),
-            "test_share": (float, 0.01, 0.9),
-        }
+        if self.folds == 1 and self.scheme in ("kfold", "stratified"):
+            raise InputError(
+                f"{option('folds')} must be 2 or more, except with {option('scheme', 'date')}."
+            )
         for name, schemes in _SCHEMES_BY_OPTION.items():
-            value = getattr(self, name)
-            if value is None:
-                continue
-            check_option(name, value, ranges[name])
-            if self.scheme not in schemes:
+            if getattr(self, name) is not None and self.scheme not in schemes:
                 choices = " or ".join(option("scheme", scheme) for scheme in schemes)
                 raise InputError(f"{option(name)} needs {choices}.")
 
