@@ -3,130 +3,159 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from mixspec.calibration.calibration import Calibration
 from mixspec.io.reading.reader import PathLike
-from mixspec.plots.style import AXIS, MAIN, MUTED, SECOND, broken_at_gaps, panels, plain, png
+from mixspec.plots.style import (
+    AXIS_LABEL,
+    BLUE,
+    GREY,
+    ORANGE,
+    broken_at_gaps,
+    panels,
+    plain,
+    png,
+    tick_whole_numbers,
+)
 
-_BY_POINT = {"coefficient": "Coefficient", "vip": "VIP", "inclusion": "Inclusion probability"}
+_IMPORTANCE_LABELS = {"vip": "VIP", "inclusion": "Inclusion probability"}
 
 
 def figures(calibration: Calibration | PathLike) -> dict[str, Figure]:
-    """Matplotlib figures by name: those of spectra, factors, predicted, coefficients and
-    confusion that apply to this calibration."""
+    """Draw the figures of a calibration, to show, change or save.
+
+    Parameters
+    ----------
+    calibration : Calibration or path
+        A result of `calibrate`, or the folder that it was saved in.
+
+    Returns
+    -------
+    dict of str to matplotlib.figure.Figure
+        Those of the following that apply to the calibration's method.
+
+        - "spectra": the median training spectrum, in a band that holds 95% of the samples.
+        - "factors": the cross-validated error by the number of factors.
+        - "coefficients": the coefficients along the spectrum, with VIP or inclusion probabilities.
+        - "predicted": predicted against observed values, for a measured trait.
+        - "confusion": the confusion matrix, for classes.
+
+    Examples
+    --------
+    >>> import mixspec
+    >>> study = mixspec.simulate(cows=100)
+    >>> calibration = mixspec.calibrate(
+    ...     study.spectra, trait="bhb", reference=study.reference, factors=3
+    ... )
+    >>> list(mixspec.figures(calibration))
+    ['spectra', 'factors', 'coefficients', 'predicted']
+    """
     if not isinstance(calibration, Calibration):
         calibration = Calibration.load(calibration)
-    found = {}
+    drawn = {}
     if "spectra" in calibration.tables:
-        found["spectra"] = _spectra(calibration.spectra)
+        drawn["spectra"] = _training_spectra(calibration.spectra)
     if "factor_errors" in calibration.tables:
-        found["factors"] = _factors(
-            _named(calibration.factor_errors, calibration), calibration.info["factors"]
-        )
+        errors = _with_trait_column(calibration.factor_errors, calibration)
+        drawn["factors"] = _errors_by_factors(errors, calibration.info["factors"])
     if "coefficient" in calibration.coefficients:
-        found["coefficients"] = _coefficients(calibration)
+        drawn["coefficients"] = _coefficients(calibration)
     if "confusion" in calibration.tables:
-        return found | {"confusion": _confusion(calibration.confusion)}
-    return found | {"predicted": _predicted(calibration.predictions)}
+        drawn["confusion"] = _confusion_matrix(calibration.confusion)
+    else:
+        drawn["predicted"] = _predicted_against_observed(calibration.predictions)
+    return drawn
 
 
 def pictures(calibration: Calibration) -> dict[str, bytes]:
+    """The figures as PNG files, by their paths in a saved calibration."""
     return {f"plots/{name}.png": png(figure) for name, figure in figures(calibration).items()}
 
 
-def _named(table: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:
-    return (
-        table
-        if "trait" in table
-        else table.assign(trait=calibration.response.fitted_name(calibration.trait))
-    )
+def _with_trait_column(table: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:
+    """Only the tables of several traits come with that column."""
+    if "trait" in table:
+        return table
+    return table.assign(trait=calibration.response.fitted_name(calibration.trait))
 
 
-def _spectra(table: pd.DataFrame) -> Figure:
+def _training_spectra(table: pd.DataFrame) -> Figure:
+    points = table["wavenumber"].to_numpy()
+    x, median, low, high = (broken_at_gaps(points, table[column]) for column in table)
     figure, (panel,) = panels(1)
-    x, median, low, high = (
-        broken_at_gaps(table["wavenumber"].to_numpy(), table[name]) for name in table
-    )
-    panel.fill_between(x, low, high, color=MAIN, alpha=0.25, linewidth=0, label="95% of samples")
-    panel.plot(x, median, color=MAIN, linewidth=1, label="Median")
-    panel.set(xlabel=AXIS, ylabel="Absorbance", title="Training spectra")
+    panel.fill_between(x, low, high, color=BLUE, alpha=0.25, linewidth=0, label="95% of samples")
+    panel.plot(x, median, color=BLUE, linewidth=1, label="Median")
+    panel.set(xlabel=AXIS_LABEL, ylabel="Absorbance", title="Training spectra")
     panel.legend(frameon=False)
     return figure
 
 
-def _factors(table: pd.DataFrame, chosen: int) -> Figure:
+def _errors_by_factors(table: pd.DataFrame, chosen: int) -> Figure:
     figure, axes = panels(table["trait"].nunique())
     for panel, (trait, rows) in zip(axes, table.groupby("trait", sort=False), strict=True):
-        panel.plot(rows["factors"], rows["rmse"], "o-", color=MAIN, markersize=4)
-        panel.axvline(chosen, color=SECOND, linestyle="--", label=f"Used: {chosen}")
+        panel.plot(rows["factors"], rows["rmse"], "o-", color=BLUE, markersize=4)
+        panel.axvline(chosen, color=ORANGE, linestyle="--", label=f"Used: {chosen}")
         panel.set(xlabel="Factors", ylabel="Cross-validated RMSE", title=plain(trait))
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        tick_whole_numbers(panel)
         panel.legend(frameon=False)
     return figure
 
 
-def _predicted(table: pd.DataFrame) -> Figure:
-    figure, axes = panels(table["trait"].nunique(), 5, 4.5)
+def _predicted_against_observed(table: pd.DataFrame) -> Figure:
+    figure, axes = panels(table["trait"].nunique(), width=5, height=4.5)
     for panel, (trait, rows) in zip(axes, table.groupby("trait", sort=False), strict=True):
-        for colour, (name, part) in zip((MAIN, SECOND), rows.groupby("set"), strict=False):
+        for colour, (name, samples) in zip((BLUE, ORANGE), rows.groupby("set"), strict=False):
             panel.plot(
-                part["observed"], part["predicted"], ".", color=colour, alpha=0.5, label=name
+                samples["observed"], samples["predicted"], ".", color=colour, alpha=0.5, label=name
             )
-        panel.axline((rows["observed"].mean(),) * 2, slope=1, color=MUTED, linewidth=1)
+        mean = rows["observed"].mean()
+        panel.axline((mean, mean), slope=1, color=GREY, linewidth=1)
         panel.set(xlabel="Observed", ylabel="Predicted", title=plain(trait))
         panel.legend(frameon=False)
     return figure
 
 
 def _coefficients(calibration: Calibration) -> Figure:
-    table, features = (
-        _named(calibration.coefficients.dropna(subset="wavenumber"), calibration),
-        calibration.predictor.features,
-    )
+    """A panel for each trait's coefficients, and one for each measure of a point's importance."""
+    spectral_rows = calibration.coefficients.dropna(subset="wavenumber")
+    table = _with_trait_column(spectral_rows, calibration)
     by_trait = list(table.groupby("trait", sort=False))
     curves = [(f"Coefficient for {plain(trait)}", rows["coefficient"]) for trait, rows in by_trait]
-    curves += [
-        (_BY_POINT[name], by_trait[0][1][name]) for name in ("vip", "inclusion") if name in table
-    ]
+    _, first_trait = by_trait[0]
+    for column, label in _IMPORTANCE_LABELS.items():
+        if column in table:
+            curves.append((label, first_trait[column]))
+
+    # Selected points and wavelet coefficients stand apart, so no line joins them.
+    points = first_trait["wavenumber"].to_numpy()
+    has_every_point = np.array_equal(points, calibration.predictor.features.steps.points)
     figure, axes = panels(len(curves), height=2.3)
-    points = by_trait[0][1]["wavenumber"].to_numpy()
-    whole = np.array_equal(points, features.steps.points)
     for panel, (label, values) in zip(axes, curves, strict=True):
-        if whole:
-            panel.plot(
-                broken_at_gaps(points, points),
-                broken_at_gaps(points, values),
-                color=MAIN,
-                linewidth=1,
-            )
+        if has_every_point:
+            x = broken_at_gaps(points, points)
+            panel.plot(x, broken_at_gaps(points, values), color=BLUE, linewidth=1)
         else:
-            panel.vlines(points, 0, values, color=MAIN, linewidth=1)
-        panel.axhline(label == "VIP", color=MUTED, linewidth=0.7)
+            panel.vlines(points, 0, values, color=BLUE, linewidth=1)
+        reference_level = 1 if label == "VIP" else 0
+        panel.axhline(reference_level, color=GREY, linewidth=0.7)
         panel.set_ylabel(label)
-    axes[-1].set_xlabel(AXIS)
+    axes[-1].set_xlabel(AXIS_LABEL)
     return figure
 
 
-def _confusion(table: pd.DataFrame) -> Figure:
-    name = table["set"].iloc[-1]
-    matrix = table[table["set"] == name].pivot(
-        index="observed", columns="predicted", values="samples"
-    )
-    figure, (panel,) = panels(1, 5.5, 4.5)
+def _confusion_matrix(table: pd.DataFrame) -> Figure:
+    """Of the table's last set, which is the test set if there is one."""
+    last_set = table["set"].iloc[-1]
+    rows = table[table["set"] == last_set]
+    matrix = rows.pivot(index="observed", columns="predicted", values="samples")
     counts = matrix.to_numpy()
+    figure, (panel,) = panels(1, width=5.5, height=4.5)
     panel.imshow(counts, cmap="Blues", vmin=0)
     for (row, column), count in np.ndenumerate(counts):
-        panel.text(
-            column,
-            row,
-            str(count),
-            ha="center",
-            va="center",
-            color="w" if count > counts.max() / 2 else "k",
-        )
-    labels = list(map(plain, matrix.index))
+        colour = "white" if count > counts.max() / 2 else "black"
+        panel.text(column, row, str(count), ha="center", va="center", color=colour)
+    labels = [plain(name) for name in matrix.index]
     panel.set_xticks(range(len(labels)), labels, rotation=30, ha="right")
     panel.set_yticks(range(len(labels)), labels)
-    panel.set(xlabel="Predicted", ylabel="Observed", title=f"Confusion matrix: {name}")
+    panel.set(xlabel="Predicted", ylabel="Observed", title=f"Confusion matrix: {last_set}")
     return figure

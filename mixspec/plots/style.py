@@ -5,11 +5,14 @@ import io
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from mixspec.spectra.axis import stretches
 
-AXIS = "Wavenumber or wavelength"
-MAIN, SECOND, MUTED = "#1b6ca8", "#d95f02", "#777777"
+AXIS_LABEL = "Wavenumber or wavelength"
+BLUE = "#1b6ca8"
+ORANGE = "#d95f02"
+GREY = "#777777"
 
 
 def plain(text: str) -> str:
@@ -17,7 +20,8 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def panels(count: int, width: float = 7.5, height: float = 2.9) -> tuple[Figure, list[Axes]]:
+def panels(count: int, *, width: float = 7.5, height: float = 2.9) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels one above another. Sizes are in inches, for one panel."""
     figure = Figure((width, 0.4 + height * count), layout="constrained")
     axes = list(figure.subplots(count, squeeze=False)[:, 0])
     for panel in axes:
@@ -25,10 +29,14 @@ def panels(count: int, width: float = 7.5, height: float = 2.9) -> tuple[Figure,
     return figure, axes
 
 
+def tick_whole_numbers(panel: Axes) -> None:
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
 def broken_at_gaps(points: np.ndarray, values: np.ndarray) -> np.ndarray:
     """With NaN between the stretches of the axis, so that no line crosses a gap."""
-    starts = stretches(points, np.ones(len(points), bool))[1:-1]
-    return np.insert(np.asarray(values, float), starts, np.nan)
+    bounds = stretches(points, np.ones(len(points), bool))
+    return np.insert(np.asarray(values, float), bounds[1:-1], np.nan)
 
 
 def png(figure: Figure) -> bytes:
