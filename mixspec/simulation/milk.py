@@ -1,149 +1,109 @@
-"""Milk-like mid-infrared spectra of heritable constituents, and a trait that they predict."""
+"""A simulated study: milk records with their spectra, and a trait that the spectra predict."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from mixspec.io.store.result import Result
+from mixspec.io.store.display import Section
+from mixspec.io.store.result import Result, TableField
+from mixspec.simulation.constituents import CONSTITUENTS, WAVENUMBERS, simulate_absorbances
 from mixspec.simulation.population import simulate_population
 from mixspec.simulation.traits import TERMS, covariance_matrices, simulate_traits
-from mixspec.spectra.axis import FOSS_PINS, FOSS_STEPS
 
 TRAIT = "bhb"
-WAVENUMBERS = FOSS_PINS * FOSS_STEPS[0]
-
-
-class Constituent(NamedTuple):
-    mean: float
-    deviation: float
-    ratios: tuple[float, float, float, float]  # shares of its variance, by TERMS
-    in_trait: float  # weight in the reference trait, per standard deviation
-    bands: tuple[tuple[float, float, float], ...] = ()  # centre, width, absorbance at the mean
-
-
-# Made-up values, with bands where the constituent absorbs.
-_FAT = (
-    (1163, 28, 0.11),
-    (1240, 22, 0.04),
-    (1462, 16, 0.06),
-    (1746, 13, 0.27),
-    (2855, 13, 0.23),
-    (2924, 19, 0.42),
-)
-_LACTOSE = (
-    (995, 20, 0.07),
-    (1042, 20, 0.25),
-    (1078, 17, 0.26),
-    (1118, 15, 0.1),
-    (1157, 14, 0.07),
-    (2890, 50, 0.04),
-)
-CONSTITUENTS = {
-    "milk": Constituent(30, 5, (0.15, 0.3, 0.25, 0.3), 0.1),
-    "fat": Constituent(4.2, 0.7, (0.18, 0.12, 0.15, 0.55), 0.3, _FAT),
-    "protein": Constituent(
-        3.2,
-        0.3,
-        (0.25, 0.2, 0.15, 0.4),
-        -0.25,
-        ((1248, 35, 0.06), (1400, 25, 0.05), (1548, 26, 0.26), (1650, 28, 0.3)),
-    ),
-    "lactose": Constituent(4.8, 0.2, (0.25, 0.2, 0.12, 0.43), -0.25, _LACTOSE),
-    "urea": Constituent(25, 6, (0.1, 0.1, 0.4, 0.4), 0.0, ((1160, 16, 0.004), (1468, 18, 0.014))),
-    "oleic_acid": Constituent(
-        0.9,
-        0.2,
-        (0.12, 0.15, 0.2, 0.53),
-        0.3,
-        ((968, 10, 0.01), (2940, 14, -0.03), (3008, 12, 0.02)),
-    ),
-    "ketones": Constituent(
-        1,
-        0.3,
-        (0.2, 0.15, 0.15, 0.5),
-        0.4,
-        ((1238, 9, 0.008), (1370, 11, 0.016), (1565, 14, 0.008)),
-    ),
-    "unseen": Constituent(
-        0, 1, (0.08, 0.1, 0.12, 0.7), 0.65
-    ),  # what no spectrum shows of the trait
-}
+_TRAIT_MEAN = 1.0
+_TRAIT_SCALE = 0.25
 _RECORDED = ("milk", "fat", "protein", "lactose", "urea")
-_TRAIT_MEAN, _TRAIT_SCALE = 1.0, 0.25
-_MODEL_SEED = 2017  # the biology is the same in every study; the seed draws the animals
+_BIOLOGY_SEED = 2017  # The covariances are the same in every study; its seed draws the animals.
 
 
 class Simulation(Result):
-    """Tables: pedigree, records, spectra, reference and true_bv."""
+    """A simulated study, whose true breeding values are known.
+
+    `info["true_variances"]` holds the variance components of the reference trait, bhb.
+
+    Attributes
+    ----------
+    pedigree : pandas.DataFrame
+        Each animal's id, sire, dam, sex and birth_year. An unknown parent is 0.
+    records : pandas.DataFrame
+        One row a sample: its cow, herd, date, parity and dim, and five milk traits.
+    spectra : pandas.DataFrame
+        Each sample's absorbances at 1,060 wavenumbers.
+    reference : pandas.DataFrame
+        The laboratory's values of bhb, for the samples of some herds.
+    true_bv : pandas.DataFrame
+        Each animal's true breeding values for bhb and the milk traits.
+    """
 
     kind = "simulation"
     usual_files = ("pedigree.csv", "records.csv", "spectra.parquet", "reference.csv", "true_bv.csv")
 
-    def __repr__(self) -> str:
+    pedigree = TableField("Each animal's id, sire, dam, sex and birth_year.")
+    records = TableField("Each sample's cow, herd, date, parity, dim and milk traits.")
+    spectra = TableField("Each sample's absorbances at 1,060 wavenumbers.")
+    reference = TableField("The laboratory's values of bhb, for the samples of some herds.")
+    true_bv = TableField("Each animal's true breeding values for bhb and the milk traits.")
+
+    def _sections(self) -> Iterator[Section]:
         counts = ", ".join(f"{count:,} {what}" for what, count in self._document["counts"].items())
-        return f"Simulated study (seed {self._document['seed']}): {counts}"
-
-
-def _band(centre: float, width: float) -> np.ndarray:
-    return np.asarray(np.exp(-0.5 * ((WAVENUMBERS - centre) / width) ** 2))
-
-
-def _absorbances(standardised: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Points × samples. Path length and baseline vary by sample, and water drowns its bands."""
-    profiles = np.zeros((len(CONSTITUENTS), len(WAVENUMBERS)))
-    for profile, constituent in zip(profiles, CONSTITUENTS.values(), strict=True):
-        for centre, width, height in constituent.bands:
-            profile += height * _band(centre, width)
-    amounts = 1 + standardised * [c.deviation / (c.mean or 1) for c in CONSTITUENTS.values()]
-    amounts *= rng.normal(1, 0.004, (len(amounts), 1))
-    baselines = np.array([np.ones(len(WAVENUMBERS)), np.linspace(-1, 1, len(WAVENUMBERS))])
-    weights = np.hstack([amounts, rng.normal(0, 4e-4, (len(amounts), 2))]).astype(np.float32)
-    shapes = np.vstack([profiles, baselines]).astype(np.float32)
-    noise = 3e-4 + 0.05 * _band(1645, 16) + 0.2 * _band(3350, 90) + 1e-3 * _band(5010, 500)
-    spectra = np.asarray(shapes.T @ weights.T)
-    for point, spread in zip(spectra, noise.astype(np.float32), strict=True):
-        point += spread * rng.standard_normal(len(point), np.float32)
-    return spectra
+        yield f"Simulated study (seed {self._document['seed']}): {counts}"
 
 
 def simulate_study(cows: int, seed: int, reference_samples: int) -> Simulation:
     rng = np.random.default_rng(seed)
     population = simulate_population(cows, rng)
-    _, deviations, ratios, in_trait, _ = map(list, zip(*CONSTITUENTS.values(), strict=True))
-    matrices = covariance_matrices(np.array(ratios), np.random.default_rng(_MODEL_SEED))
+    shares = np.array([constituent.shares for constituent in CONSTITUENTS.values()])
+    matrices = covariance_matrices(shares, np.random.default_rng(_BIOLOGY_SEED))
     standardised, breeding_values = simulate_traits(population, matrices, rng)
-    weights = _TRAIT_SCALE * np.array(in_trait)
+    in_trait = np.array([constituent.in_trait for constituent in CONSTITUENTS.values()])
+    weights = _TRAIT_SCALE * in_trait
 
     records = population.records.copy()
     true_bv = pd.DataFrame({"id": population.pedigree["id"], TRAIT: breeding_values @ weights})
     for k, (name, constituent) in enumerate(CONSTITUENTS.items()):
         if name in _RECORDED:
-            records[name] = (constituent.mean + deviations[k] * standardised[:, k]).round(4)
-            true_bv[name] = deviations[k] * breeding_values[:, k]
-    spectra = pd.DataFrame(
-        _absorbances(standardised, rng).T, columns=[f"{w:.2f}" for w in WAVENUMBERS], copy=False
-    )
-    spectra.insert(0, "sample", records["sample"])
+            records[name] = (constituent.mean + constituent.deviation * standardised[:, k]).round(4)
+            true_bv[name] = constituent.deviation * breeding_values[:, k]
+    spectra = _spectra_table(records["sample"], simulate_absorbances(standardised, rng))
+    trait_values = (_TRAIT_MEAN + standardised @ weights).round(4)
+    reference = _measure_whole_herds(records, trait_values, reference_samples, rng)
 
-    # The laboratory measures all samples of some herds.
-    turn = rng.permutation(records["herd"].max() + 1)[records["herd"]]
-    measured = turn <= np.sort(turn)[min(reference_samples, len(turn)) - 1]
-    values = (_TRAIT_MEAN + standardised @ weights).round(4)
-    reference = pd.DataFrame({"sample": records["sample"], TRAIT: values})[measured]
-    document = {
-        "seed": seed,
-        "trait": TRAIT,
-        "counts": {
-            "records": len(records),
-            "cows": cows,
-            "herds": records["herd"].nunique(),
-            "animals": len(true_bv),
-            "reference values": len(reference),
-        },
-        "true_variances": {
-            term: float(weights @ m @ weights) for term, m in zip(TERMS, matrices, strict=True)
-        },
+    counts = {
+        "records": len(records),
+        "cows": cows,
+        "herds": records["herd"].nunique(),
+        "animals": len(true_bv),
+        "reference values": len(reference),
     }
-    tables = population.pedigree, records, spectra, reference.reset_index(drop=True), true_bv
-    return Simulation(document, dict(zip(Simulation.usual_files, tables, strict=True)))
+    true_variances = {}
+    for term, matrix in zip(TERMS, matrices, strict=True):
+        true_variances[term] = float(weights @ matrix @ weights)
+    document = {"seed": seed, "trait": TRAIT, "counts": counts, "true_variances": true_variances}
+    tables = {
+        "pedigree.csv": population.pedigree,
+        "records.csv": records,
+        "spectra.parquet": spectra,
+        "reference.csv": reference,
+        "true_bv.csv": true_bv,
+    }
+    return Simulation(document, tables)
+
+
+def _spectra_table(samples: pd.Series, absorbances: np.ndarray) -> pd.DataFrame:
+    headers = [f"{wavenumber:.2f}" for wavenumber in WAVENUMBERS]
+    table = pd.DataFrame(absorbances.T, columns=headers, copy=False)
+    table.insert(0, "sample", samples)
+    return table
+
+
+def _measure_whole_herds(
+    records: pd.DataFrame, values: np.ndarray, wanted: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """The laboratory takes the herds in a random order, until it has `wanted` samples."""
+    herd_turns = rng.permutation(records["herd"].max() + 1)
+    sample_turns = herd_turns[records["herd"]]
+    last_turn = np.sort(sample_turns)[min(wanted, len(records)) - 1]
+    table = pd.DataFrame({"sample": records["sample"], TRAIT: values})
+    return table[sample_turns <= last_turn].reset_index(drop=True)

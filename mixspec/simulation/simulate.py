@@ -1,11 +1,13 @@
-"""`simulate`."""
+"""`simulate`: a study with known breeding values, of any size."""
 
 from mixspec.errors import InputError
 from mixspec.io.options import saved
 from mixspec.io.reading.reader import PathLike
+from mixspec.naming import option
 from mixspec.simulation.milk import Simulation, simulate_study
 
-_FEWEST_COWS, _MOST_COWS = 50, 1_500_000
+_FEWEST_COWS = 50
+_MOST_COWS = 1_500_000
 
 
 def simulate(
@@ -17,8 +19,8 @@ def simulate(
     """
     if not _FEWEST_COWS <= cows <= _MOST_COWS or reference_samples < 1 or seed < 0:
         raise InputError(
-            f"--cows takes {_FEWEST_COWS} to {_MOST_COWS:,}, --reference-samples at least 1, and "
-            "--seed at least 0."
+            f"{option('cows')} takes {_FEWEST_COWS} to {_MOST_COWS:,}, "
+            f"{option('reference_samples')} at least 1, and {option('seed')} at least 0."
         )
     Simulation.check_destination(out)
     return saved(simulate_study(cows, seed, reference_samples), out)

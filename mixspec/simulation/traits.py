@@ -24,7 +24,8 @@ def simulate_traits(
     population: Population, matrices: Sequence[np.ndarray], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Records × traits, and the true breeding values of animals × traits."""
-    records, additive = population.records, population.additive
+    records = population.records
+    additive = population.additive
 
     def draw(matrix: np.ndarray, count: int) -> np.ndarray:
         return np.asarray(rng.normal(size=(count, len(matrix))) @ symmetric_root(matrix))
@@ -33,9 +34,10 @@ def simulate_traits(
     breeding_values = draw(genetic, additive.size)
     additive.multiply_by_root(breeding_values)
     y = breeding_values[records["cow"] - 1] + draw(residual, len(records))
-    groups = ["cow"], ["herd", "date"], ["parity"]
-    for columns, matrix in zip(groups, (permanent, test_day, residual / 4), strict=True):
+    class_effects = [(["cow"], permanent), (["herd", "date"], test_day), (["parity"], residual / 4)]
+    for columns, matrix in class_effects:
         level = records.groupby(columns).ngroup().to_numpy()
         y += draw(matrix, level.max() + 1)[level]
-    y += np.exp(-records["dim"].to_numpy()[:, None] / 25) * draw(residual, 1)
+    lactation_curve = np.exp(-records["dim"].to_numpy()[:, None] / 25)
+    y += lactation_curve * draw(residual, 1)
     return y, breeding_values
