@@ -2,6 +2,7 @@
 
 from mixspec.estimators.classification import RandomPolynomialFeatures, SpectralClassifier
 from mixspec.estimators.editing import EditedRegressor, PointSelector, SpectralOutliers
+from mixspec.estimators.local import LocalChangepointPLS, LocalPLS
 from mixspec.estimators.preprocessing import (
     EMSC,
     MSC,
@@ -12,16 +13,7 @@ from mixspec.estimators.preprocessing import (
     SavitzkyGolay,
     WaveletFeatures,
 )
-from mixspec.estimators.regression import (
-    PCR,
-    PLS,
-    BayesA,
-    BayesB,
-    BayesRR,
-    LocalChangepointPLS,
-    LocalPLS,
-    ModifiedPLS,
-)
+from mixspec.estimators.regression import PCR, PLS, BayesA, BayesB, BayesRR, ModifiedPLS
 
 __all__ = [
     "EMSC", "MSC", "PCR", "PLS", "SNV", "BayesA", "BayesB", "BayesRR", "EditedRegressor",

@@ -10,17 +10,27 @@ from mixspec import estimators as e
 from mixspec.vocabulary import CLASSIFIERS, SELECTIONS
 from tests.spectra_data import POINTS, SPECTRAL, samples
 
-SHORT = {"iterations": 60, "chains": 1}
+SHORT_CHAIN = {"iterations": 60, "chains": 1}
 ESTIMATORS = [
-    *(
-        kind()
-        for kind in (e.SavitzkyGolay, e.GapDerivative, e.SNV, e.MSC, e.EMSC, e.WaveletFeatures)
-    ),
-    *(kind() for kind in (e.Interpolation, e.PiecewiseStandardisation, e.SpectralOutliers)),
-    *(kind() for kind in (e.PLS, e.ModifiedPLS, e.PCR, e.LocalPLS, e.LocalChangepointPLS)),
-    *(kind(**SHORT) for kind in (e.BayesRR, e.BayesA, e.BayesB)),
+    e.SavitzkyGolay(),
+    e.GapDerivative(),
+    e.SNV(),
+    e.MSC(),
+    e.EMSC(),
+    e.WaveletFeatures(),
+    e.Interpolation(),
+    e.PiecewiseStandardisation(),
+    e.SpectralOutliers(),
+    e.PLS(),
+    e.ModifiedPLS(),
+    e.PCR(),
+    e.LocalPLS(),
+    e.LocalChangepointPLS(),
+    e.BayesRR(**SHORT_CHAIN),
+    e.BayesA(**SHORT_CHAIN),
+    e.BayesB(**SHORT_CHAIN),
     *(e.PointSelector(name) for name in SELECTIONS),
-    *(e.SpectralClassifier(name) for name in CLASSIFIERS[:-1]),
+    *(e.SpectralClassifier(name) for name in CLASSIFIERS if name != "polynomial-lda"),
     e.SpectralClassifier("polynomial-lda", polynomials=20, best_features=10),
     e.RandomPolynomialFeatures(20),
     e.EditedRegressor(max_h=5, trait_sd=4),
@@ -35,17 +45,19 @@ def test_scikit_learn_checks(estimator, monkeypatch):
 
 
 def test_a_pipeline_equals_the_command_and_can_be_tuned():
-    train, new = samples(), samples(1)
+    train = samples(seed=0)
+    new = samples(seed=1)
     pipeline = make_pipeline(e.GapDerivative(3), e.EMSC(1, POINTS), e.WaveletFeatures(), e.PLS(3))
-    found = pipeline.fit(train[SPECTRAL], train["fat"]).predict(new[SPECTRAL])
+    predicted = pipeline.fit(train[SPECTRAL], train["fat"]).predict(new[SPECTRAL])
     calibration = mixspec.calibrate(
         train, trait="fat", gap="3,1,1", emsc=1, wavelet="db4", factors=3
     )
-    assert_allclose(found, mixspec.predict(new, calibration).table["fat_predicted"], atol=1e-10)
+    assert_allclose(predicted, mixspec.predict(new, calibration).table["fat_predicted"], atol=1e-10)
     search = GridSearchCV(
         make_pipeline(e.PointSelector("filter"), e.PLS()),
         {"pls__factors": [1, 4]},
         cv=GroupKFold(4),
     )
     search.fit(train[SPECTRAL], train["fat"], groups=train["lot"])
-    assert search.best_params_ == {"pls__factors": 4} and np.isfinite(search.best_score_)
+    assert search.best_params_ == {"pls__factors": 4}
+    assert np.isfinite(search.best_score_)
