@@ -27,11 +27,12 @@ def herds_with_stock_bulls(
     def founders(count):
         return born(np.zeros(count, int), np.zeros(count, int))
 
-    herd = np.repeat(np.arange(herds), np.maximum(2, rng.poisson(size * rng.gamma(4, 0.25, herds))))
+    herd_sizes = np.maximum(2, rng.poisson(size * rng.gamma(4, 0.25, herds)))
+    herd = np.repeat(np.arange(herds), herd_sizes)
     first_of_herd = np.searchsorted(herd, herd)
-    herd_size = np.bincount(herd)[herd]
+    herd_size = herd_sizes[herd]
     stock_share = rng.choice([0.05, 0.3, 0.95], herds)[herd]
-    circle = herd // herds_a_bull
+    circle = herd // herds_a_bull  # the herds that share a stock bull
     cows = founders(len(herd))
     ai = founders(ai_bulls)
     records = []
@@ -65,7 +66,8 @@ def trait_names(traits):
 
 def model_and_components(traits, groups, seed=1):
     """Herd-years are "fixed" or "random" `groups`. Each term has its own correlations."""
-    rng, names = np.random.default_rng(seed), trait_names(traits)
+    rng = np.random.default_rng(seed)
+    names = trait_names(traits)
     rows = []
     for term, share in SHARES.items():
         matrix = random_covariance(rng, traits)
@@ -82,5 +84,6 @@ def recorded_offspring(records, pedigree, ids):
     """For these ids: the count of offspring with records, and whether the animal is their sire."""
     recorded = pedigree[pedigree["id"].isin(records["cow"])]
     ids = ids.astype(int)
-    as_sire, as_dam = (ids.map(recorded[side].value_counts()).fillna(0) for side in ("sire", "dam"))
+    as_sire = ids.map(recorded["sire"].value_counts()).fillna(0)
+    as_dam = ids.map(recorded["dam"].value_counts()).fillna(0)
     return (as_sire + as_dam).to_numpy(), (as_sire > 0).to_numpy()

@@ -10,7 +10,7 @@ import mixspec
 from tests.dense import random_covariance
 from tests.dense_models import Dense
 
-_FEATURES = {
+_FEATURE_CHANCES = {
     "maternal": 0.15,
     "curve": 0.15,
     "groups": 0.15,
@@ -27,32 +27,36 @@ class Hard(Dense):
 
     def __init__(self, seed):
         rng = np.random.default_rng([seed, 7])
-        features = [name for name, chance in _FEATURES.items() if rng.random() < chance]
+        features = [name for name, chance in _FEATURE_CHANCES.items() if rng.random() < chance]
         traits = rng.choice([1, 2, 3, 4], p=[0.35, 0.4, 0.17, 0.08])
-        traits = min(traits, 2) if {"maternal", "curve"} & set(features) else traits
+        if "maternal" in features or "curve" in features:
+            traits = min(traits, 2)
         records = rng.choice([25, 40, 70, 120])
-        super().__init__(
-            seed,
-            features,
-            traits,
-            20 + records // rng.integers(2, 5),
-            records,
-            rng.choice([0, 1.5]),
-        )
-        y, tails = np.zeros(self.seen.size), rng.choice([3, 1000])
-        for term, _, k, effects in self.terms:
-            size, kind = len(effects), rng.choice(["full", "zero", "rank 1"], p=[0.5, 0.25, 0.25])
-            root = np.linalg.cholesky(random_covariance(rng, size, rng.lognormal()))
-            if kind == "rank 1" or (kind == "zero" and term != "residual"):
-                root[:, int(kind == "rank 1") :] *= 0.1 * (term == "residual")
-            y += (
-                self._z(effects)
-                @ (np.linalg.cholesky(k) @ rng.standard_t(tails, (len(k), size)) @ root.T).T.ravel()
-            )
+        animals = 20 + records // rng.integers(2, 5)
+        super().__init__(seed, features, traits, animals, records, rng.choice([0, 1.5]))
+
+        y = np.zeros(self.seen.size)
+        tail_freedom = rng.choice([3, 1000])
+        for term, _, relationships, effects in self.terms:
+            root = _awkward_root(rng, len(effects), is_residual=term == "residual")
+            draws = rng.standard_t(tail_freedom, (len(relationships), len(effects)))
+            values = np.linalg.cholesky(relationships) @ draws @ root.T
+            y += self._z(effects) @ values.T.ravel()
         gaps = rng.random(self.seen.shape) < rng.choice([0, 0.2, 0.5])
         gaps[rng.integers(traits, size=records), np.arange(records)] = False
         self.seen &= ~gaps
         self.records[self.traits] = np.where(self.seen, 5 + y.reshape(traits, -1), np.nan).T
+
+
+def _awkward_root(rng, size, is_residual):
+    """The root of a matrix that is full, zero or of rank 1. A residual one only nears rank 1."""
+    shape = rng.choice(["full", "zero", "rank 1"], p=[0.5, 0.25, 0.25])
+    root = np.linalg.cholesky(random_covariance(rng, size, rng.lognormal()))
+    if shape == "rank 1":
+        root[:, 1:] *= 0.1 if is_residual else 0
+    elif shape == "zero" and not is_residual:
+        root *= 0
+    return root
 
 
 class Likelihood:
@@ -61,13 +65,16 @@ class Likelihood:
     def __init__(self, case):
         contrasts = scipy.linalg.null_space(case.whole_x().T).T
         values = case.records[case.traits].to_numpy()
-        self.y, self.kernels, self.floors = contrasts @ values.T[case.seen], [], []
-        for (z, _), (term, _, k, effects) in zip(case.parts(case.truth), case.terms, strict=True):
-            halves = np.array(np.hsplit(contrasts @ z, len(effects))) @ np.linalg.cholesky(k)
+        self.y = contrasts @ values.T[case.seen]
+        self.kernels = []  # by term: what each element of its matrix adds to V
+        self.floors = []
+        residual_floor = np.diag(_FLOOR * np.nanvar(values, axis=0))
+        for (z, _), described in zip(case.parts(case.truth), case.terms, strict=True):
+            term, _, relationships, effects = described
+            by_effect = np.array(np.hsplit(contrasts @ z, len(effects)))
+            halves = by_effect @ np.linalg.cholesky(relationships)
             self.kernels.append(halves[:, None] @ halves.mT)
-            self.floors.append(
-                np.diag(_FLOOR * np.nanvar(values, axis=0)) if term == "residual" else 0
-            )
+            self.floors.append(residual_floor if term == "residual" else 0)
 
     def at(self, matrices):
         """The log-likelihood, but for a constant, and its gradient by each matrix."""
@@ -75,35 +82,28 @@ class Likelihood:
         factor = scipy.linalg.cho_factor(v)
         inverse = scipy.linalg.cho_solve(factor, np.eye(len(v)))
         py = inverse @ self.y
-        slope = (np.outer(py, py) - inverse) / 2
-        return -np.log(np.diag(factor[0])).sum() - self.y @ py / 2, [
-            np.tensordot(k, slope) for k in self.kernels
-        ]
+        loglik = -np.log(np.diag(factor[0])).sum() - self.y @ py / 2
+        slope_by_v = (np.outer(py, py) - inverse) / 2
+        return loglik, [np.tensordot(kernel, slope_by_v) for kernel in self.kernels]
 
     def maximum(self, start):
-        ends = np.cumsum([g.size for g in start])[:-1]
-
-        def unpacked(vector):
-            roots = [
-                part.reshape(g.shape) for part, g in zip(np.split(vector, ends), start, strict=True)
-            ]
-            return roots, [r @ r.T + floor for r, floor in zip(roots, self.floors, strict=True)]
+        """The highest log-likelihood that BFGS reaches from the matrices `start`."""
+        ends = np.cumsum([matrix.size for matrix in start])[:-1]
 
         def loss(vector):
-            roots, matrices = unpacked(vector)
+            pieces = zip(np.split(vector, ends), start, strict=True)
+            roots = [piece.reshape(matrix.shape) for piece, matrix in pieces]
+            matrices = [r @ r.T + floor for r, floor in zip(roots, self.floors, strict=True)]
             try:
-                value, slopes = self.at(matrices)
+                loglik, slopes = self.at(matrices)
             except np.linalg.LinAlgError:
                 return 1e10, vector
-            return -value, -2 * np.concatenate(
-                [(s @ r).ravel() for s, r in zip(slopes, roots, strict=True)]
-            )
+            by_root = [(slope @ root).ravel() for slope, root in zip(slopes, roots, strict=True)]
+            return -loglik, -2 * np.concatenate(by_root)
 
-        first = np.concatenate([np.linalg.cholesky(g).ravel() for g in start])
-        found = scipy.optimize.minimize(
-            loss, first, jac=True, method="BFGS", options={"maxiter": 400}
-        )
-        return -found.fun, unpacked(found.x)[1]
+        first = np.concatenate([np.linalg.cholesky(matrix).ravel() for matrix in start])
+        options = {"maxiter": 400}
+        return -scipy.optimize.minimize(loss, first, jac=True, method="BFGS", options=options).fun
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,9 @@ class Verdict:
     @property
     def outcome(self):
         if self.status in ("refused", "not_converged"):
-            return self.status + ", with a singular residual matrix" * ("no maximum" in self.reason)
+            if "no maximum" in self.reason:
+                return f"{self.status}, with a singular residual matrix"
+            return self.status
         if self.shortfall < TOLERANCE:
             return "at the optimum"
         return "lower, and warns of several maxima" if "several maxima" in self.reason else "FALSE"
@@ -135,11 +137,11 @@ def judge(seed):
     ):
         assert np.isfinite(values).all(axis=None), seed
     assert fit.ebv["reliability"].between(0, 1).all(), seed
-    dense, ours = Likelihood(case), [np.nan_to_num(g) for g in case.matrices(fit)]
+    dense = Likelihood(case)
+    ours = [np.nan_to_num(matrix) for matrix in case.matrices(fit)]
     share = dense.y.var() / len(ours)
-    starts = (
-        [share * np.eye(len(g)) for g in ours],
-        [g + 0.01 * share * np.eye(len(g)) for g in ours],
-    )
-    best = max(dense.maximum(start)[0] for start in starts)
-    return Verdict(fit.status, " ".join(fit.info["notes"]), best - dense.at(ours)[0])
+    equal_shares = [share * np.eye(len(matrix)) for matrix in ours]
+    near_ours = [matrix + 0.01 * share * np.eye(len(matrix)) for matrix in ours]
+    best = max(dense.maximum(equal_shares), dense.maximum(near_ours))
+    our_loglik, _ = dense.at(ours)
+    return Verdict(fit.status, " ".join(fit.info["notes"]), best - our_loglik)

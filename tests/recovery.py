@@ -13,37 +13,42 @@ _SHARES = np.array([[0.3, 0.2, 0.15, 0.35], [0.15, 0.15, 0.2, 0.5]])
 
 def replicate(seed, cows, traits, engine="auto"):
     """Rows of quantity, trait and value. A second trait lacks a fifth of its values."""
-    rng, names = np.random.default_rng([seed, 11]), [f"y{k + 1}" for k in range(traits)]
+    rng = np.random.default_rng([seed, 11])
+    names = [f"y{k + 1}" for k in range(traits)]
     population = simulate_population(cows, rng)
-    y, true = simulate_traits(population, covariance_matrices(_SHARES[:traits], rng), rng)
+    matrices = covariance_matrices(_SHARES[:traits], rng)
+    y, true_values = simulate_traits(population, matrices, rng)
     y[rng.random(len(y)) < 0.2, 1:] = np.nan
-    records = population.records.assign(**dict(zip(names, y.T, strict=True)))
-    fit = mixspec.fit(
-        records, population.pedigree, model=f"{' + '.join(names)} ~ {_RIGHT}", engine=engine
-    )
+    records = population.records.copy()
+    records[names] = y
+    model = f"{' + '.join(names)} ~ {_RIGHT}"
+    fit = mixspec.fit(records, population.pedigree, model=model, engine=engine)
     assert fit.status != "not_converged"
     for k, name in enumerate(names):
-        variances = fit.components.query("trait1 == trait2 == @name")
-        for term, estimate, share in zip(
-            variances["term"], variances["estimate"], _SHARES[k], strict=True
-        ):
-            yield f"variance of {term}, over the true one", name, estimate / share
-        h2 = fit.parameters.query("parameter == 'heritability' and trait1 == @name").iloc[0]
-        yield "heritability, over the true one", name, h2["estimate"] / _SHARES[k, 0]
-        yield (
-            "95% interval covers the heritability",
-            name,
-            float(abs(h2["estimate"] - _SHARES[k, 0]) <= 1.96 * h2["se"]),
-        )
-        ebv = fit.ebv.query("trait == @name")
-        own, recorded = (
-            true[ebv["id"].astype(int) - 1, k],
-            ebv["id"].astype(int).isin(records["cow"]).to_numpy(),
-        )
-        for group, rows in ("recorded", recorded), ("other", ~recorded):
-            accuracy = np.corrcoef(own[rows], ebv["ebv"][rows])[0, 1]
-            yield f"squared accuracy, {group} animals", name, accuracy**2
-            yield f"mean reliability, {group} animals", name, ebv["reliability"][rows].mean()
+        yield from _variance_rows(fit, name, _SHARES[k])
+        yield from _accuracy_rows(fit, name, true_values[:, k], records["cow"])
+
+
+def _variance_rows(fit, trait, shares):
+    """Each trait's true variance is 1, so the `shares` are its true components."""
+    variances = fit.components.query("trait1 == trait2 == @trait")
+    for row, share in zip(variances.itertuples(), shares, strict=True):
+        yield f"variance of {row.term}, over the true one", trait, row.estimate / share
+    h2 = fit.parameters.query("parameter == 'heritability' and trait1 == @trait").iloc[0]
+    yield "heritability, over the true one", trait, h2["estimate"] / shares[0]
+    is_covered = abs(h2["estimate"] - shares[0]) <= 1.96 * h2["se"]
+    yield "95% interval covers the heritability", trait, float(is_covered)
+
+
+def _accuracy_rows(fit, trait, true_values, recorded_cows):
+    ebv = fit.ebv.query("trait == @trait")
+    ids = ebv["id"].astype(int)
+    true_bv = true_values[ids - 1]
+    is_recorded = ids.isin(recorded_cows).to_numpy()
+    for group, rows in ("recorded", is_recorded), ("other", ~is_recorded):
+        accuracy = np.corrcoef(true_bv[rows], ebv["ebv"][rows])[0, 1]
+        yield f"squared accuracy, {group} animals", trait, accuracy**2
+        yield f"mean reliability, {group} animals", trait, ebv["reliability"][rows].mean()
 
 
 def summary(rows):

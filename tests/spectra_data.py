@@ -9,9 +9,9 @@ SPECTRAL = [str(point) for point in POINTS]
 
 def samples(seed=0, count=80):
     rng = np.random.default_rng(seed)
-    bands = np.exp(-(((POINTS - np.array([[1030], [1070], [1090], [1130]])) / 15) ** 2))
+    centres = np.array([[1030], [1070], [1090], [1130]])
+    bands = np.exp(-(((POINTS - centres) / 15) ** 2))
     amounts = rng.normal(1, 0.1, (count, 4))
-    table = pd.DataFrame(amounts @ bands + rng.normal(0, 0.003, (count, 40)), columns=SPECTRAL)
-    return table.assign(
-        fat=amounts @ [4, 1, -2, 0] + rng.normal(0, 0.1, count), lot=np.arange(count) % 8
-    )
+    absorbances = amounts @ bands + rng.normal(0, 0.003, (count, len(POINTS)))
+    fat = amounts @ [4, 1, -2, 0] + rng.normal(0, 0.1, count)
+    return pd.DataFrame(absorbances, columns=SPECTRAL).assign(fat=fat, lot=np.arange(count) % 8)
