@@ -1,42 +1,47 @@
 """Calibration methods beside their peers, each on one core."""
 
 import importlib.util
-import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet
 
 import mixspec
+from benchmarks.bench import Bench, Row, target
 from benchmarks.peers import has_r_package
-from benchmarks.timing import mixspec as command
-from benchmarks.timing import run_command
+from benchmarks.timing import run_command, run_script, self_timed
 from mixspec.calibration.methods.bayes.diagnostics import effective_size
-from mixspec.io.store.files import write_batches
 
 _NEW = 50  # spectra to predict
 _R_DATA = """
-a <- commandArgs(TRUE); read <- function(name) readBin(paste0(a[1], ".", name), "double", 1e8)
-y <- read("y"); x <- matrix(read("x"), length(y), byrow = TRUE)
+a <- commandArgs(TRUE)
+read <- function(name) readBin(paste0(a[1], ".", name), "double", 1e8)
+y <- read("y")
+x <- matrix(read("x"), length(y), byrow = TRUE)
 new <- matrix(read("new"), ncol = ncol(x), byrow = TRUE)
 timed <- function(code) system.time(code)[["elapsed"]]
 """
 _R_PLS = """
-library(pls); folds <- split(seq_along(y), seq_along(y) %% 10)
+library(pls)
+folds <- split(seq_along(y), seq_along(y) %% 10)
 cat(min(sapply(rep(c("kernelpls", "simpls"), 3), function(method)
   timed(plsr(y ~ x, 20, method = method, validation = "CV", segments = folds)))))
 """
 _R_LOCAL = """
-library(pls); suppressMessages(library(changepoint))
+library(pls)
+suppressMessages(library(changepoint))
 cat(timed({
   pca <- prcomp(x, scale. = TRUE, rank. = 4)
-  known <- t(pca$x) / pca$sdev[1:4]; places <- t(predict(pca, new)) / pca$sdev[1:4]
+  known <- t(pca$x) / pca$sdev[1:4]
+  places <- t(predict(pca, new)) / pca$sdev[1:4]
   for (i in seq_len(nrow(new))) {
     d <- colSums((known - places[, i])^2)
     ends <- c(cpts(cpt.mean(sort(d), method = "PELT")), length(d))
-    near <- order(d)[seq_len(ends[ends > 20][1])]; xs <- x[near, ]; ys <- y[near]
+    near <- order(d)[seq_len(ends[ends > 20][1])]
+    xs <- x[near, ]
+    ys <- y[near]
     fit <- plsr(ys ~ xs, min(20, length(near) - 2), validation = "LOO")
     predict(fit, new[i, , drop = FALSE], ncomp = which.min(fit$validation$PRESS))
   }
@@ -44,9 +49,13 @@ cat(timed({
 """
 # Four chains of Ferragina et al.'s length and thinning
 _R_BGLR = """
-library(BGLR); z <- scale(x); seen <- scale(new[1:8, ], colMeans(x), apply(x, 2, sd)); total <- 0
+library(BGLR)
+z <- scale(x)
+seen <- scale(new[1:8, ], colMeans(x), apply(x, 2, sd))
+total <- 0
 for (seed in 1:4) {
-  set.seed(seed); at <- paste0(a[1], "-")
+  set.seed(seed)
+  at <- paste0(a[1], "-")
   total <- total + timed(BGLR(y, ETA = list(list(X = z, model = a[2], saveEffects = TRUE)),
     nIter = 40000, burnIn = 10000, thin = 5, verbose = FALSE, saveAt = at))
   kept <- function(name, ...) tail(read.table(paste0(at, name, ".dat"), ...), 6000)
@@ -58,161 +67,99 @@ for (seed in 1:4) {
 }
 cat(total)
 """
-_READ = """
-import sys, pyarrow.csv, pyarrow.parquet
-path = sys.argv[1]
-text = pyarrow.csv.ReadOptions(block_size=1 << 22, use_threads=False)
-if path.endswith("csv"):
-    batches = pyarrow.csv.open_csv(path, text)
-else:
-    file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=int(sys.argv[2]))
-    batches = file.iter_batches(8192)
-for batch in batches:
-    pass
-"""
 
 
-def _data_sets(bench):
-    """By name, the stem of the files that hold x, y and some new spectra."""
+class DataSet(NamedTuple):
+    name: str
+    stem: Path  # of the files that hold x, y and some new spectra, for Python and for R
+    samples: int
+
+    def seconds_in_python(self, step: str, *arguments: object) -> float:
+        data = f"{self.stem}.npz"
+        run = run_script("calibration_steps.py", step, data, *arguments, one_core=True)
+        return self_timed(run).seconds
+
+    def seconds_in_r(self, script: str, *arguments: object) -> float:
+        path = Path(f"{self.stem}.R")
+        path.write_text(_R_DATA + script)
+        run = run_command(["Rscript", path, self.stem, *arguments], one_core=True)
+        return self_timed(run).seconds
+
+
+def data_sets(bench: Bench) -> Iterator[DataSet]:
     study = mixspec.simulate(1500, reference_samples=1000 + _NEW, seed=7)
     table = study.reference.merge(study.spectra).sample(1000 + _NEW, random_state=1)
-    sets = {"1,000 × 1,060": (table.iloc[:, -1060:], table["bhb"])}
+    yield _saved("1,000 × 1,060", bench.work / "spectra0", table.iloc[:, -1060:], table["bhb"])
     if bench.workloads.shared:
         table = pd.read_csv(bench.workloads.shared / "data/milk_ireland/spectra.csv.gz")
         table = table.dropna(subset="pH").sample(frac=1, random_state=1)
-        sets["Irish milk"] = table.filter(regex=r"^X\d+$"), table["pH"]
-    for k, (name, (x, y)) in enumerate(sets.items()):
-        x, stem = np.ascontiguousarray(x, float), bench.workloads.work / f"spectra{k}"
-        arrays = {"x": x[_NEW:], "y": y.to_numpy(float)[_NEW:], "new": x[:_NEW]}
-        np.savez(stem, **arrays)
-        for suffix, array in arrays.items():
-            array.tofile(f"{stem}.{suffix}")
-        yield name, stem, len(arrays["y"])
+        spectra = table.filter(regex=r"^X\d+$")
+        yield _saved("Irish milk", bench.work / "spectra1", spectra, table["pH"])
 
 
-def _seconds(*arguments):
-    return float(run_command(arguments, one_core=True).output.split()[-1])
+def _saved(name: str, stem: Path, spectra: pd.DataFrame, trait: pd.Series) -> DataSet:
+    x = np.ascontiguousarray(spectra, float)
+    arrays = {"x": x[_NEW:], "y": trait.to_numpy(float)[_NEW:], "new": x[:_NEW]}
+    np.savez(stem, **arrays)
+    for suffix, array in arrays.items():
+        array.tofile(f"{stem}.{suffix}")
+    return DataSet(name, stem, samples=len(x) - _NEW)
 
 
-def _python(job, stem, *arguments):
-    return _seconds(
-        sys.executable,
-        Path(__file__).with_name("calibration_jobs.py"),
-        job,
-        f"{stem}.npz",
-        *arguments,
-    )
+def _beside_peer(job: str, ours: float, peer: str, theirs: float, least_ratio: int) -> Row:
+    """For steps that are timed within their process, and so have no peak memory of their own."""
+    ratio = theirs / ours
+    result = f"{ratio:.1f} × faster than {peer} ({theirs:.2g} s)"
+    return Row(job, f"{ours:.2g}", "", result, target(f"{least_ratio} ×", ratio < least_ratio))
 
 
-def _r(script, stem, *arguments):
-    Path(f"{stem}.R").write_text(_R_DATA + script)
-    return _seconds("Rscript", f"{stem}.R", stem, *arguments)
-
-
-def _row(job, seconds, result, ratio, least):
-    return job, f"{seconds:.2g}", "", result, f"{least} ×" + " (missed)" * bool(ratio < least)
-
-
-def _against(job, ours, name, theirs, least):
-    return _row(
-        job,
-        ours,
-        f"{theirs / ours:.1f} × faster than {name} ({theirs:.2g} s)",
-        theirs / ours,
-        least,
-    )
-
-
-def pls(bench):
-    for name, stem, count in _data_sets(bench):
+def pls(bench: Bench) -> Iterator[Row]:
+    for data in data_sets(bench):
         if has_r_package("pls"):
-            ours = _python("cross_validation", stem, 10)
-            yield _against(f"PLS, ten folds, {name}", ours, "R's pls", _r(_R_PLS, stem), 10)
+            ours = data.seconds_in_python("cross_validation", 10)
+            theirs = data.seconds_in_r(_R_PLS)
+            job = f"PLS, ten folds, {data.name}"
+            yield _beside_peer(job, ours, "R's pls", theirs, least_ratio=10)
         if importlib.util.find_spec("ikpls"):
-            ours = _python("cross_validation", stem, count)
-            yield _against(f"PLS, leave-one-out, {name}", ours, "ikpls", _python("ikpls", stem), 2)
+            ours = data.seconds_in_python("cross_validation", data.samples)
+            theirs = data.seconds_in_python("ikpls")
+            job = f"PLS, leave-one-out, {data.name}"
+            yield _beside_peer(job, ours, "ikpls", theirs, least_ratio=2)
 
 
-def local(bench):
-    for name, stem, _ in _data_sets(bench) if has_r_package("changepoint") else ():
-        job = f"Local changepoint, {_NEW} spectra, {name}"
-        yield _against(job, _python("local_changepoint", stem), "R", _r(_R_LOCAL, stem), 20)
+def local(bench: Bench) -> Iterator[Row]:
+    if not has_r_package("changepoint"):
+        return
+    for data in data_sets(bench):
+        ours = data.seconds_in_python("local_changepoint")
+        theirs = data.seconds_in_r(_R_LOCAL)
+        job = f"Local changepoint, {_NEW} spectra, {data.name}"
+        yield _beside_peer(job, ours, "R", theirs, least_ratio=20)
 
 
-def samplers(bench):
-    for name, stem, _ in _data_sets(bench) if has_r_package("BGLR") else ():
-        for method, model, least in (
-            ("bayes-rr", "BRR", 30),
-            ("bayes-a", "BayesA", 4),
-            ("bayes-b", "BayesB", 4),
-        ):
-            ours, theirs = (
-                _python("sampler", stem, method, f"{stem}-draws"),
-                _r(_R_BGLR, stem, model),
-            )
-            with np.load(f"{stem}-draws.npz") as draws:
-                mine = [effective_size(draws[key]) / ours for key in draws if key != "deviance"]
-            chains = np.array([np.loadtxt(f"{stem}-{seed}") for seed in range(1, 5)])
-            ratios = np.array(mine) / [
-                effective_size(draws) / theirs for draws in chains.transpose(2, 0, 1)
-            ]
-            result = (
-                f"{ratios.min():.0f} to {ratios.max():,.0f} × BGLR's effective samples a second"
-            )
-            yield _row(f"`{method}`, {name}", ours, result, ratios.min(), least)
+def samplers(bench: Bench) -> Iterator[Row]:
+    if not has_r_package("BGLR"):
+        return
+    for data in data_sets(bench):
+        yield _beside_bglr(data, "bayes-rr", "BRR", least_ratio=30)
+        yield _beside_bglr(data, "bayes-a", "BayesA", least_ratio=4)
+        yield _beside_bglr(data, "bayes-b", "BayesB", least_ratio=4)
 
 
-def streaming(bench):
-    work, study = bench.workloads.work, mixspec.simulate(7000, seed=7)
-    training = {"trait": "bhb", "reference": study.reference, "factors": 10}
-    mixspec.calibrate(study.spectra, out=work / "usual", **training)
-    mixspec.calibrate(
-        study.spectra, region="all", savgol=(9, 2, 1), emsc=2, out=work / "whole", **training
+def _beside_bglr(data: DataSet, method: str, bglr_model: str, least_ratio: int) -> Row:
+    """Effective samples a second, for the variances and for eight predictions."""
+    our_seconds = data.seconds_in_python("sampler", method, f"{data.stem}-draws")
+    with np.load(f"{data.stem}-draws.npz") as draws:
+        our_sizes = np.array([effective_size(draws[name]) for name in draws if name != "deviance"])
+    their_seconds = data.seconds_in_r(_R_BGLR, bglr_model)
+    chains = np.array([np.loadtxt(f"{data.stem}-{seed}") for seed in range(1, 5)])
+    their_sizes = np.array([effective_size(quantity) for quantity in chains.transpose(2, 0, 1)])
+
+    ratios = (our_sizes / our_seconds) / (their_sizes / their_seconds)
+    return Row(
+        job=f"`{method}`, {data.name}",
+        seconds=f"{our_seconds:.2g}",
+        gigabytes="",
+        result=f"{ratios.min():.0f} to {ratios.max():,.0f} × BGLR's effective samples a second",
+        target=target(f"{least_ratio} ×", ratios.min() < least_ratio),
     )
-    block = study.spectra[:10_000].set_index("sample").round(6)
-
-    def blocks():
-        for start in range(0, 1_000_000, len(block)):
-            yield pa.Table.from_pandas(
-                block.set_axis(
-                    pd.RangeIndex(start, start + len(block), name="sample")
-                ).reset_index(),
-                preserve_index=False,
-            )
-
-    def in_blocks(path):
-        write_batches(blocks(), next(blocks()).schema, path)
-
-    def as_pandas_does(path):
-        """One row group. Spectra that differ fill the dictionaries as real ones do."""
-        gains = np.random.default_rng(7).normal(1, 1e-3, 1_000_000).astype("float32")
-        columns = {name: np.resize(block[name], len(gains)) * gains for name in block}
-        pyarrow.parquet.write_table(pa.table({"sample": np.arange(len(gains))} | columns), path)
-
-    for form, path, write in (
-        ("Parquet", work / "million.parquet", in_blocks),
-        ("one Parquet row group", work / "million-whole.parquet", as_pandas_does),
-        ("CSV", work / "million.csv", in_blocks),
-    ):
-        if not path.exists():
-            write(path)
-        reading = min(
-            run_command([sys.executable, "-c", _READ, path, buffer], one_core=True).seconds
-            for buffer in (0, 1 << 14) * (1 if form == "CSV" else 2)
-        )
-        for calibration, steps in (
-            ("usual", "535 points"),
-            ("whole", "1,060 points, filter and EMSC"),
-        ):
-            arguments = (
-                path,
-                "--calibration",
-                work / calibration,
-                "--out",
-                work / f"predicted{path.suffix}",
-            )
-            run = command("predict", *arguments, repeats=2, one_core=True)
-            missed = " (missed)" * (run.seconds > 1.5 * reading or run.gigabytes > 1)
-            job = f"`predict`, a million spectra in {form}, {steps}"
-            result = f"{run.seconds / reading:.2f} × reading it with pyarrow ({reading:.1f} s)"
-            yield job, f"{run.seconds:.1f}", f"{run.gigabytes:.1f}", result, "1.5 ×, 1 GB" + missed

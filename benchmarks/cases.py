@@ -3,140 +3,170 @@
 import re
 import sys
 import tempfile
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import calibration, commands, rivals, scans
-from benchmarks.bench import row
-from benchmarks.timing import mixspec, run_command
-from benchmarks.workloads import COWS
-from mixspec.workflow.demo import MODEL
-
-_FILES = """
-import sys, time, mixspec
-from mixspec.io.reading.reader import Reader
-from mixspec.pedigrees.pedigree import load_pedigree
-records, pedigree, out = sys.argv[1:]
-fit, reader, start = mixspec.Fit.load(out), Reader(), time.perf_counter()
-reader.read(records, "records"), load_pedigree(reader.open(pedigree, "pedigree", False))
-reader.checksums(), fit.save(out)
-print(time.perf_counter() - start)
-"""
-_FIT = """
-import sys, timeit, mixspec, pandas
-tables = [pandas.read_csv(path) for path in sys.argv[1:3]]
-print(min(timeit.repeat(lambda: mixspec.fit(*tables, model=sys.argv[3]), number=1, repeat=2)))
-"""
+from benchmarks import calibration, checkouts, commands, rivals, scans, streaming
+from benchmarks.bench import Bench, Case, Row, count_traits, row_of, target
+from benchmarks.timing import run_command, run_mixspec, run_script, self_timed
+from benchmarks.workloads import (
+    COWS,
+    calibrate_arguments,
+    genetic_arguments,
+    model_of,
+    spectra_arguments,
+)
 
 
-def start(bench):
+def start(bench: Bench) -> Iterator[Row]:
+    """First runs, which compile their kernels, and the quickest command."""
     with tempfile.TemporaryDirectory() as cache:
-        demo = "demo", "--out", bench.workloads.work / "demo"
-        cold, warm = (mixspec(*demo, env={"NUMBA_CACHE_DIR": cache}) for _ in range(2))
-    yield bench.in_units("`demo`, first run, with compilation", cold, 20)
+        env = {"NUMBA_CACHE_DIR": cache}
+        cold = run_mixspec("demo", "--out", bench.work / "demo", env=env)
+        warm = run_mixspec("demo", "--out", bench.work / "demo", env=env)
+    yield bench.in_units("`demo`, first run, with compilation", cold, most_units=20)
     yield bench.in_units("`demo`", warm)
     with tempfile.TemporaryDirectory() as cache:
         cold = bench.fit("small", 5, "--engine", "anchored", env={"NUMBA_CACHE_DIR": cache})
-    yield bench.in_units("`fit`, small, 5 traits, anchored, first run", cold, 20)
-    bench.fit("small", 5, "--engine", "anchored")  # fills the usual cache for the other cases
-    yield bench.in_units("`--help`", mixspec("--help", repeats=3))
+    yield bench.in_units("`fit`, small, 5 traits, anchored, first run", cold, most_units=20)
+    bench.fit("small", 5, "--engine", "anchored")  # This fills the usual cache for the other cases.
+    yield bench.in_units("`--help`", run_mixspec("--help", repeats=3))
 
 
-def exact(bench):
-    engine = "--engine", "exact"
+def exact(bench: Bench) -> Iterator[Row]:
+    engine = ["--engine", "exact"]
     yield bench.in_units("`fit`, small, 1 trait", bench.fit("small", 1, *engine, repeats=3))
     yield bench.in_units("`fit`, small, 5 traits, exact", bench.fit("small", 5, *engine))
-    yield bench.in_units("`fit`, medium, 5 traits, exact", bench.fit("medium", 5, *engine), 70)
-    yield bench.in_units("`fit`, large, 1 trait, exact", bench.fit("large", 1, *engine), 18, 2.5)
+    run = bench.fit("medium", 5, *engine)
+    yield bench.in_units("`fit`, medium, 5 traits, exact", run, most_units=70)
+    run = bench.fit("large", 1, *engine)
+    yield bench.in_units("`fit`, large, 1 trait, exact", run, most_units=18, most_gb=2.5)
 
 
-def spectra(bench):
-    data, model = bench.workloads.work / "study", bench.workloads.work / "calibration"
-    yield bench.in_units(
-        "`simulate`, large", mixspec("simulate", "--cows", COWS["large"], "--out", data)
-    )
-    files = data / "spectra.parquet", "--records", data / "records.csv"
-    training = "--reference", data / "reference.csv", "--trait", "bhb", "--group", "herd"
-    run = mixspec("calibrate", *files, *training, "--factors", 5, "--out", model)
+def anchored(bench: Bench) -> Iterator[Row]:
+    for size, traits, most_units, most_gb in [
+        ("medium", 5, 10, None),
+        ("medium", 10, None, None),
+        ("medium", 30, 150, None),
+        ("large", 5, 50, 5),
+        ("large", 10, 140, 8),
+    ]:
+        run = bench.fit(size, traits)
+        yield bench.in_units(f"`fit`, {size}, {traits} traits", run, most_units, most_gb)
+
+
+def cg(bench: Bench) -> Iterator[Row]:
+    out = ["--out", bench.work / "fit"]
+    compiled_for = set()  # counts of traits
+    for size, traits, most_units, most_gb in [
+        ("medium", 5, None, None),
+        ("large", 1, None, None),
+        ("large", 5, None, None),
+        ("large", 10, None, None),
+        ("national", 5, 150, 8),
+    ]:
+        if traits not in compiled_for:
+            small = bench.workloads.blup_arguments("small", traits)
+            run_mixspec("blup", *small, "--engine", "cg", *out)
+            compiled_for.add(traits)
+        engine = [] if size == "national" else ["--engine", "cg"]  # There it is the default.
+        run = run_mixspec("blup", *bench.workloads.blup_arguments(size, traits), *engine, *out)
+        job = f"`blup` by CG, {size}, {count_traits(traits)}"
+        yield bench.in_units(job, run, most_units, most_gb)
+
+
+def files(bench: Bench) -> Iterator[Row]:
+    """The share of a large fit that goes to reading, checking and writing."""
+    folder = bench.workloads.folder("large")
+    paths = [folder / "records.csv", folder / "pedigree.csv", bench.work / "fit"]
+    for traits in 1, 5:
+        whole = bench.fit("large", traits)
+        run = self_timed(run_script("genetic_steps.py", "read_and_write", *paths))
+        share = run.seconds / whole.seconds
+        job = f"Reading and writing, large, {count_traits(traits)}"
+        result = f"{share:.0%} of the fit's {whole.seconds:.1f} s"
+        yield row_of(job, run, result, target("20%", share > 0.2))
+
+
+def spectra(bench: Bench) -> Iterator[Row]:
+    """From a simulated study to its evaluation."""
+    study = bench.work / "study"
+    calibration_folder = bench.work / "calibration"
+    run = run_mixspec("simulate", "--cows", COWS["large"], "--out", study)
+    yield bench.in_units("`simulate`, large", run)
+    arguments = calibrate_arguments(study, factors=5)
+    run = run_mixspec("calibrate", *arguments, "--out", calibration_folder)
     yield bench.in_units("`calibrate`, 1,000 of the large study's spectra", run)
-    run = mixspec("predict", *files, "--calibration", model, "--out", data / "predicted.csv")
+    arguments = [*spectra_arguments(study), "--calibration", calibration_folder]
+    run = run_mixspec("predict", *arguments, "--out", study / "predicted.csv")
     yield bench.in_units("`predict`, large", run)
-    genetics = "--pedigree", data / "pedigree.csv", "--model", MODEL, "--out", data / "evaluation"
-    run = mixspec("evaluate", *files, "--calibration", model, *genetics)
-    yield bench.in_units("`evaluate`, large, 5 factors, all routes", run, 80)
+    arguments = [*genetic_arguments(study), "--calibration", calibration_folder]
+    run = run_mixspec("evaluate", *arguments, "--out", study / "evaluation")
+    yield bench.in_units("`evaluate`, large, 5 factors, all routes", run, most_units=80)
 
 
-def report(bench):
+def python_api(bench: Bench) -> Iterator[Row]:
+    """The same fits from DataFrames in a running program, with nothing written."""
+    for size, traits in ("small", 1), ("medium", 1), ("medium", 5):
+        folder = bench.workloads.folder(size, traits)
+        arguments = [folder / "records.csv", folder / "pedigree.csv", model_of(traits)]
+        run = self_timed(run_script("genetic_steps.py", "fit_in_memory", *arguments))
+        yield bench.in_units(f"`mixspec.fit()`, {size}, {count_traits(traits)}", run)
+
+
+def report(bench: Bench) -> Iterator[Row]:
     """The example study, at the large size."""
     text = (Path(__file__).parents[1] / "examples/study.toml").read_text()
     for key, value in ("cows", COWS["large"]), ("reference-samples", 1000), ("factors", 5):
         text = re.sub(rf"(?m)^{key} = .*", f"{key} = {value}", text)
-    (folder := bench.workloads.work / "large-report").mkdir(exist_ok=True)
+    folder = bench.work / "large-report"
+    folder.mkdir(exist_ok=True)
     (folder / "study.toml").write_text(text)
-    mixspec("run", folder / "study.toml", "--out", folder / "out")
-    size = (folder / "out/report.html").stat().st_size / 1e6
-    yield "The report of a large study", "", "", f"{size:.1f} MB", "5 MB" + " (missed)" * (size > 5)
+    run_mixspec("run", folder / "study.toml", "--out", folder / "out")
+    megabytes = (folder / "out/report.html").stat().st_size / 1e6
+    result = f"{megabytes:.1f} MB"
+    yield Row("The report of a large study", "", "", result, target("5 MB", megabytes > 5))
 
 
-def files(bench):
-    """The share of a large fit that goes to reading, checking and writing."""
-    for traits in 1, 5:
-        whole = bench.fit("large", traits)
-        records, _, pedigree, *_, out = bench.workloads.fit_arguments("large", traits)
-        run = run_command([sys.executable, "-c", _FILES, records, pedigree, out])
-        run = replace(run, seconds=float(run.output.split()[-1]))
-        share, job = run.seconds / whole.seconds, f"{traits} trait{'s' * (traits > 1)}"
-        result = f"{share:.0%} of the fit's {whole.seconds:.1f} s"
-        yield row(f"Reading and writing, large, {job}", run, result, "20%", share > 0.2)
+def large_test_days(bench: Bench) -> Iterator[Row]:
+    """A random regression on 6 to 10 test days for each cow of the large workload."""
+    assert bench.workloads.shared is not None
+    folder = bench.work / "large-test-days"
+    if not (folder / "truth.json").exists():  # The generator writes that file last.
+        generator = bench.workloads.shared / "workloads/make_test_days.py"
+        run_command([sys.executable, generator, bench.workloads.folder("large"), folder])
+    curve = "legendre(dim, 2, 5, 305)"
+    fixed = "C(herd_test_day) + legendre(dim, 4, 5, 305)"
+    model = f"milk ~ {fixed} + animal(animal, {curve}) + pe(animal, {curve})"
+    inputs = [folder / "records.csv", "--pedigree", folder / "pedigree.csv"]
+    run = run_mixspec("fit", *inputs, "--model", model, "--out", bench.work / "fit")
+    yield bench.in_units("`fit`, large, test-day model", run)
 
 
-def anchored(bench):
-    for size, traits, *limits in [
-        ("medium", 5, 10),
-        ("medium", 10),
-        ("medium", 30, 150),
-        ("large", 5, 50, 5),
-        ("large", 10, 140, 8),
-    ]:
-        yield bench.in_units(f"`fit`, {size}, {traits} traits", bench.fit(size, traits), *limits)
+def _by_name(*cases: Case) -> dict[str, Case]:
+    return {case.__name__: case for case in cases}
 
 
-def cg(bench):
-    for size, traits, *limits in [
-        ("medium", 5),
-        ("large", 1),
-        ("large", 5),
-        ("large", 10),
-        ("national", 5, 150, 8),
-    ]:
-        arguments = (
-            *bench.workloads.fit_arguments(size, traits),
-            "--components",
-            bench.workloads.components(size, traits),
-        )
-        if size == "medium" or traits != 5:  # compiles for this count of traits
-            small = (
-                *bench.workloads.fit_arguments("small", traits),
-                "--components",
-                bench.workloads.components("small", traits),
-            )
-            mixspec("blup", *small, "--engine", "cg")
-        engine = [] if size == "national" else ["--engine", "cg"]  # there it is the default
-        job = f"`blup` by CG, {size}, {traits} trait{'s' * (traits > 1)}"
-        yield bench.in_units(job, mixspec("blup", *arguments, *engine), *limits)
-
-
-def python_api(bench):
-    """The same fits from DataFrames in a running program, with nothing written."""
-    for size, traits in ("small", 1), ("medium", 1), ("medium", 5):
-        records, _, pedigree, _, model, *_ = bench.workloads.fit_arguments(size, traits)
-        run = run_command([sys.executable, "-c", _FIT, records, pedigree, model])
-        run = replace(run, seconds=float(run.output.split()[-1]))
-        yield bench.in_units(f"`mixspec.fit()`, {size}, {traits} trait{'s' * (traits > 1)}", run)
-
-
-_ALL = start, exact, anchored, cg, files, spectra, python_api, commands.commands
-_ALL += rivals.holstein, rivals.medium_peers, rivals.maternal, rivals.random_regression
-_ALL += rivals.pedigrees, scans.scan_medium, scans.scan_large, report
-_ALL += calibration.pls, calibration.local, calibration.samplers, calibration.streaming
-CASES = {case.__name__: case for case in _ALL}
+CASES = _by_name(
+    start,
+    exact,
+    anchored,
+    cg,
+    files,
+    spectra,
+    python_api,
+    commands.commands,
+    rivals.holstein,
+    rivals.medium_peers,
+    rivals.maternal,
+    rivals.random_regression,
+    rivals.pedigrees,
+    scans.scan_medium,
+    scans.scan_large,
+    report,
+    calibration.pls,
+    calibration.local,
+    calibration.samplers,
+    streaming.streaming,
+)
+ONLY_WHEN_NAMED = _by_name(checkouts.against, large_test_days)

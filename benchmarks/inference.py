@@ -6,39 +6,47 @@ python -m benchmarks.inference [wald|lrt|validate|routes [REPLICATES]]
 import itertools
 import logging
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import mixspec
+from benchmarks.markdown import print_header, print_row
 from tests.dense import matrices_of, pedigree_table, tabular_a
 
 HERD_SIZES = [12, 20, 25, 40, 60, 90]
-GENERATIONS, COWS, HERDS = 3, 150, 10
+GENERATIONS = 3
+COWS = 150  # in each generation
+HERDS = 10
 ANIMAL_MODEL = "~ C(herd) + animal(cow)"
 
 
-def wald(replicates=600):
+def wald(replicates: int = 600) -> None:
     """A dummy diet, given to three of six herds."""
-    print("| Herds' share of the variance | Rejected by F | By χ² |\n|---|---|---|")
+    print_header("Herds' share of the variance", "Rejected by F", "By χ²")
     herd = np.repeat(np.arange(6), HERD_SIZES)
     for share in 0.3, 0.05:
         rng = np.random.default_rng(0)
         tests = []
         for _ in range(replicates):
-            milk = rng.normal(0, share**0.5, 6)[herd] + rng.normal(0, (1 - share) ** 0.5, len(herd))
+            herd_effects = rng.normal(0, share**0.5, 6)
+            milk = herd_effects[herd] + rng.normal(0, (1 - share) ** 0.5, len(herd))
             diet = rng.permutation(list("aaabbb"))[herd]
             records = pd.DataFrame({"milk": milk, "diet": diet, "herd": herd})
             tests.append(mixspec.fit(records, model="milk ~ diet + (1 | herd)").wald)
         table = pd.concat(tests)
         by_chi_square = stats.chi2.sf(table["f"], 1)
-        print(
-            f"| {share} | {np.mean(table['p'] < 0.05):.1%} | {np.mean(by_chi_square < 0.05):.1%} |"
-        )
+        print_row(share, share_rejected(table["p"]), share_rejected(by_chi_square))
 
 
-def null_records(rng):
+def share_rejected(p_values: pd.Series) -> str:
+    return f"{np.mean(p_values < 0.05):.1%}"
+
+
+def null_records(rng: np.random.Generator) -> pd.DataFrame:
     """Herds have a matrix of rank 1 on a to c, and of full rank on d to f, but none on g to i."""
     herd = np.arange(480) % 60
     table = pd.DataFrame({"herd": herd, "day": rng.integers(40, size=480), "dim": rng.random(480)})
@@ -49,11 +57,12 @@ def null_records(rng):
     return table
 
 
-def on_herds(traits, **options):
+def on_herds(traits: str, **options: str) -> dict[str, Any]:
     return {"model": f"{traits} ~ (1 | herd)"} | options
 
 
-NESTED = {
+# For each test, the options of the simpler fit, whose model is true, and of the fuller one
+NESTED: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "One variance": ({"model": "g ~ 1"}, on_herds("g")),
     "A variance with three covariances": (
         {"model": ["d + e + f ~ (1 | herd)", "g ~ 1"]},
@@ -69,23 +78,23 @@ NESTED = {
 }
 
 
-def lrt(replicates=200):
-    print("| Under test | Distribution | Rejected |\n|---|---|---|")
+def lrt(replicates: int = 200) -> None:
+    print_header("Under test", "Distribution", "Rejected")
     for name, models in NESTED.items():
         rng = np.random.default_rng(0)
         tests = []
         for _ in range(replicates):
             records = null_records(rng)
-            tests.append(mixspec.lrt(*(mixspec.fit(records, **model) for model in models)).test)
+            fits = [mixspec.fit(records, **options) for options in models]
+            tests.append(mixspec.lrt(*fits).test)
         table = pd.concat(tests)
-        distribution = table["distribution"].iloc[0]
-        print(f"| {name} | {distribution} | {np.mean(table['p'] < 0.05):.1%} |", flush=True)
+        print_row(name, table["distribution"].iloc[0], share_rejected(table["p"]))
 
 
 class Population:
     """Each generation's cows have one record each, and their parents are of the one before."""
 
-    def __init__(self, sires):
+    def __init__(self, sires: int) -> None:
         rng = np.random.default_rng(0)
         size = COWS + sires
         parents = np.full(((GENERATIONS + 1) * size, 2), -1)
@@ -99,38 +108,43 @@ class Population:
         self.design = pd.DataFrame({"cow": cows + 1, "born": cows // size, "herd": herds})
         self.root = np.linalg.cholesky(tabular_a(parents)[np.ix_(cows, cows)])
 
-    def draw(self, matrices, rng):
+    def draw(self, matrices: dict[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
         """Records × traits, for the matrices `animal` and `residual`."""
         origin = np.zeros(len(matrices["animal"]))
         genetic = rng.multivariate_normal(origin, matrices["animal"], len(self.root))
         residual = rng.multivariate_normal(origin, matrices["residual"], len(self.root))
         return self.root @ genetic + residual
 
-    def validate(self, columns, **options):
+    def validate(self, columns: dict[str, Any], **options: Any) -> mixspec.Validation:
         records = self.design.assign(**columns)
         return mixspec.validate(records, self.pedigree, from_=f"born={GENERATIONS}", **options)
 
 
-def of_traits(count):
+# Draws one data set and validates it, with a seed for the validation's own draws.
+Replicate = Callable[[Population, np.random.Generator, int], mixspec.Validation]
+
+
+def of_traits(count: int) -> Replicate:
     """A function that validates one data set of that many traits."""
     traits = [f"y{k}" for k in range(count)]
     matrices = {"animal": 0.15 + 0.15 * np.eye(count), "residual": 0.1 + 0.6 * np.eye(count)}
-    rows = [
-        (term, traits[i], traits[j], matrix[i, j])
-        for term, matrix in matrices.items()
-        for i, j in zip(*np.triu_indices(count), strict=True)
-    ]
+    rows = []
+    for term, matrix in matrices.items():
+        for i, j in zip(*np.triu_indices(count), strict=True):
+            rows.append((term, traits[i], traits[j], matrix[i, j]))
     components = pd.DataFrame(rows, columns=["term", "trait1", "trait2", "estimate"])
     model = " + ".join(traits) + ANIMAL_MODEL
 
-    def replicate(population, rng, seed):
+    def replicate(
+        population: Population, rng: np.random.Generator, seed: int
+    ) -> mixspec.Validation:
         columns = dict(zip(traits, population.draw(matrices, rng).T, strict=True))
         return population.validate(columns, model=model, components=components, seed=seed)
 
     return replicate
 
 
-def of_routes():
+def of_routes() -> Replicate:
     """Likewise for DP and IP. The true matrices are DP's estimates from simulated spectra."""
     study = mixspec.simulate(3000)
     calibration = mixspec.calibrate(
@@ -141,7 +155,9 @@ def of_routes():
     )
     matrices = matrices_of(evaluation.routes["dp"].scores)
 
-    def replicate(population, rng, seed):
+    def replicate(
+        population: Population, rng: np.random.Generator, seed: int
+    ) -> mixspec.Validation:
         scores = population.draw(matrices, rng)
         columns = {
             "score1": scores[:, 0],
@@ -156,41 +172,44 @@ def of_routes():
     return replicate
 
 
-def covered(table, prefix, truth):
+def share_covered(table: pd.DataFrame, prefix: str, truth: float) -> str:
     inside = (table[f"{prefix}low"] <= truth) & (truth <= table[f"{prefix}high"])
     return f"{inside.mean():.1%}"
 
 
-def validate(replicates=400):
+def validate(replicates: int = 400) -> None:
     _coverage({"One trait": of_traits(1), "Two traits": of_traits(2)}, replicates)
 
 
-def routes(replicates=400):
+def routes(replicates: int = 400) -> None:
     _coverage({"Routes": of_routes()}, replicates)
 
 
-def _coverage(cases, replicates):
-    """The true value of a correlation is its mean over the replicates."""
-    print("| Case | Sires | Bias | Dispersion | Accuracy ratio | Forward |" + "\n|" + "---|" * 6)
+def _coverage(cases: dict[str, Replicate], replicates: int) -> None:
+    """The true value of a correlation is taken to be its mean over the replicates."""
+    print_header("Case", "Sires", "Bias", "Dispersion", "Accuracy ratio", "Forward")
     for (case, replicate), sires in itertools.product(cases.items(), (5, 30)):
         population = Population(sires)
         rng = np.random.default_rng(sires)
         results = [replicate(population, rng, seed) for seed in range(replicates)]
         lr = pd.concat([result.lr for result in results])
+        if "route" not in lr:
+            print_row(case, sires, *_coverage_of_lr(lr), "")
+            continue
         forward = {}
-        if "route" in lr:
-            table = pd.concat([result.forward for result in results])
-            for route, rows in table.groupby("route"):
-                forward[route] = covered(rows, "", rows["correlation"].mean())
-        for name, rows in lr.groupby("route") if forward else [(case, lr)]:
-            truths = {"bias": 0, "dispersion": 1, "accuracy_ratio": rows["accuracy_ratio"].mean()}
-            shares = [covered(rows, f"{statistic}_", truth) for statistic, truth in truths.items()]
-            print(f"| {name} | {sires} | {' | '.join(shares)} | {forward.get(name, '')} |")
-        if forward:
-            print(f"| dp less ip | {sires} | | | | {forward['dp less ip']} |")
+        for route, rows in pd.concat([result.forward for result in results]).groupby("route"):
+            forward[route] = share_covered(rows, "", rows["correlation"].mean())
+        for route, rows in lr.groupby("route"):
+            print_row(route, sires, *_coverage_of_lr(rows), forward.get(route, ""))
+        print_row("dp less ip", sires, "", "", "", forward["dp less ip"])
 
 
-def main(chosen=None, *replicates):
+def _coverage_of_lr(rows: pd.DataFrame) -> list[str]:
+    truths = {"bias": 0, "dispersion": 1, "accuracy_ratio": rows["accuracy_ratio"].mean()}
+    return [share_covered(rows, f"{statistic}_", truth) for statistic, truth in truths.items()]
+
+
+def main(chosen: str | None = None, *replicates: str) -> None:
     logging.disable(logging.WARNING)
     for job in wald, lrt, validate, routes:
         if chosen in (None, job.__name__):

@@ -11,79 +11,85 @@ _CURVE = "legendre(dim, 2, 5, 305)"
 TEST_DAY = f"milk ~ C(test_day) + {_CURVE} + animal(id, {_CURVE}) + pe(id, {_CURVE})"
 
 
-def _herds(rng, cows, herds, sires, years):
-    """Each year every cow calves, and a third are replaced by heifers."""
-    parents, herd, year = (
-        [np.full((cows + sires, 2), -1)],
-        [np.arange(cows + sires) % herds],
-        [np.zeros(cows + sires, int)],
-    )
-    dams, bulls, count = np.arange(cows), cows + np.arange(sires), cows + sires
+def _breed_herds(rng: np.random.Generator, cows: int, years: int) -> tuple[pd.DataFrame, Additive]:
+    """Each year every cow calves, a third are replaced by heifers, and half the bulls by sons."""
+    herds = cows // 50
+    sires = cows // 25
+    count = cows + sires  # of the animals so far
+    parents = [np.full((count, 2), -1)]
+    herd = [np.arange(count) % herds]
+    year = [np.zeros(count, int)]
+    dams = np.arange(cows)
+    bulls = cows + np.arange(sires)
     for born in range(1, years + 1):
+        calves = count + np.arange(cows)
+        count += cows
         parents.append(np.column_stack([rng.choice(bulls, cows), dams]))
         herd.append(np.arange(cows) % herds)
         year.append(np.full(cows, born))
-        kept = rng.random(cows) < 1 / 3
-        dams, young = np.where(kept, count + np.arange(cows), dams), count + np.flatnonzero(~kept)
-        bulls = np.append(bulls[sires // 2 :], rng.choice(young, sires // 2, replace=False))
-        count += cows
-    parents = np.vstack(parents)
-    table = pd.DataFrame({"id": np.arange(count), "sire": parents[:, 0], "dam": parents[:, 1]}) + 1
-    return table.assign(
-        herd=np.concatenate(herd), year=np.concatenate(year)
-    ), Additive.from_parents(parents)
+        replaces_dam = rng.random(cows) < 1 / 3
+        dams = np.where(replaces_dam, calves, dams)
+        young_bulls = rng.choice(calves[~replaces_dam], sires // 2, replace=False)
+        bulls = np.append(bulls[sires // 2 :], young_bulls)
+
+    all_parents = np.vstack(parents)
+    columns = {
+        "id": np.arange(count) + 1,
+        "sire": all_parents[:, 0] + 1,
+        "dam": all_parents[:, 1] + 1,
+        "herd": np.concatenate(herd),
+        "year": np.concatenate(year),
+    }
+    return pd.DataFrame(columns), Additive.from_parents(all_parents)
 
 
-def _genetic(rng, additive, matrix):
+def _breeding_values(
+    rng: np.random.Generator, additive: Additive, matrix: list[list[float]]
+) -> np.ndarray:
     values = rng.normal(size=(additive.size, len(matrix)))
     additive.multiply_by_root(values)
     return values @ np.linalg.cholesky(matrix).T
 
 
-def maternal(cows=5000):
-    """Weaning weights of eight calf crops."""
+def maternal(cows: int = 5000) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The pedigree, and the weaning weights of eight calf crops."""
     rng = np.random.default_rng(1)
-    animals, additive = _herds(rng, cows, cows // 50, cows // 25, 8)
-    u, calves = (
-        _genetic(rng, additive, [[150, -40], [-40, 90]]),
-        animals[animals["year"] > 0].copy(),
-    )
-    calves["group"], calves["sex"] = (
-        calves.groupby(["herd", "year"]).ngroup() + 1,
-        rng.integers(2, size=len(calves)),
-    )
-    own, dam = calves["id"] - 1, calves["dam"] - 1
-    shared = (
-        rng.normal(0, 20, calves["group"].max() + 1)[calves["group"]]
-        + rng.normal(0, 40**0.5, len(u))[dam]
-    )
-    calves["weight"] = (
-        200
-        + 15 * calves["sex"]
-        + shared
-        + u[own, 0]
-        + u[dam, 1]
-        + rng.normal(0, 350**0.5, len(own))
-    ).round(1)
-    return animals.iloc[:, :3], calves[["weight", "id", "dam", "group", "sex"]]
+    animals, additive = _breed_herds(rng, cows, years=8)
+    direct, of_mothering = _breeding_values(rng, additive, [[150, -40], [-40, 90]]).T
+    calves = animals[animals["year"] > 0].copy()
+    calves["group"] = calves.groupby(["herd", "year"]).ngroup() + 1
+    calves["sex"] = rng.integers(2, size=len(calves))
+
+    calf = calves["id"] - 1
+    dam = calves["dam"] - 1
+    group_effects = rng.normal(0, 20, calves["group"].max() + 1)
+    permanent = rng.normal(0, 40**0.5, len(animals))
+    residuals = rng.normal(0, 350**0.5, len(calves))
+    environment = group_effects[calves["group"]] + permanent[dam]
+    weights = 200 + 15 * calves["sex"] + environment + direct[calf] + of_mothering[dam] + residuals
+    calves["weight"] = weights.round(1)
+    return animals[["id", "sire", "dam"]], calves[["weight", "id", "dam", "group", "sex"]]
 
 
-def test_days(cows=3000):
-    """Ten monthly tests in the first lactation of each heifer that became a dam."""
+def test_days(cows: int = 3000) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The pedigree, and ten monthly tests in the first lactation of each animal that calved."""
     rng = np.random.default_rng(1)
-    animals, additive = _herds(rng, cows, cows // 50, cows // 25, 6)
-    u = _genetic(rng, additive, [[3.3, 0.6, -1.4], [0.6, 0.9, -0.3], [-1.4, -0.3, 1.0]])
-    u += rng.normal(size=u.shape) * [2.6, 1.8, 1.5]
+    animals, additive = _breed_herds(rng, cows, years=6)
+    genetic_matrix = [[3.3, 0.6, -1.4], [0.6, 0.9, -0.3], [-1.4, -0.3, 1.0]]
+    coefficients = _breeding_values(rng, additive, genetic_matrix)
+    coefficients += rng.normal(size=coefficients.shape) * [2.6, 1.8, 1.5]  # permanent environment
+    coefficients += [35, -5, -1]  # the mean curve
+
     milked = animals[animals["id"].isin(animals["dam"])]
-    tests = milked.assign(start=rng.integers(360, size=len(milked))).merge(
-        pd.Series(range(10), name="test"), "cross"
-    )
+    milked = milked.assign(start=rng.integers(360, size=len(milked)))
+    tests = milked.merge(pd.Series(range(10), name="test"), how="cross")
     tests["dim"] = 5 + tests["start"] % 30 + 30 * tests["test"]
     tests["month"] = 12 * tests["year"] - tests["start"] // 30 + tests["test"]
     tests["test_day"] = tests.groupby(["herd", "month"]).ngroup() + 1
-    curves = (
-        legendre(tests["dim"].to_numpy(), 2, 5, 305) * (u[tests["id"] - 1] + [35, -5, -1])
-    ).sum(axis=1)
-    day = rng.normal(0, 2, tests["test_day"].max() + 1)[tests["test_day"]]
-    tests["milk"] = (curves + day + rng.normal(0, 1.9, len(tests))).round(1)
-    return animals.iloc[:, :3], tests[["milk", "id", "dim", "test_day"]]
+
+    polynomials = legendre(tests["dim"].to_numpy(), 2, 5, 305)
+    curves = (polynomials * coefficients[tests["id"] - 1]).sum(axis=1)
+    day_effects = rng.normal(0, 2, tests["test_day"].max() + 1)
+    residuals = rng.normal(0, 1.9, len(tests))
+    tests["milk"] = (curves + day_effects[tests["test_day"]] + residuals).round(1)
+    return animals[["id", "sire", "dam"]], tests[["milk", "id", "dim", "test_day"]]

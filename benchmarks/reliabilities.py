@@ -1,11 +1,12 @@
 """Approximate reliabilities against exact ones: `python -m benchmarks.reliabilities`.
 
-Prints the table of docs/large-data.md, for herds with stock bulls beside AI bulls.
+Prints the manual's table for herds with stock bulls beside AI bulls.
 """
 
 import logging
 
 import mixspec
+from benchmarks.markdown import print_header, print_row
 from tests.bound_bulls import herds_with_stock_bulls, model_and_components, recorded_offspring
 
 # Name: herd-years as fixed or random, traits, engine, and the population
@@ -19,7 +20,7 @@ DESIGNS = {
 }
 
 
-def measure(groups: str, traits: int, engine: str, population: dict) -> list[str]:
+def measure(groups: str, traits: int, engine: str, population: dict[str, int]) -> list[str]:
     records, pedigree = herds_with_stock_bulls(traits=traits, **population)
     model, components = model_and_components(traits, groups)
     exact = mixspec.blup(records, pedigree, model=model, components=components, engine="exact")
@@ -39,10 +40,9 @@ def measure(groups: str, traits: int, engine: str, population: dict) -> list[str
 
 def main() -> None:
     logging.disable(logging.WARNING)
-    print("| Design | Engine | Records | Regions | Sires | Proven | Any | Reported |")
-    print("|---|---|---|---|---|---|---|---|")
+    print_header("Design", "Engine", "Records", "Regions", "Sires", "Proven", "Any", "Reported")
     for name, design in DESIGNS.items():
-        print("|", " | ".join([name, *measure(*design)]), "|", flush=True)
+        print_row(name, *measure(*design))
 
 
 if __name__ == "__main__":

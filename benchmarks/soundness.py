@@ -6,6 +6,7 @@ python -m benchmarks.soundness [FITS [REPLICATES]]
 import logging
 import sys
 from collections import Counter
+from itertools import chain
 
 from joblib import Parallel, delayed
 
@@ -13,22 +14,25 @@ from tests.hard_fits import judge
 from tests.recovery import replicate, summary
 
 
-def _quietly(function, *arguments):
+def _outcome(seed: int) -> str:
+    logging.disable(logging.WARNING)  # in each worker process
+    return judge(seed).outcome
+
+
+def _recovery_rows(seed: int) -> list[tuple[str, str, float]]:
     logging.disable(logging.WARNING)
-    found = function(*arguments)
-    return found if function is judge else list(found)
+    return list(replicate(seed, cows=3000, traits=2))
 
 
-def main(fits=600, replicates=300):
-    verdicts = Parallel(-1)(delayed(_quietly)(judge, seed) for seed in range(fits))
-    for outcome, count in Counter(verdict.outcome for verdict in verdicts).most_common():
-        seeds = [seed for seed, verdict in enumerate(verdicts) if verdict.outcome == outcome]
+def main(fits: int = 600, replicates: int = 300) -> None:
+    outcomes = Parallel(n_jobs=-1)(delayed(_outcome)(seed) for seed in range(fits))
+    for outcome, count in Counter(outcomes).most_common():
+        seeds = [seed for seed in range(fits) if outcomes[seed] == outcome]
         print(f"| {outcome} | {count} |", *seeds[:8])
     if replicates:
-        found = Parallel(-1)(
-            delayed(_quietly)(replicate, seed, 3000, 2) for seed in range(replicates)
-        )
-        print(summary([row for rows in found for row in rows]).round(4).unstack().to_string())
+        by_seed = Parallel(n_jobs=-1)(delayed(_recovery_rows)(seed) for seed in range(replicates))
+        rows = list(chain.from_iterable(by_seed))
+        print(summary(rows).round(4).unstack().to_string())
 
 
 if __name__ == "__main__":
