@@ -25,17 +25,14 @@ def test_own_files_from_start_to_finish(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = ["bash", ROOT / "examples/own_files.sh", tmp_path / "data", tmp_path / "results"]
     subprocess.run(command, check=True, env=os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)})
-    assert (
-        mixspec.Evaluation.load(tmp_path / "results/next-month").changes["change"].abs().max()
-        < 1e-9
-    )
+    changes = mixspec.Evaluation.load(tmp_path / "results/next-month").changes
+    assert changes["change"].abs().max() < 1e-9
 
 
 def test_the_python_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/python.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", page, re.S)
     names = {}
-    exec(
-        "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)),
-        names,
-    )
+    exec("\n".join(blocks), names)
     assert names["again"].loglik == names["fit"].loglik

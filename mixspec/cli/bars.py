@@ -2,6 +2,7 @@
 
 import time
 from datetime import timedelta
+from typing import NamedTuple
 
 from rich import progress
 from rich.console import Console
@@ -9,6 +10,20 @@ from rich.table import Column
 from rich.text import Text
 
 from mixspec.runtime.progress import Progress
+
+
+class _Bar(NamedTuple):
+    id: progress.TaskID
+    first_time: float  # of the task's first report
+    first_done: float
+
+    def expected_end(self, state: Progress, now: float) -> float | None:
+        """At the mean pace since the first report."""
+        steps = state.done - self.first_done
+        if steps <= 0:
+            return None
+        seconds_a_step = (now - self.first_time) / steps
+        return now + seconds_a_step * (state.total - state.done)
 
 
 class Bars:
@@ -28,28 +43,26 @@ class Bars:
             expand=True,
             redirect_stdout=False,
         )
-        self._ids: dict[str, progress.TaskID] = {}
+        self._bars: dict[str, _Bar] = {}
 
-    def update(self, state: Progress, started: float) -> None:
-        """`started` is the time of the task's first report."""
-        now = time.time()
-        ends = None
-        if state.done > 0:
-            ends = started + (now - started) * state.total / state.done
-        if state.task not in self._ids:
-            self._ids[state.task] = self._display.add_task(state.task, detail="", ends=None)
+    def show(self, state: Progress) -> None:
+        if state.is_finished:
+            if state.task in self._bars:
+                self._display.remove_task(self._bars.pop(state.task).id)
+            return
+        now = time.monotonic()
+        if state.task not in self._bars:
+            task_id = self._display.add_task(state.task, detail="", ends=None)
+            self._bars[state.task] = _Bar(task_id, now, state.done)
+        bar = self._bars[state.task]
         self._display.update(
-            self._ids[state.task],
+            bar.id,
             completed=state.done,
             total=state.total,
             detail=state.detail,
-            ends=ends,
+            ends=bar.expected_end(state, now),
         )
         self._display.start()
-
-    def remove(self, task: str) -> None:
-        if task in self._ids:
-            self._display.remove_task(self._ids.pop(task))
 
     def print_above(self, line: str) -> None:
         self._display.console.print(Text(line), soft_wrap=True)
@@ -59,11 +72,11 @@ class Bars:
 
 
 class _TimeLeft(progress.ProgressColumn):
-    """At the task's mean pace so far. Steps may take minutes, so it counts down between them."""
+    """Steps may take minutes, so it counts down between them."""
 
     def render(self, task: progress.Task) -> Text:
         ends = task.fields["ends"]
         if ends is None:
             return Text("")
-        seconds = max(1, round(ends - time.time()))
+        seconds = max(1, round(ends - time.monotonic()))
         return Text(f"{timedelta(seconds=seconds)} left", style="progress.remaining")

@@ -13,7 +13,6 @@ from mixspec.runtime.progress import Progress, log_level
 if TYPE_CHECKING:
     from mixspec.cli.bars import Bars
 
-_SECONDS_BEFORE_A_BAR = 0.3  # quick tasks would only flicker, and need not load the library
 _SECONDS_BETWEEN_LINES = 30.0
 
 
@@ -59,13 +58,16 @@ class _WithBars(logging.StreamHandler):
 
     def __init__(self) -> None:
         super().__init__(sys.stderr)
-        self._started: dict[str, float] = {}
         self._bars: Bars | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         state = getattr(record, "progress", None)
         if state is not None:
-            self._draw(state, record.created)
+            if self._bars is None:
+                from mixspec.cli.bars import Bars  # a job without long loops does without rich
+
+                self._bars = Bars()
+            self._bars.show(state)
         elif self._bars is not None:
             self._bars.print_above(self.format(record))
         else:
@@ -76,16 +78,3 @@ class _WithBars(logging.StreamHandler):
             self._bars.close()
             self._bars = None
         super().close()
-
-    def _draw(self, state: Progress, now: float) -> None:
-        started = self._started.setdefault(state.task, now)
-        if state.is_finished:
-            del self._started[state.task]
-            if self._bars is not None:
-                self._bars.remove(state.task)
-        elif now - started >= _SECONDS_BEFORE_A_BAR:
-            if self._bars is None:
-                from mixspec.cli.bars import Bars
-
-                self._bars = Bars()
-            self._bars.update(state, started)

@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+from mixspec.errors import InputError
 from mixspec.naming import option
 from mixspec.options.declaration import Parameter, members
 from mixspec.options.wording import in_words, suggestion
@@ -40,6 +41,15 @@ def fault_of(parameter: Parameter, value: Any) -> str | None:
     if isinstance(value, str) and get_origin(first_type) is Literal:
         fault += suggestion(value, get_args(first_type), repr)
     return fault
+
+
+def check_value(name: str, value: Any, declaration: Any) -> None:
+    """For an option that comes by another way than a public function, as an estimator's does."""
+    annotation, declared = get_args(declaration)
+    parameter = Parameter(name, annotation, declared, default=None)
+    fault = fault_of(parameter, plain(value))
+    if fault:
+        raise InputError(fault)
 
 
 def _suits(value: Any, annotation: Any, limits: tuple[float, float] | None = None) -> bool:

@@ -34,11 +34,11 @@ def same_on_both(client, function, table, *arguments, **options):
         return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
     before = finished()
-    there, here = (
-        getattr(function(*arguments, **options, scheduler=address), table)
-        for address in (client.scheduler.address, None)
+    there = function(*arguments, **options, scheduler=client.scheduler.address)
+    here = function(*arguments, **options)
+    pd.testing.assert_frame_equal(
+        getattr(there, table), getattr(here, table), rtol=1e-9, atol=1e-12
     )
-    pd.testing.assert_frame_equal(there, here, rtol=1e-9, atol=1e-12)
     assert finished() > before + 1
 
 
@@ -94,20 +94,25 @@ def test_a_study_survives_a_killed_worker(client):
         "reference_cows": 0,
         "replicates": 6,
     }
-    pids, killed = client.run(os.getpid), []
+    pids = client.run(os.getpid)
+    killed = []
 
     def kill_a_busy_worker():
         for _ in range(2000):
-            if busy := [worker for worker, tasks in client.processing().items() if tasks]:
+            busy = [worker for worker, tasks in client.processing().items() if tasks]
+            if busy:
                 os.kill(pids[busy[0]], signal.SIGKILL)
                 return killed.append(busy[0])
             time.sleep(0.005)
 
-    (killer := threading.Thread(target=kill_a_busy_worker)).start()
-    found = mixspec.study(**options, scheduler=client.scheduler.address)
+    killer = threading.Thread(target=kill_a_busy_worker)
+    killer.start()
+    survivor = mixspec.study(**options, scheduler=client.scheduler.address)
     killer.join()
     assert killed
-    pd.testing.assert_frame_equal(found.replicates, mixspec.study(**options).replicates, rtol=1e-9)
+    pd.testing.assert_frame_equal(
+        survivor.replicates, mixspec.study(**options).replicates, rtol=1e-9
+    )
 
 
 def test_a_lost_scheduler_is_named():
