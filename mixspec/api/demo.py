@@ -23,8 +23,8 @@ def demo(*, cows: Cows = 3000, seed: Seed = 1, out: Out = None) -> Evaluation:
     --------
     >>> import mixspec
     >>> evaluation = mixspec.demo(cows=300)
-    >>> sorted(evaluation.routes)
-    ['dp', 'ip']
+    >>> evaluation.routes["dp"].traits
+    ['bhb_predicted']
     """
     import mixspec.workflow.demo as job
 

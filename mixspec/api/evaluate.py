@@ -91,8 +91,8 @@ def evaluate(
     ...     data.spectra, calibration, data.pedigree, records=data.records,
     ...     model="~ C(parity) + animal(cow) + pe(cow) + (1 | herd:date)",
     ... )
-    >>> sorted(evaluation.routes)
-    ['dp', 'ip']
+    >>> evaluation.routes["dp"].traits
+    ['bhb_predicted']
     """
     arguments = dict(locals())
     import mixspec.routes.evaluate as job
