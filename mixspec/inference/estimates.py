@@ -49,7 +49,7 @@ class Estimates:
             for term, block in self.blocks.items()
         }
         zeros = {
-            term: is_zero.reshape(-1, trait_count).all(axis=1)
+            term: np.asarray(is_zero.reshape(-1, trait_count).all(axis=1))
             for term, is_zero in self.zeros.items()
         }
         matrices = {term: quadratic(matrix) for term, matrix in self.matrices.items()}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mixspec.inference.components.meaning import meanings_in_document, with_meanings
+from mixspec.model.elements import to_matrix
 
 Contents = tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, np.ndarray]]
 
@@ -26,12 +27,9 @@ def from_version_1(contents: Contents) -> Contents:
     wald = pd.DataFrame(columns=list(_WALD_OF_VERSION_2)).astype(_WALD_OF_VERSION_2)
     genetic = tables["components.csv"].query("term == 'animal'")
     if len(genetic):
-        traits = pd.Index(document["traits"])
-        rows = traits.get_indexer(genetic["trait1"])
-        columns = traits.get_indexer(genetic["trait2"])
-        matrix = np.empty((len(traits), len(traits)))
-        matrix[rows, columns] = genetic["estimate"]
-        matrix[columns, rows] = genetic["estimate"]
+        traits = document["traits"]
+        elements = zip(genetic["trait1"], genetic["trait2"], genetic["estimate"], strict=True)
+        matrix = to_matrix(traits, elements)
         arrays = arrays | {"genetic_matrix": matrix, "main_loadings": np.eye(len(traits))}
     return document, tables | {"wald.csv": wald}, arrays
 

@@ -16,7 +16,6 @@ import pyarrow as pa
 from mixspec.errors import InputError
 from mixspec.io.reading.reader import PathLike
 from mixspec.io.store.display import Displayed, Section
-from mixspec.io.store.display import show as show
 from mixspec.io.store.files import (
     read_document,
     read_saved_table,
@@ -74,7 +73,10 @@ class TableField:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Displayed):
-    """Each table is an attribute that gives a fresh DataFrame; `tables` lists their names."""
+    """Tables and a document, which are saved and opened as one folder.
+
+    A subclass declares each of its tables as a `TableField`, and shows itself through `_sections`.
+    """
 
     kind: ClassVar[str]  # saved in KIND.json
     format_version: ClassVar[int] = 1
@@ -136,15 +138,6 @@ class Result(Displayed):
 
     def _sections(self) -> Iterator[Section]:
         yield f"A {self.kind} with the tables {', '.join(self.tables)}"
-
-    def __getattr__(self, name: str) -> pd.DataFrame:
-        for file, table in self.__dict__.get("_tables", {}).items():
-            if Path(file).stem == name:
-                return table.copy(deep=False)  # pandas copies on write
-        raise AttributeError(f"This {self.kind} has no {name!r}.")
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.tables]
 
     @classmethod
     def check_destination(cls, folder: PathLike | None) -> None:
