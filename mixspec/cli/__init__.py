@@ -1,9 +1,10 @@
 """The command line. Each command is derived from the public function of the same name."""
 
+import itertools
+
 import click
 
-import mixspec
-from mixspec.cli.commands import click_command
+from mixspec.cli.commands import CommandsOnDemand
 from mixspec.cli.help_pages import GroupWithHeadings
 from mixspec.version import __version__
 
@@ -20,13 +21,9 @@ COMMANDS_BY_HEADING = {
 @click.group(
     cls=GroupWithHeadings,
     headings=COMMANDS_BY_HEADING,
+    commands=CommandsOnDemand(itertools.chain(*COMMANDS_BY_HEADING.values())),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="mixspec")
 def main() -> None:
     """From milk infrared spectra and a pedigree to heritabilities and breeding values."""
-
-
-for _names in COMMANDS_BY_HEADING.values():
-    for _name in _names:
-        main.add_command(click_command(getattr(mixspec, _name)))

@@ -1,11 +1,13 @@
 """A click command from a public function's signature."""
 
 import re
-from collections.abc import Callable
+from collections import UserDict
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, get_args, get_origin
 
 import click
 
+import mixspec
 from mixspec.cli.help_pages import CommandWithHeadings
 from mixspec.cli.running import run_command
 from mixspec.naming import OPPOSITES, flag
@@ -16,7 +18,19 @@ from mixspec.vocabulary import listed
 _IN_BACKTICKS = re.compile(r"`(\w+)`")
 
 
-def click_command(function: Callable[..., Any]) -> click.Command:
+class CommandsOnDemand(UserDict[str, Any]):
+    """Commands by name. Each is built when it is first needed, which keeps start-up quick."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        super().__init__(dict.fromkeys(names))
+
+    def __getitem__(self, name: str) -> click.Command:
+        if self.data[name] is None:
+            self.data[name] = _click_command(getattr(mixspec, name))
+        return self.data[name]
+
+
+def _click_command(function: Callable[..., Any]) -> click.Command:
     """Options that the user leaves out are not passed, and so keep the function's defaults."""
 
     def callback(quiet: bool, **arguments: Any) -> None:

@@ -68,10 +68,10 @@ MinReliability = Annotated[
     ),
 ]
 MinDaughters = Annotated[
-    int, Option("Fewest offspring with records.", Heading.LISTS, limits=(0, 1_000_000_000))
+    int, Option("Fewest offspring with records.", Heading.LISTS, limits=(0, None))
 ]
 MinHerds = Annotated[
-    int, Option("Fewest herds with such offspring.", Heading.LISTS, limits=(0, 1_000_000_000))
+    int, Option("Fewest herds with such offspring.", Heading.LISTS, limits=(0, None))
 ]
 
 ValidatedRecords = Annotated[

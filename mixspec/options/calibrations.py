@@ -239,7 +239,8 @@ RawDistances = Annotated[
 ]
 
 TwoStep = Annotated[
-    str | None, Option("Tell this class from the rest first.", Heading.CLASSIFIERS, metavar="CLASS")
+    str | int | None,
+    Option("Tell this class from the rest first.", Heading.CLASSIFIERS, metavar="CLASS"),
 ]
 Augment = Annotated[
     int,

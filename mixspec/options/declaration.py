@@ -8,6 +8,8 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
+Limits = tuple[float, float | None]  # a number's lowest value, and any highest
+
 
 class Heading(Enum):
     """The groups of options, in the order in which a command's help shows them."""
@@ -45,7 +47,7 @@ class Option:
     help: str
     heading: Heading
     metavar: str | None = None  # numbers and choices need none
-    limits: tuple[float, float] | None = None  # of a number, both included
+    limits: Limits | None = None
     repeatable: bool = False  # the command line takes it several times, and passes a tuple
     only_once: bool = False  # it passes a tuple all the same, so that a second value is refused
     required_flag: bool = False  # the command line needs it, although Python does not

@@ -160,9 +160,7 @@ Engine = Annotated[
 Backend = Annotated[
     Literal["auto", "cholmod", "numba"], Option("What factors the equations.", Heading.COMPUTING)
 ]
-MaxIterations = Annotated[
-    int, Option("Most REML iterations.", Heading.COMPUTING, limits=(1, 1_000_000_000))
-]
+MaxIterations = Annotated[int, Option("Most REML iterations.", Heading.COMPUTING, limits=(1, None))]
 Restart = Annotated[
     bool, Option("Discard the checkpoint of an unfinished run in `out`.", Heading.COMPUTING)
 ]

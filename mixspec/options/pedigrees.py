@@ -50,6 +50,6 @@ GroupSize = Annotated[
     Option(
         "Fewest missing parents in a group by year (default 20).",
         Heading.PEDIGREE,
-        limits=(1, 1_000_000_000),
+        limits=(1, None),
     ),
 ]

@@ -71,6 +71,6 @@ Top = Annotated[
     Option(
         "The length of the top lists that are compared; at most a tenth of the pedigree is taken.",
         Heading.ROUTES,
-        limits=(1, 1_000_000_000),
+        limits=(1, None),
     ),
 ]

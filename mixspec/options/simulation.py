@@ -10,9 +10,7 @@ Cows = Annotated[int, Option("Recorded cows.", Heading.SIMULATION, limits=(50, 1
 ReferenceSamples = Annotated[
     int,
     Option(
-        "Laboratory values, which are taken in whole herds.",
-        Heading.SIMULATION,
-        limits=(1, 1_000_000_000),
+        "Laboratory values, which are taken in whole herds.", Heading.SIMULATION, limits=(1, None)
     ),
 ]
 R2 = Annotated[

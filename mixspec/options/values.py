@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from mixspec.errors import InputError
 from mixspec.naming import option
-from mixspec.options.declaration import Parameter, members
+from mixspec.options.declaration import Limits, Parameter, members
 from mixspec.options.wording import in_words, suggestion
 
 _SCALARS = (bool, int, float, str)
@@ -52,11 +52,11 @@ def check_value(name: str, value: Any, declaration: Any) -> None:
         raise InputError(fault)
 
 
-def _suits(value: Any, annotation: Any, limits: tuple[float, float] | None = None) -> bool:
+def _suits(value: Any, annotation: Any, limits: Limits | None = None) -> bool:
     return any(_is_of_type(value, member, limits) for member in members(annotation))
 
 
-def _is_of_type(value: Any, member: Any, limits: tuple[float, float] | None) -> bool:
+def _is_of_type(value: Any, member: Any, limits: Limits | None) -> bool:
     origin = get_origin(member)
     if member is Any:
         return True
@@ -75,7 +75,7 @@ def _is_of_type(value: Any, member: Any, limits: tuple[float, float] | None) -> 
     return isinstance(value, member)
 
 
-def _is_scalar(value: Any, member: Any, limits: tuple[float, float] | None) -> bool:
+def _is_scalar(value: Any, member: Any, limits: Limits | None) -> bool:
     import msgspec  # a command's help does without it
 
     if limits and member in (int, float):

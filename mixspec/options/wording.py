@@ -7,7 +7,7 @@ from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
 from mixspec.naming import option
-from mixspec.options.declaration import Parameter, members
+from mixspec.options.declaration import Limits, Parameter, members
 
 _DOCSTRING_WIDTH = 88
 
@@ -30,7 +30,7 @@ def in_words(parameter: Parameter) -> str:
     words = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
     taken = words.get(first, type_name(first))
     if parameter.option.limits:
-        taken += f" from {_range(parameter.option.limits)}"
+        taken += f" {_range(parameter.option.limits)}"
     return taken
 
 
@@ -62,16 +62,18 @@ def _description(parameter: Parameter) -> list[str]:
     declared = parameter.option
     text = f"{declared.help} {declared.in_python}".strip()
     if declared.limits:
-        text += f" From {_range(declared.limits)}."
+        text += f" {_range(declared.limits).capitalize()}."
     lines = [text]
     if len(text) > _DOCSTRING_WIDTH:
         lines = textwrap.wrap(text, _DOCSTRING_WIDTH, break_on_hyphens=False)
     return [f"    {line}" for line in lines]
 
 
-def _range(limits: tuple[float, float]) -> str:
+def _range(limits: Limits) -> str:
     lowest, highest = limits
-    return f"{lowest:,} to {highest:,}"
+    if highest is None:
+        return f"from {lowest:,} up"
+    return f"from {lowest:,} to {highest:,}"
 
 
 def _member_name(member: Any) -> str:
