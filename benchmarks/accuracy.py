@@ -109,6 +109,7 @@ def measure(design: Design) -> list[str]:
     exact = fit(engine="exact")
     anchored = [fit(engine="anchored", seed=seed) for seed in SEEDS]
     at_first_estimates = blup(components=anchored[0], engine="exact")
+    assert exact.loglik is not None and at_first_estimates.loglik is not None
     shortfall = (exact.loglik - at_first_estimates.loglik) / len(exact.components)
     approximate_ebvs = [blup(components=exact, engine=engine).ebv for engine in ("anchored", "cg")]
     return [

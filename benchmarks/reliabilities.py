@@ -4,13 +4,16 @@ Prints the manual's table for herds with stock bulls beside AI bulls.
 """
 
 import logging
+from typing import Literal
 
 import mixspec
 from benchmarks.markdown import print_header, print_row
 from tests.bound_bulls import herds_with_stock_bulls, model_and_components, recorded_offspring
 
+Engine = Literal["cg", "anchored"]
+
 # Name: herd-years as fixed or random, traits, engine, and the population
-DESIGNS = {
+DESIGNS: dict[str, tuple[str, int, Engine, dict[str, int]]] = {
     "Fixed herd-years": ("fixed", 1, "cg", {"herds": 2500, "size": 20, "ai_bulls": 300}),
     "Random herd-years": ("random", 1, "cg", {"herds": 2500, "size": 20, "ai_bulls": 300}),
     "Six traits": ("random", 6, "anchored", {"herds": 330, "size": 20, "ai_bulls": 80}),
@@ -20,7 +23,7 @@ DESIGNS = {
 }
 
 
-def measure(groups: str, traits: int, engine: str, population: dict[str, int]) -> list[str]:
+def measure(groups: str, traits: int, engine: Engine, population: dict[str, int]) -> list[str]:
     records, pedigree = herds_with_stock_bulls(traits=traits, **population)
     model, components = model_and_components(traits, groups)
     exact = mixspec.blup(records, pedigree, model=model, components=components, engine="exact")

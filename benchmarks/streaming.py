@@ -1,6 +1,7 @@
 """`predict` on a million spectra, beside only reading them."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,11 @@ _BLOCK_ROWS = 10_000
 def streaming(bench: Bench) -> Iterator[Row]:
     work = bench.work
     study = mixspec.simulate(7000, seed=7)
-    training = {"trait": "bhb", "reference": study.reference, "factors": 10}
-    preprocessing = {"region": "all", "savgol": (9, 2, 1), "emsc": 2}
-    mixspec.calibrate(study.spectra, out=work / "usual", **training)
-    mixspec.calibrate(study.spectra, out=work / "whole", **training, **preprocessing)
+    calibrate = partial(
+        mixspec.calibrate, study.spectra, trait="bhb", reference=study.reference, factors=10
+    )
+    calibrate(out=work / "usual")
+    calibrate(out=work / "whole", region="all", savgol=(9, 2, 1), emsc=2)
     calibrations = {"535 points": work / "usual", "1,060 points, filter and EMSC": work / "whole"}
     block = study.spectra[:_BLOCK_ROWS].set_index("sample").round(6)
 
