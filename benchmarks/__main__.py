@@ -1,4 +1,4 @@
-"""Rerun the benchmarks and print the table of docs/performance.md: `python -m benchmarks`."""
+"""Rerun the benchmarks and print the manual's table of performance: `python -m benchmarks`."""
 
 import argparse
 import tempfile

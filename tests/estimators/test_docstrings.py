@@ -7,6 +7,7 @@ import re
 import pytest
 
 from mixspec import estimators
+from mixspec.plots.calibration import figures
 
 
 @pytest.mark.parametrize("name", estimators.__all__)
@@ -21,10 +22,17 @@ def test_each_parameter_has_a_type_and_is_documented_with_its_default(name):
     assert documented == expected
 
 
-@pytest.mark.parametrize("name", estimators.__all__)
-def test_example(name):
-    docstring = getattr(estimators, name).__doc__
-    example = doctest.DocTestParser().get_doctest(docstring, {}, name, None, None)
+def check_example(documented):
+    example = doctest.DocTestParser().get_doctest(documented.__doc__, {}, "example", None, None)
     outcome = doctest.DocTestRunner().run(example)
     assert outcome.attempted > 0
     assert outcome.failed == 0
+
+
+@pytest.mark.parametrize("name", estimators.__all__)
+def test_the_example_of_an_estimator(name):
+    check_example(getattr(estimators, name))
+
+
+def test_the_example_of_figures():
+    check_example(figures)
