@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mixspec.covariances.operators import Additive
+from mixspec.covariances.additive import Additive
 from mixspec.model.variables import legendre
 
 MATERNAL = "weight ~ C(group) + C(sex) + animal(id) + maternal(dam) + pe(dam)"

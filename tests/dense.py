@@ -45,7 +45,9 @@ class Gls:
     """y = Xb + Σ Z u + e, with var(u) given for each Z, and V formed in full."""
 
     def __init__(self, y, x, random, residual):
-        self.y, self.x, self.random = y, x, random
+        self.y = y
+        self.x = x
+        self.random = random
         v = residual + sum(z @ g @ z.T for z, g in random)
         inverse = np.linalg.inv(v)
         self.fixed_covariance = np.linalg.inv(x.T @ inverse @ x)
@@ -87,7 +89,8 @@ class Herd:
     def gls(self, matrices):
         """Vectors run over traits, and within a trait over records or levels."""
         y = self.records[self.traits].to_numpy().T.ravel()
-        seen, eye = ~np.isnan(y), np.eye(len(self.traits))
+        seen = ~np.isnan(y)
+        eye = np.eye(len(self.traits))
         dummies = pd.get_dummies(self.records["parity"], drop_first=True)
         x = np.column_stack([np.ones(len(dummies)), dummies, self.records["age"]]).astype(float)
         pairs = zip(self.kernels(), matrices, strict=False)
@@ -96,11 +99,10 @@ class Herd:
         return Gls(y[seen], np.kron(eye, x)[seen], random, residual)
 
     def components(self, matrices):
-        rows = [
-            (term, self.traits[i], self.traits[j], matrix[i, j])
-            for term, matrix in zip(TERMS, matrices, strict=True)
-            for i, j in zip(*np.triu_indices(len(matrix)), strict=True)
-        ]
+        rows = []
+        for term, matrix in zip(TERMS, matrices, strict=True):
+            for i, j in zip(*np.triu_indices(len(matrix)), strict=True):
+                rows.append((term, self.traits[i], self.traits[j], matrix[i, j]))
         return pd.DataFrame(rows, columns=["term", "trait1", "trait2", "estimate"])
 
 
@@ -115,14 +117,10 @@ def random_herd(seed, traits=1, missing=0.0, animals=70, records=130, truth=None
             "age": rng.normal(40, 5, records),
         }
     )
-    truth = truth or [random_covariance(rng, traits, scale) for scale in (1, 0.7, 0.7, 1)]
-    herd = Herd(
-        table,
-        pedigree_table(parents),
-        tabular_a(parents),
-        [f"y{k + 1}" for k in range(traits)],
-        truth,
-    )
+    if truth is None:
+        truth = [random_covariance(rng, traits, scale) for scale in (1, 0.7, 0.7, 1)]
+    names = [f"y{k + 1}" for k in range(traits)]
+    herd = Herd(table, pedigree_table(parents), tabular_a(parents), names, truth)
     y = 10 + table[["parity"]].to_numpy() + 0.1 * table[["age"]].to_numpy()
     for (z, k), g in zip([*herd.kernels(), (np.eye(records),) * 2], truth, strict=True):
         values, vectors = scipy.linalg.eigh(g)
@@ -136,12 +134,14 @@ def random_herd(seed, traits=1, missing=0.0, animals=70, records=130, truth=None
 
 def matrices_of(fit, column="estimate"):
     """By term, in the fit's order."""
-    found, size = {}, len(fit.traits)
+    matrices = {}
     for term, rows in fit.components.groupby("term", sort=False):
-        found[term] = matrix = np.zeros((size, size))
-        i, j = (rows[side].map(fit.traits.index) for side in ("trait1", "trait2"))
+        matrix = np.zeros((len(fit.traits), len(fit.traits)))
+        i = rows["trait1"].map(fit.traits.index)
+        j = rows["trait2"].map(fit.traits.index)
         matrix[i, j] = matrix[j, i] = rows[column]
-    return found
+        matrices[term] = matrix
+    return matrices
 
 
 def by_animal(fit, column, ids):

@@ -25,12 +25,13 @@ class Dense:
     """Vectors run over effects or traits, and within one over levels or records."""
 
     def __init__(self, seed, features=(), traits=2, animals=50, records=110, skew=0):
-        rng, self.features = np.random.default_rng(seed), features
-        self.traits, parents = [f"y{k + 1}" for k in range(traits)], random_parents(rng, animals)
+        rng = np.random.default_rng(seed)
+        self.features = features
+        self.traits = [f"y{k + 1}" for k in range(traits)]
+        parents = random_parents(rng, animals)
         cows = np.flatnonzero(parents[:, 1] >= 0)[:-4]
-        cow = rng.choice(
-            cows, records, p=rng.dirichlet(np.full(len(cows), 1 / skew)) if skew else None
-        )
+        shares = rng.dirichlet(np.full(len(cows), 1 / skew)) if skew else None
+        cow = rng.choice(cows, records, p=shares)
         self.records = pd.DataFrame(
             {
                 "cow": cow + 1,
@@ -41,8 +42,12 @@ class Dense:
                 "w": rng.uniform(0.3, 3, records) if "weights" in features else 1.0,
             }
         )
-        self.pedigree, self.a, self.options = pedigree_table(parents), tabular_a(parents), {}
+        self.pedigree = pedigree_table(parents)
+        self.a = tabular_a(parents)
+        self.options = {}
         self._add_terms(rng, cow, parents)
+        self._add_residuals()
+        self._add_formulas()
         self._add_fixed(rng, parents)
         self.truth = [random_covariance(rng, len(effects)) for _, _, _, effects in self.terms]
         self.seen = np.ones((traits, records), bool)
@@ -60,15 +65,21 @@ class Dense:
 
     def _add_terms(self, rng, cow, parents):
         """Each is a name, a residual class, K, and a list of (trait, effect, Z)."""
-        features, records, every = self.features, self.records, range(len(self.traits))
-        own = "own terms" in features
-        eye, phi = np.eye(len(parents)), polynomials(records["dim"])
+        features = self.features
+        records = self.records
+        every = range(len(self.traits))
+        with_herd = [0] if "own terms" in features else every  # and with any maternal effect
+        eye = np.eye(len(parents))
+        phi = polynomials(records["dim"])
         shapes = [("0", phi[:, :1]), ("1", phi[:, 1:])] if "curve" in features else [(None, 1)]
-        genetic = [(t, name, eye[cow] * x) for name, x in shapes for t in every]
-        mothers = [0] if own else every
-        genetic += [
-            (t, "maternal", eye[parents[cow, 1]]) for t in mothers if "maternal" in features
-        ]
+        genetic = []
+        permanent = []
+        for (name, x), trait in itertools.product(shapes, every):
+            genetic.append((trait, name, eye[cow] * x))
+            permanent.append((trait, name, dummies(cow) * x))
+        if "maternal" in features:
+            genetic += [(trait, "maternal", eye[parents[cow, 1]]) for trait in with_herd]
+        herd = [(trait, None, dummies(records["herd"])) for trait in with_herd]
         k = self.a
         if "matrix" in features:
             markers = rng.normal(size=(len(k), 200))
@@ -77,19 +88,14 @@ class Dense:
             self.options["matrix"] = {"animal": pd.DataFrame(k, ids, ids)}
         self.terms = [
             ("animal", None, k, genetic),
-            (
-                "pe",
-                None,
-                np.eye(len(set(cow))),
-                [(t, n, dummies(cow) * x) for n, x in shapes for t in every],
-            ),
-            (
-                "herd",
-                None,
-                np.eye(records["herd"].nunique()),
-                [(t, None, dummies(records["herd"])) for t in mothers],
-            ),
+            ("pe", None, np.eye(len(set(cow))), permanent),
+            ("herd", None, np.eye(records["herd"].nunique()), herd),
         ]
+
+    def _add_residuals(self):
+        features = self.features
+        records = self.records
+        every = range(len(self.traits))
         classes = {None: True}
         if "classes" in features:
             classes = {"[5, 120)": records["dim"] < 120, "[120, 305]": records["dim"] >= 120}
@@ -99,26 +105,31 @@ class Dense:
             self.terms.append(("residual", name, np.eye(len(z)), [(t, None, z) for t in every]))
         if "weights" in features:
             self.options["weights"] = "w"
-        ids = f"cow, {CURVE}" if "curve" in features else "cow"
+
+    def _add_formulas(self):
+        ids = f"cow, {CURVE}" if "curve" in self.features else "cow"
         common = f"C(parity) + animal({ids}) + pe({ids})"
-        first = f"{common} + dim + (1 | herd)" + " + maternal(dam)" * ("maternal" in features)
+        first = f"{common} + dim + (1 | herd)"
+        if "maternal" in self.features:
+            first += " + maternal(dam)"
         self.model = [f"{' + '.join(self.traits)} ~ {first}"]
-        if own:
+        if "own terms" in self.features:
             self.model = [f"y1 ~ {first}", *(f"{trait} ~ {common}" for trait in self.traits[1:])]
 
     def _add_fixed(self, rng, parents):
-        parity, self.q = dummies(self.records["parity"]), np.zeros((len(parents) + 1, 0))
-        own = "own terms" in self.features
-        self.x = [
-            np.column_stack(
-                [np.ones(len(parity)), parity[:, 1:], *[self.records["dim"]] * (t == 0 or not own)]
-            )
-            for t in range(len(self.traits))
-        ]
+        parity = dummies(self.records["parity"])
+        self.x = []
+        for trait in range(len(self.traits)):
+            columns = [np.ones(len(parity)), parity[:, 1:]]
+            if trait == 0 or "own terms" not in self.features:
+                columns.append(self.records["dim"])
+            self.x.append(np.column_stack(columns))
+        self.q = np.zeros((len(parents) + 1, 0))
         if "groups" in self.features and "matrix" not in self.features:
             group = np.where(parents < 0, rng.integers(3, size=parents.shape), 0)  # 0 is no group
             self.pedigree[["sire", "dam"]] -= group
-            self.q, self.options["groups"] = np.zeros((len(parents) + 1, 2)), "negative"
+            self.options["groups"] = "negative"
+            self.q = np.zeros((len(parents) + 1, 2))
             for animal, side in itertools.product(range(len(parents)), range(2)):
                 self.q[animal] += (
                     self.q[parents[animal, side]] + np.eye(3)[group[animal, side], 1:]
@@ -141,51 +152,52 @@ class Dense:
         ]
 
     def gls(self, matrices):
-        parts, y = self.parts(matrices), self.records[self.traits].to_numpy().T[self.seen]
+        parts = self.parts(matrices)
+        y = self.records[self.traits].to_numpy().T[self.seen]
         return Gls(y, self.whole_x(), parts[:3], sum(z @ g @ z.T for z, g in parts[3:]))
 
     def gradients(self, matrices):
         """∂l/∂G = ½ Z'(Py y'P - P)Z, summed against K."""
         gls = self.gls(matrices)
-        py, found = gls.p @ gls.y, []
+        py = gls.p @ gls.y
+        gradients = []
         for (z, _), (_, _, k, effects) in zip(self.parts(matrices), self.terms, strict=True):
-            inner = (z.T @ (np.outer(py, py) - gls.p) @ z).reshape(
-                len(effects), len(k), len(effects), len(k)
-            )
-            found.append(np.einsum("aibj,ij->ab", inner, k) / 2)
-        return found
+            inner = z.T @ (np.outer(py, py) - gls.p) @ z
+            blocks = inner.reshape(len(effects), len(k), len(effects), len(k))
+            gradients.append(np.einsum("aibj,ij->ab", blocks, k) / 2)
+        return gradients
 
     def breeding_values(self, gls):
         """Animals × effects, and their PEV blocks."""
-        size, animals = len(self.truth[0]), len(self.a)
+        size = len(self.truth[0])
+        animals = len(self.a)
         groups = gls.fixed[len(gls.fixed) - size * self.q.shape[1] :].reshape(size, -1)
         blocks = gls.pev(0).reshape(size, animals, size, animals).diagonal(0, 1, 3)
         return gls.effects(0).reshape(size, -1).T + self.q @ groups.T, blocks.transpose(2, 0, 1)
 
     def components(self, matrices):
-        rows = [
-            (term, self.traits[one[0]], self.traits[other[0]], one[1], other[1], kind, g[i, j])
-            for (term, kind, _, effects), g in zip(self.terms, matrices, strict=True)
-            for (i, one), (j, other) in itertools.combinations_with_replacement(
-                enumerate(effects), 2
-            )
-        ]
+        rows = []
+        for (term, residual_class, _, effects), g in zip(self.terms, matrices, strict=True):
+            for i, j in itertools.combinations_with_replacement(range(len(effects)), 2):
+                trait1, effect1, _ = effects[i]
+                trait2, effect2, _ = effects[j]
+                traits = self.traits[trait1], self.traits[trait2]
+                rows.append((term, *traits, effect1, effect2, residual_class, g[i, j]))
         return pd.DataFrame(
             rows, columns=["term", "trait1", "trait2", "effect1", "effect2", "class", "estimate"]
         )
 
     def matrices(self, fit):
         keys = ["term", "trait1", "trait2", "effect1", "effect2", "class"]
-        wanted, own = (
-            t[[*keys, "estimate"]].fillna(dict.fromkeys(keys, ""))
-            for t in (self.components(self.truth), fit.components)
-        )
-        values, found = list(wanted[keys].merge(own, "left")["estimate"]), []
-        for g in self.truth:
-            found.append(np.zeros_like(g))
-            for i, j in zip(*np.triu_indices(len(g)), strict=True):
-                found[-1][i, j] = found[-1][j, i] = values.pop(0)
-        return found
+        blanks = dict.fromkeys(keys, "")
+        wanted = self.components(self.truth)[keys].fillna(blanks)
+        fitted = fit.components[[*keys, "estimate"]].fillna(blanks)
+        values = iter(wanted.merge(fitted, "left")["estimate"])
+        matrices = [np.zeros_like(g) for g in self.truth]
+        for matrix in matrices:
+            for i, j in zip(*np.triu_indices(len(matrix)), strict=True):
+                matrix[i, j] = matrix[j, i] = next(values)
+        return matrices
 
     @property
     def inputs(self):

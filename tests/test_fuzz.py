@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 import mixspec
 from mixspec import InputError
 from mixspec.calibration.recipe import Recipe
-from mixspec.covariances.given import load_matrix
 from mixspec.inference.mixed_model import _read_model
 from mixspec.inference.options import ModelOptions
 from mixspec.io.cells.dates import dates
 from mixspec.io.cells.labels import classes, identifiers
 from mixspec.io.cells.numbers import numbers
 from mixspec.io.reading.reader import Reader
+from mixspec.model.matrix_file import load_matrix
 from mixspec.spectra.reading import SpectraSource
 from mixspec.workflow.study_file import read_plan
 from tests.dense import random_herd

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import mixspec
-from mixspec.covariances.operators import Additive
+from mixspec.covariances.additive import Additive
 from mixspec.io.reading.reader import Reader
 from mixspec.pedigrees.pedigree import load_pedigree
 

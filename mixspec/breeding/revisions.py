@@ -18,7 +18,6 @@ from mixspec.linalg.backends import Backend
 from mixspec.model.build import Model
 from mixspec.model.design import Design
 from mixspec.model.fixed import incidence
-from mixspec.reml.columns import add_term
 from mixspec.reml.repeated import (
     Effects,
     FactorPredictor,
@@ -189,7 +188,7 @@ class Revision:
         for labels, term, values in terms:
             of_animal = [labels.paths[e.incidence].term.variables == ids for e in term.effects]
             animal_effects = values * np.array(of_animal)[:, None]
-            add_term(term, labels.stand_ins.padded(animal_effects), records)
+            term.operator.add_to_records(labels.stand_ins.padded(animal_effects), records)
         members = incidence(animals.codes[0], len(animals.levels)).T.tocsr()[self._split.focal]
         return np.asarray(members @ records[:, 0] / members.sum(axis=1)[:, None])
 
@@ -198,5 +197,5 @@ def _fitted(design: Design, effects: Effects) -> np.ndarray:
     flat = effects.fixed.reshape(len(effects.fixed), np.prod(effects.fixed.shape[1:]))
     fitted = (design.x @ flat).reshape(*design.y.shape, -1)
     for term, values in zip(design.terms, effects.random, strict=True):
-        add_term(term, values, fitted)
+        term.operator.add_to_records(values, fitted)
     return np.asarray(fitted)

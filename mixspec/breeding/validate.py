@@ -24,6 +24,7 @@ from mixspec.inference.ruined_spectra import (
     measures_of_applied,
     measures_of_predictions,
 )
+from mixspec.inference.solver import Settings, with_remedies
 from mixspec.io.cells.numbers import is_number
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Reader, Source
@@ -33,7 +34,6 @@ from mixspec.model.build import Frame, Model, build_model
 from mixspec.model.conditions import satisfied
 from mixspec.model.specification import Specification
 from mixspec.naming import option
-from mixspec.reml.solve import Settings
 from mixspec.routes.comparison import Evaluation
 from mixspec.routes.dp_and_ip import DP, IP, Matrices, describe_prediction, one_trait, trait_names
 from mixspec.routes.evaluate import EvaluateOptions
@@ -112,7 +112,8 @@ def validate(
         for route, table in by_route.items()
     }
     traits = trait_names(calibration, IP) if calibration else list(revisions[""].whole.traits)
-    tables, summary = validation_tables(revisions, traits, settings.seed)
+    with with_remedies():
+        tables, summary = validation_tables(revisions, traits, settings.seed)
     if screened.notes:
         tables[LISTING] = screened.listing
     notes = describe_prediction(calibration) if calibration else []

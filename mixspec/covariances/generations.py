@@ -13,7 +13,8 @@ def generations(parents: np.ndarray) -> np.ndarray | None:
     """The longest line of ancestors of each animal, or None if the pedigree has a loop."""
     depth = np.full(len(parents) + 1, -1, np.int32)
     offspring = np.bincount(parents.ravel() + 1, minlength=len(depth))[1:].copy()
-    ordered = _peel(np.ascontiguousarray(parents, np.int32), offspring, np.empty_like(depth), depth)
+    queue = np.empty_like(depth)
+    ordered = _peel(np.ascontiguousarray(parents, np.int32), offspring, queue, depth)
     return depth[:-1] if ordered else None
 
 
@@ -55,11 +56,13 @@ def loops(parents: np.ndarray) -> list[list[tuple[int, int]]]:
     from scipy.sparse.csgraph import connected_components
 
     animal, side = np.nonzero(parents >= 0)
-    parent, size = parents[animal, side], len(parents)
+    parent = parents[animal, side]
+    size = len(parents)
     links = sp.csr_array((np.ones(len(animal)), (animal, parent)), shape=(size, size))
     knot = connected_components(links, connection="strong")[1]
     inside = animal[knot[animal] == knot[parent]]
-    starts = inside[np.unique(knot[inside], return_index=True)[1]]
+    _, first_of_knot = np.unique(knot[inside], return_index=True)
+    starts = inside[first_of_knot]
     return [_shortest_loop(parents, knot, int(start)) for start in np.sort(starts)]
 
 

@@ -5,6 +5,8 @@ part (Colleau 2002; Sargolzaei et al. 2005). Sires of one generation share most 
 go through the pedigree together, one to a SIMD lane.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mixspec.covariances.generations import independent_runs
@@ -13,6 +15,26 @@ from mixspec.runtime.threads import WORKERS, in_parallel
 
 _LANES = 16
 _WORTH_THREADS = 1 << 26  # sires times parents
+
+
+class _Matings(NamedTuple):
+    """The animals with both parents known, by sire. Parents have their numbers among parents."""
+
+    offspring: np.ndarray
+    dam: np.ndarray
+    sires: np.ndarray  # each once
+    family_start: np.ndarray  # where each sire's offspring begin, and where the last one's end
+
+
+def _matings(parents: np.ndarray, number: np.ndarray) -> _Matings:
+    offspring = np.flatnonzero((parents >= 0).all(axis=1))
+    sire, dam = number[parents[offspring]].T
+    # Either sex may take the lanes; the one with fewer parents is quicker.
+    if np.count_nonzero(np.bincount(dam)) < np.count_nonzero(np.bincount(sire)):
+        sire, dam = dam, sire
+    by_sire = np.argsort(sire, kind="stable")
+    sires, family_start = np.unique(sire[by_sire], return_index=True)
+    return _Matings(offspring[by_sire], dam[by_sire], sires, np.append(family_start, len(sire)))
 
 
 def inbreeding_and_mendelian_variance(parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -24,18 +46,12 @@ def inbreeding_and_mendelian_variance(parents: np.ndarray) -> tuple[np.ndarray, 
     number = np.full(len(parents) + 1, -1, np.int32)
     number[breeders] = np.arange(len(breeders))
     lineage = number[parents[breeders]]
-
-    # Either sex may take the lanes; the one with fewer parents is quicker.
-    offspring = np.flatnonzero((parents >= 0).all(axis=1))
-    sire, dam = sorted(number[parents[offspring]].T, key=lambda p: np.count_nonzero(np.bincount(p)))
-    by_sire = np.argsort(sire, kind="stable")
-    offspring, sire, dam = offspring[by_sire], sire[by_sire], dam[by_sire]
-    sires, family_start = np.unique(sire, return_index=True)
-    family_start = np.append(family_start, len(sire))
+    offspring, dam, sires, family_start = _matings(parents, number)
 
     # With F = -1 for an unknown parent, d = ½ - (F_sire + F_dam) / 4 always holds.
     inbreeding = np.append(np.zeros(len(parents)), -1.0)
-    variance, kinship = np.zeros(len(breeders)), np.zeros(len(offspring))
+    variance = np.zeros(len(breeders))
+    kinship = np.zeros(len(offspring))
     workers = [_workspace(len(breeders)) for _ in range(WORKERS)]
 
     def relate(job: tuple[int, np.ndarray]) -> None:
@@ -58,8 +74,9 @@ def inbreeding_and_mendelian_variance(parents: np.ndarray) -> tuple[np.ndarray, 
 
 def _workspace(size: int) -> tuple[np.ndarray, ...]:
     flags = np.zeros(size // 8 * 8 + 16, np.uint8)
-    lists = np.zeros((2, size + 1), np.int32)
-    return flags, flags.view(np.uint64), *lists, np.zeros((size + 1, _LANES))
+    visited, slot = np.zeros((2, size + 1), np.int32)
+    x = np.zeros((size + 1, _LANES))
+    return flags, flags.view(np.uint64), visited, slot, x
 
 
 @kernel
@@ -95,10 +112,12 @@ def _relate_mates(
                         flags[parents[animal, 0]] |= flags[animal]
                         flags[parents[animal, 1]] |= flags[animal]
                         count += 1
-                        visited[count], slot[animal] = animal, count
+                        visited[count] = animal
+                        slot[animal] = count
                         for lane in range(_LANES):
                             x[count, lane] = 0.0
 
+        # x = T'e for each sire, from the young to the old
         for k in range(low, high):
             x[slot[sires[k]], k - low] = 1.0
         for row in range(1, count + 1):
@@ -106,16 +125,20 @@ def _relate_mates(
             if flags[animal] >= 2:
                 for side in range(2):
                     if parents[animal, side] >= 0:
-                        own, parent = x[row], x[slot[parents[animal, side]]]
+                        of_animal = x[row]
+                        of_parent = x[slot[parents[animal, side]]]
                         for lane in range(x.shape[1]):
-                            parent[lane] += 0.5 * own[lane]
+                            of_parent[lane] += 0.5 * of_animal[lane]
+        # x = TDx, from the old to the young
         for row in range(count, 0, -1):
             animal = visited[row]
             flags[animal] = 0
-            own, first, second = x[row], x[slot[parents[animal, 0]]], x[slot[parents[animal, 1]]]
+            of_animal = x[row]
+            of_sire = x[slot[parents[animal, 0]]]
+            of_dam = x[slot[parents[animal, 1]]]
             share = variance[animal]
             for lane in range(x.shape[1]):
-                own[lane] = share * own[lane] + 0.5 * (first[lane] + second[lane])
+                of_animal[lane] = share * of_animal[lane] + 0.5 * (of_sire[lane] + of_dam[lane])
 
         for k in range(low, high):
             for mating in range(family_start[k], family_start[k + 1]):

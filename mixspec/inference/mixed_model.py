@@ -24,12 +24,12 @@ from mixspec.inference.options import ModelOptions
 from mixspec.inference.ruined_spectra import LISTING, measures_of_predictions
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Reader, Source
+from mixspec.io.store.checkpoint import discard
 from mixspec.io.store.result import Result
 from mixspec.io.table import Table
 from mixspec.model.build import Model, borrowed_columns, build_model
 from mixspec.model.specification import Specification
 from mixspec.model.structure import Structure, make_structure
-from mixspec.reml.journal import discard
 from mixspec.vocabulary import FINGERPRINT_COLUMN, listed
 
 

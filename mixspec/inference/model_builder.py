@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mixspec.covariances.given import LabelledMatrix
 from mixspec.inference.options import ModelOptions
 from mixspec.inference.ruined_spectra import Screened, screen
 from mixspec.io.reading.reader import Reader, Source
 from mixspec.io.table import Table
 from mixspec.model.build import Frame, build_frame
 from mixspec.model.edits import Edits
+from mixspec.model.matrix_file import LabelledMatrix
 from mixspec.model.specification import Specification
 from mixspec.pedigrees.pedigree import Pedigree
 

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from mixspec.covariances.given import LabelledMatrix, load_matrix
 from mixspec.errors import InputError
-from mixspec.inference.solver import check_engine
+from mixspec.inference.solver import Settings, check_engine
 from mixspec.io.cells.extremes import ExtremeValues
 from mixspec.io.reading.reader import PathLike, Reader, Source
+from mixspec.io.store.checkpoint import discard
 from mixspec.linalg.backends import Backend
 from mixspec.model.edits import Edits
+from mixspec.model.matrix_file import LabelledMatrix, load_matrix
 from mixspec.model.specification import Specification, parse_specification
 from mixspec.naming import option
 from mixspec.pedigrees.options import PedigreeOptions
-from mixspec.reml.journal import discard
-from mixspec.reml.solve import Settings
 from mixspec.vocabulary import listed
 
 ByTerm = Mapping[str, Source] | str | Sequence[str]  # or each as TERM=FILE

@@ -17,6 +17,10 @@ Backend = Literal["auto", "cholmod", "numba"]
 _MANY_EQUATIONS, _DENSE_FLOPS_EACH = 150_000, 8e5
 
 
+class MissingBackendError(InputError):
+    """The backend that was asked for is not installed."""
+
+
 def plan(
     pattern: BlockPattern, backend: Backend, tree: EliminationTree | None
 ) -> tuple[str, EliminationTree]:
@@ -24,9 +28,9 @@ def plan(
     if backend not in get_args(Backend):
         raise InputError(f"Unknown backend {backend!r}. Choose auto, cholmod or numba.")
     if backend == "cholmod" and not cholmod.is_installed():
-        raise InputError(
+        raise MissingBackendError(
             "The cholmod backend needs scikit-sparse 0.5 or later. Install it with "
-            "`conda install -c conda-forge scikit-sparse`, or use --backend numba."
+            "`conda install -c conda-forge scikit-sparse`."
         )
     ours = tree
     if backend == "auto":

@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from mixspec.covariances.given import LabelledMatrix
-from mixspec.covariances.operators import Relationship
+from mixspec.covariances.protocol import Relationship
 from mixspec.errors import InputError, examples
 from mixspec.io.cells.labels import Labels
 from mixspec.io.cells.missing import MissingCodes
@@ -21,6 +20,7 @@ from mixspec.model.edits import Edits, Selection, select_records
 from mixspec.model.effects import Path, RandomEffects, random_effects
 from mixspec.model.fixed import FixedEffects, fixed_effects, incidence
 from mixspec.model.formula import RandomTerm
+from mixspec.model.matrix_file import LabelledMatrix
 from mixspec.model.parents import DAM, UnknownParents, with_parents
 from mixspec.model.parents import borrowed_columns as borrowed_columns
 from mixspec.model.specification import RESIDUAL, Specification

@@ -2,32 +2,35 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.covariances.operators import Additive, Independent, Relationship
+from mixspec.covariances.independent import Independent
+from mixspec.covariances.protocol import Relationship
 from mixspec.model.fixed import incidence
 from mixspec.model.rank import LeastSquares
+from mixspec.model.term_operator import Effect, TermOperator, by_record
 
 # Pruning means a second analysis for the final BLUP, which only this many levels repay.
-_FEWEST_PRUNED, _LEAST_SHARE = 5000, 0.05
-
-
-class Effect(NamedTuple):
-    """One row of a term's matrix: a trait, reached through one of the term's incidences."""
-
-    trait: int
-    incidence: int
+_FEWEST_PRUNED = 5000
+_LEAST_PRUNED_SHARE = 0.05
+_TRAITS_A_KEY = 30  # whose missing pattern fits in an integer beside a number for each record
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
+    """A random term: the covariance K of its levels, and how its effects reach the records."""
+
     relationship: Relationship
     incidences: tuple[sp.csr_array, ...]  # records × levels: a level column times a covariate
     effects: tuple[Effect, ...]
     is_genetic: bool = False  # its levels get breeding values
+
+    @cached_property
+    def operator(self) -> TermOperator:
+        """Z·u and Z'·v."""
+        return TermOperator(self.incidences, self.effects)
 
     def is_plain(self, traits: int) -> bool:
         """One effect a trait, through one level on every record."""
@@ -41,40 +44,21 @@ class Term:
             loadings[effect.incidence, effect.trait, k] = 1
         return loadings
 
-    def on_records(self, values: np.ndarray, traits: int) -> np.ndarray:
-        """Z·u, as records × traits, for u of levels × effects."""
-        parts = zip(self.incidences, self.loadings(traits), strict=True)
-        return np.asarray(sum((z @ values) @ loading.T for z, loading in parts))
-
-    def on_levels(self, values: np.ndarray) -> np.ndarray:
-        """Z'·v, as levels × effects, for v of records × traits."""
-        parts = zip(self.incidences, self.loadings(values.shape[1]), strict=True)
-        return np.asarray(sum(z.T @ (values @ loading) for z, loading in parts))
-
     def kernel_times(self, v: np.ndarray, left: int = 0, right: int = 0) -> np.ndarray:
         """Z K Z'·v for v of records × columns, with these incidences on either side."""
-        levels = np.ascontiguousarray(self.incidences[right].T @ v)
+        levels = self.operator.incidences[right].on_levels(v)
         self.relationship.multiply(levels)
-        return np.asarray(self.incidences[left] @ levels)
+        return self.operator.incidences[left].on_records(levels)
 
     def predict(self, py: np.ndarray, matrix: np.ndarray) -> np.ndarray:
         """û = K Z'Py G, as levels × effects."""
-        levels = self.on_levels(py) @ matrix
+        levels = self.operator.on_levels(py) @ matrix
         self.relationship.multiply(levels)
         return np.asarray(levels)
 
     def by_record(self, k: int) -> tuple[np.ndarray, np.ndarray | None]:
         """Incidence k as each record's level and covariate; None if all are 1, 0 for no level."""
-        z = self.incidences[k]
-        if z.nnz == z.shape[0]:
-            return z.indices, None if (z.data == 1).all() else z.data
-        codes, values, has = (
-            np.zeros(z.shape[0], z.indices.dtype),
-            np.zeros(z.shape[0]),
-            np.diff(z.indptr) > 0,
-        )
-        codes[has], values[has] = z.indices, z.data
-        return codes, values
+        return by_record(self.incidences[k])
 
     @cached_property
     def records_by_level(self) -> np.ndarray:
@@ -124,23 +108,20 @@ class Design:
     def components(self) -> tuple[Term, ...]:
         """Everything that has a covariance matrix: the terms, then each residual class."""
         records = np.arange(len(self.y))
-        residuals = (
-            incidence(
-                np.where(self.residual_class == k, records, -1), len(records), self.weight**-0.5
-            )
-            for k in range(self.residual_class.max() + 1)
-        )
-        return *self.terms, *(
-            plain_term(Independent(len(records)), z, self.traits) for z in residuals
-        )
+        residuals = []
+        for k in range(self.residual_class.max() + 1):
+            codes = np.where(self.residual_class == k, records, -1)
+            z = incidence(codes, len(records), self.weight**-0.5)
+            residuals.append(plain_term(Independent(len(records)), z, self.traits))
+        return *self.terms, *residuals
 
     @cached_property
     def patterns(self) -> tuple[np.ndarray, np.ndarray]:
         """Each record's residual block, by missing pattern and class, and one record of each."""
         key = self.residual_class.astype(np.int64)
-        for start in range(0, self.traits, 30):
-            bits = self.observed[:, start : start + 30]
-            key = (key << 30) + bits @ (1 << np.arange(bits.shape[1]))
+        for start in range(0, self.traits, _TRAITS_A_KEY):
+            bits = self.observed[:, start : start + _TRAITS_A_KEY]
+            key = (key << _TRAITS_A_KEY) + bits @ (1 << np.arange(bits.shape[1]))
             _, example, key = np.unique(key, return_index=True, return_inverse=True)
         return key, example
 
@@ -156,11 +137,15 @@ class Design:
 
     @cached_property
     def is_plain(self) -> bool:
-        """V = Σ G_k ⊗ K_k, on the pedigree or on independent levels."""
-        return not self.residual_class.any() and all(
-            term.is_plain(self.traits) and isinstance(term.relationship, Additive | Independent)
-            for term in self.terms
-        )
+        """V = Σ G_k ⊗ K_k, where each K_k is local, as a pedigree's and the identity are."""
+        if self.residual_class.any():
+            return False
+        return all(term.is_plain(self.traits) and term.relationship.is_local for term in self.terms)
+
+    @property
+    def has_inverses(self) -> bool:
+        """Whether every term has the sparse K⁻¹ that Henderson's equations need."""
+        return all(term.relationship.has_inverse for term in self.terms)
 
     @property
     def shares_fixed(self) -> bool:
@@ -172,22 +157,30 @@ class Design:
         return self.shares_fixed and bool(self.observed.all())
 
     def single_trait(self) -> "Design":
-        """For a plain design: one trait of zeros on all records, with the fixed columns that all
-        traits have."""
-        common = np.logical_and.reduce([fit.allowed for fit in self.least_squares])
-        whole = (f for f in self.least_squares if f.observed.all() and (f.allowed == common).all())
-        fit = next(whole, None) or LeastSquares(
-            self.x, np.ones(len(self.y), bool), self.least_squares[0].last, common
-        )
+        """Of a plain design: one trait of zeros on all records, with the shared fixed columns."""
+        y = np.zeros((len(self.y), 1))
         terms = tuple(replace(term, effects=(Effect(0, 0),)) for term in self.terms)
-        return replace(self, y=np.zeros((len(self.y), 1)), least_squares=(fit,), terms=terms)
+        return replace(self, y=y, least_squares=(self._shared_least_squares(),), terms=terms)
+
+    def _shared_least_squares(self) -> LeastSquares:
+        shared = np.logical_and.reduce([fit.allowed for fit in self.least_squares])
+        for fit in self.least_squares:
+            if fit.observed.all() and (fit.allowed == shared).all():
+                return fit
+        every_record = np.ones(len(self.y), bool)
+        return LeastSquares(self.x, every_record, self.least_squares[0].last, shared)
 
     def pruned(self) -> "Design":
         """The same likelihood without the levels that no record needs, if they are many."""
         needed = [term.needed_levels() for term in self.terms]
-        if all((~kept).sum() < max(_FEWEST_PRUNED, _LEAST_SHARE * len(kept)) for kept in needed):
+        if not any(_is_worth_pruning(kept) for kept in needed):
             return self
-        return replace(self, terms=tuple(map(Term.restrict, self.terms, needed)))
+        terms = tuple(term.restrict(kept) for term, kept in zip(self.terms, needed, strict=True))
+        return replace(self, terms=terms)
+
+
+def _is_worth_pruning(kept: np.ndarray) -> bool:
+    return bool((~kept).sum() >= max(_FEWEST_PRUNED, _LEAST_PRUNED_SHARE * len(kept)))
 
 
 def make_design(
@@ -205,18 +198,35 @@ def make_design(
     `allowed`, of columns × traits, marks each trait's fixed effects. REML and BLUP do not change
     when Xb is subtracted, and a large mean then costs no digits.
     """
-    fits: dict[bytes, LeastSquares] = {}
-    by_trait, residuals, offset = [], np.nan_to_num(y), np.zeros((x.shape[1], y.shape[1]))
-    allowed = np.ones(offset.shape, bool) if allowed is None else allowed
-    for trait, (observed, own) in enumerate(zip(~np.isnan(y.T), allowed.T, strict=True)):
-        key = observed.tobytes() + own.tobytes()
-        fit = fits[key] = fits.get(key) or LeastSquares(x, observed, is_slope, own)
-        by_trait.append(fit)
+    offset = np.zeros((x.shape[1], y.shape[1]))
+    if allowed is None:
+        allowed = np.ones(offset.shape, bool)
+    fits = _least_squares_by_trait(x, ~np.isnan(y.T), is_slope, allowed.T)
+    residuals = np.nan_to_num(y)
+    for trait, fit in enumerate(fits):
         for _ in range(2):  # the second round refines the first
             step = fit.coefficients(residuals[:, trait])
             offset[:, trait] += step
-            residuals[:, trait] -= observed * (x @ step)
-    residual_class = np.zeros(len(y), int) if residual_class is None else residual_class
-    weight = np.ones(len(y)) if weight is None else weight
-    tested = np.empty(0, int) if tested is None else tested
-    return Design(residuals, x, tuple(by_trait), terms, residual_class, weight, tested), offset
+            residuals[:, trait] -= fit.observed * (x @ step)
+
+    if residual_class is None:
+        residual_class = np.zeros(len(y), int)
+    if weight is None:
+        weight = np.ones(len(y))
+    if tested is None:
+        tested = np.empty(0, int)
+    return Design(residuals, x, fits, terms, residual_class, weight, tested), offset
+
+
+def _least_squares_by_trait(
+    x: sp.csr_array, observed: np.ndarray, is_slope: np.ndarray, allowed: np.ndarray
+) -> tuple[LeastSquares, ...]:
+    """The masks have a row for each trait. Traits with equal rows share one fit."""
+    distinct: dict[bytes, LeastSquares] = {}
+    fits = []
+    for records, columns in zip(observed, allowed, strict=True):
+        key = records.tobytes() + columns.tobytes()
+        if key not in distinct:
+            distinct[key] = LeastSquares(x, records, is_slope, columns)
+        fits.append(distinct[key])
+    return tuple(fits)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mixspec.covariances.given import LabelledMatrix
 from mixspec.errors import InputError, examples
 from mixspec.io.cells.extremes import ExtremeValues, describe_gross_errors, values_to_drop
 from mixspec.io.cells.labels import index_of, near_misses
@@ -16,6 +15,7 @@ from mixspec.model.conditions import satisfied
 from mixspec.model.copies import check_no_copies
 from mixspec.model.errors_in_bulk import errors_in_bulk
 from mixspec.model.formula import Interaction, Variable, label, parse_interaction
+from mixspec.model.matrix_file import LabelledMatrix
 from mixspec.model.specification import Specification
 from mixspec.model.variables import Variables
 from mixspec.naming import option

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from mixspec.covariances.operators import Independent, Relationship
+from mixspec.covariances.independent import Independent
+from mixspec.covariances.protocol import Relationship
 from mixspec.io.cells.labels import Labels, index_of
 from mixspec.model.design import Effect, Term
 from mixspec.model.fixed import incidence

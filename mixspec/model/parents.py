@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
+from mixspec.covariances.additive import Additive
 from mixspec.covariances.given import Given
-from mixspec.covariances.operators import Additive, Independent, Relationship
+from mixspec.covariances.independent import Independent
+from mixspec.covariances.protocol import Relationship
 from mixspec.io.cells.labels import Labels, identifiers, index_of
 from mixspec.io.table import Column, Table
 from mixspec.model.formula import Interaction, RandomTerm, Variable

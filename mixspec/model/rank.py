@@ -14,17 +14,22 @@ _ALIASED = 1e-10  # 1 - R² of a column on those before it
 
 
 class LeastSquares:
-    """For the records in `observed` and the `allowed` columns. Of aliased columns, those marked
-    `last` are dropped first."""
+    """For the records in `observed` and the `allowed` columns.
+
+    Of aliased columns, those marked `last` are dropped first.
+    """
 
     def __init__(
         self, x: sp.csr_array, observed: np.ndarray, last: np.ndarray, allowed: np.ndarray
     ) -> None:
-        self.observed, self.last, self.allowed = observed, last, allowed
+        self.observed = observed
+        self.last = last
+        self.allowed = allowed
         self._x = sp.csr_array(sp.diags_array(observed.astype(float)) @ x)
         if not allowed.all():
             self._x = sp.csr_array(self._x @ sp.diags_array(allowed.astype(float)))
-        self.kept, self.logdet = np.zeros(x.shape[1], bool), 0.0  # log|X'X|
+        self.kept = np.zeros(x.shape[1], bool)
+        self.logdet = 0.0  # log|X'X|
         if x.shape[1] == 0:
             return
         pattern = block_pattern(abs(self._x).T @ abs(self._x), np.ones(x.shape[1], int))

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from mixspec.covariances.operators import Additive
+from mixspec.covariances.additive import Additive
 from mixspec.errors import InputError
 from mixspec.io.cells.labels import encode, is_present
 from mixspec.io.table import flags, matches

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from mixspec.covariances.operators import Additive
+from mixspec.covariances.additive import Additive
 from mixspec.io.reading.declared import Scoped
 from mixspec.io.reading.formats import Part
 from mixspec.linalg.pattern import starts

@@ -46,12 +46,15 @@ def exchange_products(
                 if column > row:
                     continue
                 entry = block_offset(pattern, row, column)
-                scale = touches.value[a] * touches.value[b] * (2 if gather and row > column else 1)
-                first_row, first_column = pattern.start[row], pattern.start[column]
+                triangles = 2 if gather and row > column else 1
+                scale = touches.value[a] * touches.value[b] * triangles
+                first_row = pattern.start[row]
+                first_column = pattern.start[column]
                 for i in range(pattern.start[row + 1] - first_row):
                     for j in range(pattern.start[column + 1] - first_column):
                         weight = scale * alive[first_row + i] * alive[first_column + j]
-                        down, across = touches.slot_start[a] + i, touches.slot_start[b] + j
+                        down = touches.slot_start[a] + i
+                        across = touches.slot_start[b] + j
                         if gather:
                             product[down, across] += weight * entries[entry]
                         else:
@@ -81,10 +84,7 @@ def add_right_sides(
                 target = right[row_of[first + i]]
                 for trait in range(len(loading)):
                     source = whitened[record, trait]
-                    scale = (
-                        touches.value[a]
-                        * alive[first + i]
-                        * loading[trait, touches.slot_start[a] + i]
-                    )
+                    weight = touches.value[a] * alive[first + i]
+                    scale = weight * loading[trait, touches.slot_start[a] + i]
                     for k in range(len(source)):
                         target[k] += scale * source[k]

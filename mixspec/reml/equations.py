@@ -29,12 +29,15 @@ def fixed_group(x: sp.csr_array, traits: int) -> Group:
 
 def whitened_loadings(design: Design, roots: list[np.ndarray], noise: Residuals) -> np.ndarray:
     """By residual block: its whitening times the loadings of all slots, side by side."""
-    terms = zip(design.terms, roots, strict=False)
-    slots = [loading @ root for term, root in terms for loading in term.loadings(design.traits)]
+    slots = []
+    for term, root in zip(design.terms, roots, strict=False):
+        slots += [loading @ root for loading in term.loadings(design.traits)]
     return np.asarray(noise.whitening @ np.hstack([*slots, np.eye(design.traits)]))
 
 
 class Equations:
+    """What stays the same from one set of matrices to the next."""
+
     @classmethod
     def of(cls, design: Design) -> Self:
         groups = [
@@ -56,59 +59,80 @@ class Equations:
         levels = [group.prior.shape[0] for group in groups]
         self.widths = [group.width for group in groups]
         self.first_node = starts(np.array(levels))
-        nodes = int(self.first_node[-1])
+        slot_widths = []
+        for group in groups:
+            slot_widths += [group.width] * len(group.incidences)
+        self.slot_start = starts(np.array(slot_widths))
+        self.touches = self._touches(groups, weight, residual_block)
 
-        slots = [(k, z) for k, group in enumerate(groups) for z in group.incidences]
-        self.slot_start = starts(np.array([self.widths[k] for k, _ in slots]))
-        side_by_side = sp.hstack([z for _, z in slots], format="csr")
-        node_of = np.concatenate([self.first_node[k] + np.arange(levels[k]) for k, _ in slots])
-        slot_of = np.repeat(self.slot_start[:-1], [levels[k] for k, _ in slots])
-        indptr, node = side_by_side.indptr.astype(np.int64), node_of[side_by_side.indices]
-        self.touches = Touches(
-            indptr,
-            node.astype(np.int32),
-            slot_of[side_by_side.indices].astype(np.int32),
-            side_by_side.data * np.repeat(np.sqrt(weight), np.diff(indptr)),
-            residual_block,
-        )
-
-        touched = sp.csr_array((np.ones(len(node)), node, indptr), shape=(len(weight), nodes))
         prior = sp.tril(sp.block_diag([group.prior for group in groups], format="coo"))
-        tested = self.first_node[-2] + tested  # as if one more record touched all of these
-        linked = sp.vstack(
-            [touched, sp.csr_array((np.ones(len(tested)), tested, [0, len(tested)]), (1, nodes))],
-            "csr",
+        self.pattern = block_pattern(
+            self._links(tested) + abs(prior), np.repeat(self.widths, levels)
         )
-        self.pattern = block_pattern(linked.T @ linked + abs(prior), np.repeat(self.widths, levels))
-
-        self._right: dict[int, np.ndarray] = {}
         self.alive = np.ones(self.pattern.equations)
         self.split(self.alive)[-1][:] = kept
-        self._constant = np.zeros(self.pattern.offset[-1])
-        corners, width = (
-            self.pattern.block_offsets(*prior.coords),
-            np.diff(self.pattern.start)[prior.row],
+        self._constant = self._constant_part(prior, kept)
+        self._right: dict[int, np.ndarray] = {}
+
+    def _touches(
+        self, groups: list[Group], weight: np.ndarray, residual_block: np.ndarray
+    ) -> Touches:
+        incidences: list[sp.csr_array] = []
+        nodes_by_slot = []
+        for k, group in enumerate(groups):
+            nodes = np.arange(self.first_node[k], self.first_node[k + 1], dtype=np.int32)
+            incidences += group.incidences
+            nodes_by_slot += [nodes] * len(group.incidences)
+        side_by_side = sp.hstack(incidences, format="csr")
+        node_of = np.concatenate(nodes_by_slot)
+        slot_of = np.repeat(self.slot_start[:-1], [len(nodes) for nodes in nodes_by_slot])
+        indptr = side_by_side.indptr.astype(np.int64)
+        return Touches(
+            indptr=indptr,
+            node=node_of[side_by_side.indices],
+            slot_start=slot_of[side_by_side.indices].astype(np.int32),
+            value=side_by_side.data * np.repeat(np.sqrt(weight), np.diff(indptr)),
+            block=residual_block,
         )
+
+    def _links(self, tested: np.ndarray) -> sp.csr_array:
+        """Nodes × nodes, with an entry where a record touches both."""
+        touches = self.touches
+        nodes = int(self.first_node[-1])
+        ones = np.ones(len(touches.node))
+        touched = sp.csr_array((ones, touches.node, touches.indptr), (len(touches.block), nodes))
+        # The tested columns are linked as if one more record touched them all.
+        tested_nodes = self.first_node[-2] + tested
+        extra = sp.csr_array((np.ones(len(tested)), tested_nodes, [0, len(tested)]), (1, nodes))
+        linked = sp.vstack([touched, extra], "csr")
+        return linked.T @ linked
+
+    def _constant_part(self, prior: sp.coo_array, kept: np.ndarray) -> np.ndarray:
+        """K⁻¹ ⊗ I on the pattern. A fixed equation that a trait lacks reads 1·b = 0."""
+        constant = np.zeros(self.pattern.offset[-1])
+        corners = self.pattern.block_offsets(*prior.coords)
+        width = np.diff(self.pattern.start)[prior.row]
         for i in range(max(self.widths)):
-            self._constant[(corners + i * (width + 1))[width > i]] = prior.data[width > i]
-        column, trait = np.nonzero(~kept)  # an absent fixed equation reads 1·b = 0
+            constant[(corners + i * (width + 1))[width > i]] = prior.data[width > i]
+        column, trait = np.nonzero(~kept)
         corners = self.pattern.offset[self.pattern.indptr[self.first_node[-2] + column]]
-        self._constant[corners + trait * (self.widths[-1] + 1)] = 1
+        constant[corners + trait * (self.widths[-1] + 1)] = 1
+        return constant
 
     def split(self, vector: np.ndarray) -> list[np.ndarray]:
         """Views of levels × effects for each term, and then for the fixed columns."""
-        parts = np.split(vector, self.pattern.start[self.first_node[1:-1]])
-        return [part.reshape(-1, width) for part, width in zip(parts, self.widths, strict=True)]
+        return [piece[:, :, 0] for piece in self.split_columns(vector[:, None])]
 
     def split_columns(self, columns: np.ndarray) -> list[np.ndarray]:
         """Likewise for equations × columns, each with that last axis."""
-        parts = np.split(columns, self.pattern.start[self.first_node[1:-1]])
-        pairs = zip(parts, self.widths, strict=True)
-        return [part.reshape(-1, width, columns.shape[1]) for part, width in pairs]
+        pieces = np.split(columns, self.pattern.start[self.first_node[1:-1]])
+        by_group = zip(pieces, self.widths, strict=True)
+        return [piece.reshape(-1, width, columns.shape[1]) for piece, width in by_group]
 
     def coefficients(self, loadings: np.ndarray) -> np.ndarray:
         """C on the pattern, for the whitened loadings of each residual block."""
-        entries, products = self._constant.copy(), loadings.mT @ loadings
+        entries = self._constant.copy()
+        products = loadings.mT @ loadings
         exchange_products(self.pattern, self.touches, self.alive, entries, products, False)
         return entries
 
@@ -143,6 +167,7 @@ class Equations:
         self, entries: np.ndarray, group: int, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
         """The blocks between levels rows ≥ columns of one term, or of the fixed columns (-1)."""
-        first, width = self.first_node[:-1][group], self.widths[group]
+        first = self.first_node[:-1][group]
+        width = self.widths[group]
         corners = self.pattern.block_offsets(first + rows, first + columns)
         return entries[corners[:, None] + np.arange(width**2)].reshape(-1, width, width)

@@ -4,11 +4,12 @@ import contextlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from mixspec.reml.constraints import Constraints
-from mixspec.reml.engines.protocol import Engine
+from mixspec.reml.constraints import Constraints, Local
+from mixspec.reml.engines.protocol import Likelihood
 from mixspec.reml.parameters import Parameters, to_vector
 from mixspec.reml.step import constrained_step
 
@@ -17,6 +18,18 @@ _KEEP_AT_FIRST = 0.1  # likewise for the others in the first steps, which tend t
 _NEAR = 1.0  # predicted gain below which the likelihood is taken as quadratic
 _ROUNDOFF = 1e-6  # a predicted gain that the computed likelihood may fail to show
 _MOST_DAMPING = 1e8
+_USUAL_FALL = 30  # the factor by which an iterate cuts the predicted gain
+
+Secants = deque[tuple[np.ndarray, np.ndarray]]  # recent steps, each with the fall in the score
+
+
+class Iterate(NamedTuple):
+    """What is reported of each point."""
+
+    number: int
+    loglik: float
+    short: float  # the gain that the next step is predicted to bring
+    to_come: int  # an estimate of the iterates still needed, and at least 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,71 +42,105 @@ class Optimum:
     equalities: np.ndarray  # directions in which the estimates are not free
 
 
+@dataclass(frozen=True, eq=False)
+class _Quadratic:
+    """The model of the likelihood about a point, and the limits on a step from there."""
+
+    parameters: Parameters
+    vector: np.ndarray
+    score: np.ndarray
+    curvature: np.ndarray
+    local: Local
+
+    def step(self, damping: float = 0.0, keep: float = 0.0) -> np.ndarray:
+        """The best step that leaves the share `keep` of each term's matrix."""
+        room = _room(self.parameters, self.vector, keep) + self.local.slack
+        curvature = (1 + damping) * self.curvature if damping else self.curvature
+        sizes = self.parameters.sizes
+        return constrained_step(self.score, curvature, room, sizes, self.local.equalities)
+
+    def gain(self, step: np.ndarray) -> float:
+        return float(self.score @ step - step @ self.curvature @ step / 2)
+
+
 def maximise(
-    engine: Engine,
+    likelihood: Likelihood,
     constraints: Constraints,
     start: np.ndarray,
+    *,
     tolerance: float,
     max_iterations: int,
-    report: Callable[[int, float, float], None],
+    report: Callable[[Iterate], None] | None = None,
 ) -> Optimum:
-    """Stop once a step is predicted to gain under `tolerance`, which is ½ (its length in SEs)².
-
-    `report` gets each iterate's number, log-likelihood and predicted gain.
-    """
-    parameters, vector, damping = constraints.parameters, start, 0.0
-    logliks = [engine.likelihood(parameters.roots(vector))]
-    score, information = engine.derivatives(parameters.directions)
-    secants: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=6)
+    """Stop once a step is predicted to gain under `tolerance`, which is ½ (its length in SEs)²."""
+    parameters = constraints.parameters
+    vector = start
+    damping = 0.0
+    secants: Secants = deque(maxlen=6)
+    logliks = [likelihood.likelihood(parameters.roots(vector))]
+    score, information = likelihood.derivatives(parameters.directions)
     while True:
-        curvature = _with_secants(_definite(information, parameters.uninformed), secants)
-        local = constraints.at(vector, score)
-        if constraints.structure.ranks:  # only the curvature within the equalities need be positive
-            firm = 1e3 * np.median(np.diag(curvature)) * local.equalities.T @ local.equalities
-            curvature = _definite(curvature + local.curvature + firm, parameters.uninformed[:0])
-        room = _room(parameters, vector, 0.0) + local.slack
-        step = constrained_step(score, curvature, room, parameters.sizes, local.equalities)
-        gain = _gain(score, curvature, step)
-        report(len(logliks), logliks[-1], abs(gain))
+        model = _quadratic(constraints, vector, score, information, secants)
+        equalities = model.local.equalities
+        step = model.step()
+        gain = model.gain(step)
+        if report is not None:
+            report(Iterate(len(logliks), logliks[-1], abs(gain), _to_come(gain, tolerance)))
         moved = constraints.retract(vector + step)
+        # A step that reaches or leaves the boundary is taken even where it gains little.
         lands = parameters.ranks(moved) != parameters.ranks(vector) and gain > 1e-3 * tolerance
         if (gain < tolerance and not lands) or len(logliks) >= max_iterations:
-            return Optimum(vector, information, gain < tolerance, logliks, gain, local.equalities)
+            return Optimum(vector, information, gain < tolerance, logliks, gain, equalities)
 
+        # Damp the step until the likelihood does not fall.
         keep = _KEEP_AT_FIRST if len(logliks) < 3 and gain > _NEAR else 0.0
         while True:
             if damping or keep:
-                room = _room(parameters, vector, keep) + local.slack
-                step = constrained_step(
-                    score, (1 + damping) * curvature, room, parameters.sizes, local.equalities
-                )
+                step = model.step(damping, keep)
                 moved = constraints.retract(vector + step)
-            loglik = _likelihood(engine, parameters, moved)
-            ratio = (loglik - logliks[-1]) / max(_gain(score, curvature, step), 1e-300)
-            damping = _adapted(damping, ratio)
+            loglik = _loglik_at(likelihood, parameters, moved)
+            realised_share = (loglik - logliks[-1]) / max(model.gain(step), 1e-300)
+            damping = _adapted(damping, realised_share)
             if loglik >= logliks[-1]:
                 break
             if gain < max(tolerance, _ROUNDOFF) or damping > _MOST_DAMPING:
-                return Optimum(
-                    vector, information, damping <= _MOST_DAMPING, logliks, gain, local.equalities
-                )
+                converged = damping <= _MOST_DAMPING
+                return Optimum(vector, information, converged, logliks, gain, equalities)
 
-        vector, before, change = moved, score, moved - vector
+        vector = moved
         logliks.append(loglik)
-        score, information = engine.derivatives(parameters.directions)
-        if _gain(before, curvature, step) < _NEAR:
-            secants.append((change, before - score))
+        score, information = likelihood.derivatives(parameters.directions)
+        if model.gain(step) < _NEAR:
+            secants.append((vector - model.vector, model.score - score))
         else:
             secants.clear()
 
 
-def _gain(score: np.ndarray, curvature: np.ndarray, step: np.ndarray) -> float:
-    return float(score @ step - step @ curvature @ step / 2)
+def _quadratic(
+    constraints: Constraints,
+    vector: np.ndarray,
+    score: np.ndarray,
+    information: np.ndarray,
+    secants: Secants,
+) -> _Quadratic:
+    parameters = constraints.parameters
+    curvature = _with_secants(_definite(information, parameters.uninformed), secants)
+    local = constraints.at(vector, score)
+    if constraints.structure.ranks:  # only the curvature within the equalities need be positive
+        firm = 1e3 * np.median(np.diag(curvature)) * local.equalities.T @ local.equalities
+        curvature = _definite(curvature + local.curvature + firm, parameters.uninformed[:0])
+    return _Quadratic(parameters, vector, score, curvature, local)
 
 
-def _likelihood(engine: Engine, parameters: Parameters, vector: np.ndarray) -> float:
+def _to_come(gain: float, tolerance: float) -> int:
+    if not tolerance < gain < np.inf:
+        return 1
+    return int(np.ceil(np.log(gain / tolerance) / np.log(_USUAL_FALL)))
+
+
+def _loglik_at(likelihood: Likelihood, parameters: Parameters, vector: np.ndarray) -> float:
     try:
-        return engine.likelihood(parameters.roots(vector))
+        return likelihood.likelihood(parameters.roots(vector))
     except np.linalg.LinAlgError:
         return -np.inf
 
@@ -101,15 +148,18 @@ def _likelihood(engine: Engine, parameters: Parameters, vector: np.ndarray) -> f
 def _room(parameters: Parameters, vector: np.ndarray, keep: float) -> np.ndarray:
     """How much of each matrix a step may take away."""
     shares = 1 - np.where(parameters.is_residual, _KEEP_RESIDUAL, keep)
-    return to_vector(
-        [share * block for share, block in zip(shares, parameters.blocks(vector), strict=True)]
-    )
+    blocks = parameters.blocks(vector)
+    return to_vector([share * block for share, block in zip(shares, blocks, strict=True)])
 
 
-def _adapted(damping: float, ratio: float) -> float:
-    if not ratio > 0.25:
-        return max(4 * damping, 0.5 if ratio > 0 else 1.5)
-    return damping if ratio < 0.6 else damping / 4 * (damping > 0.4)
+def _adapted(damping: float, realised_share: float) -> float:
+    """The damping for the next step, after one that brought this share of its predicted gain."""
+    if not realised_share > 0.25:  # it may be NaN
+        least = 0.5 if realised_share > 0 else 1.5
+        return max(4 * damping, least)
+    if realised_share < 0.6:
+        return damping
+    return damping / 4 if damping > 0.4 else 0.0
 
 
 def _definite(information: np.ndarray, uninformed: np.ndarray) -> np.ndarray:
@@ -123,18 +173,16 @@ def _definite(information: np.ndarray, uninformed: np.ndarray) -> np.ndarray:
         np.linalg.cholesky(unit - 1e-12 * np.eye(len(unit)))
         return information
     values, vectors = np.linalg.eigh(unit)
-    return np.asarray(
-        vectors * np.maximum(np.abs(values), 1e-12) @ vectors.T * np.outer(scale, scale)
-    )
+    definite = vectors * np.maximum(np.abs(values), 1e-12) @ vectors.T
+    return np.asarray(definite * np.outer(scale, scale))
 
 
-def _with_secants(
-    curvature: np.ndarray, secants: deque[tuple[np.ndarray, np.ndarray]]
-) -> np.ndarray:
+def _with_secants(curvature: np.ndarray, secants: Secants) -> np.ndarray:
     """BFGS updates, with Powell's damping, turn the average information towards the observed."""
     for step, change in secants:
         modelled = curvature @ step
-        expected, seen = step @ modelled, step @ change
+        expected = step @ modelled
+        seen = step @ change
         if expected > 1e-14:
             share = 1.0 if seen >= 0.2 * expected else 0.8 * expected / (expected - seen)
             mixed = share * change + (1 - share) * modelled

@@ -1,8 +1,8 @@
 """The parameter vector: the covariance matrices, each whitened by the phenotypic covariance."""
 
 import functools
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -16,13 +16,21 @@ RESIDUAL_FLOOR = 1e-6  # Henderson's equations need R⁻¹, so its eigenvalues s
 _NULL_LENGTH = 1e-12  # of Λ's columns in a null direction: no variance, but a usable score
 
 
+class _Triangle(NamedTuple):
+    """The coordinates of a symmetric matrix, which are the elements of its lower triangle."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    weight: np.ndarray  # √2 off the diagonal, which makes the basis orthonormal
+    place: np.ndarray  # size × size: each element's coordinate
+
+
 @functools.cache
-def _triangle(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Rows, columns and weights of a symmetric matrix's coordinates; each element's coordinate."""
+def _triangle(size: int) -> _Triangle:
     rows, columns = np.tril_indices(size)
     place = np.empty((size, size), int)
     place[rows, columns] = place[columns, rows] = np.arange(len(rows))
-    return rows, columns, np.where(rows == columns, 1, np.sqrt(2)), place
+    return _Triangle(rows, columns, np.where(rows == columns, 1, np.sqrt(2)), place)
 
 
 def coordinates(matrices: np.ndarray) -> np.ndarray:
@@ -32,8 +40,8 @@ def coordinates(matrices: np.ndarray) -> np.ndarray:
 
 
 def from_coordinates(vectors: np.ndarray, size: int) -> np.ndarray:
-    _, _, weight, place = _triangle(size)
-    return np.asarray((vectors / weight)[..., place])
+    triangle = _triangle(size)
+    return np.asarray((vectors / triangle.weight)[..., triangle.place])
 
 
 @functools.cache
@@ -48,15 +56,20 @@ def to_vector(matrices: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def to_matrices(vector: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
-    ends = itertools.accumulate((size * (size + 1) // 2 for size in sizes), initial=0)
-    parts = zip(itertools.pairwise(ends), sizes, strict=True)
-    return [from_coordinates(vector[start:end], size) for (start, end), size in parts]
+    matrices = []
+    start = 0
+    for size in sizes:
+        end = start + size * (size + 1) // 2
+        matrices.append(from_coordinates(vector[start:end], size))
+        start = end
+    return matrices
 
 
 def congruence(roots: np.ndarray) -> np.ndarray:
     """For a stack of roots, the matrices of X → root X root' on coordinates."""
     i, j, weight, _ = _triangle(roots.shape[-1])
-    left, right = roots[:, i] * weight[:, None], roots[:, j]
+    left = roots[:, i] * weight[:, None]
+    right = roots[:, j]
     return np.asarray((left[..., i] * right[..., j] + left[..., j] * right[..., i]) * (weight / 2))
 
 
@@ -74,26 +87,23 @@ class Parameters:
         self.sizes = [len(basis) for basis in self.bases]
         self.is_residual = np.arange(len(self.bases)) >= len(design.terms)
         self.floors = floor * self.is_residual
-        self.directions = [b @ symmetric_basis(len(b)) @ b.T for b in self.bases]
+        self.directions = [basis @ symmetric_basis(len(basis)) @ basis.T for basis in self.bases]
         self.first = starts(np.array([len(along) for along in self.directions]))
-        self.uninformed = np.array([self.element(*e) for e in uninformed]).reshape(
-            -1, self.first[-1]
-        )
+        self.uninformed = self.elements(uninformed)
 
     def even_start(self) -> np.ndarray:
         """Half of the variance to the residual, and the rest shared evenly."""
         shares = np.where(self.is_residual, 0.5, 0.5 / max(1, (~self.is_residual).sum()))
-        return to_vector(
-            [share * np.eye(size) for share, size in zip(shares, self.sizes, strict=True)]
-        )
+        by_matrix = zip(shares, self.sizes, strict=True)
+        return to_vector([share * np.eye(size) for share, size in by_matrix])
 
     def blocks(self, vector: np.ndarray) -> list[np.ndarray]:
         return to_matrices(vector, self.sizes)
 
     def spectra(self, vector: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Eigenvalues of each X, exactly zero on the boundary, and eigenvectors."""
-        found = map(np.linalg.eigh, self.blocks(vector))
-        return [(np.where(values < ZERO, 0, values), vectors) for values, vectors in found]
+        spectra = [np.linalg.eigh(block) for block in self.blocks(vector)]
+        return [(np.where(values < ZERO, 0, values), vectors) for values, vectors in spectra]
 
     def ranks(self, vector: np.ndarray) -> list[int]:
         """A residual matrix nears its floor by steps, so being within a factor of two counts."""
@@ -101,8 +111,12 @@ class Parameters:
         return [int((values > floor).sum()) for (values, _), floor in spectra]
 
     def roots(self, vector: np.ndarray, null_length: float = _NULL_LENGTH) -> list[np.ndarray]:
-        parts = zip(self.bases, self.spectra(vector), self.floors, strict=True)
-        return [b @ u * np.maximum(np.sqrt(d + floor), null_length) for b, (d, u), floor in parts]
+        """Λ of each matrix, in the traits' units, with no column shorter than `null_length`."""
+        roots = []
+        for k, (values, vectors) in enumerate(self.spectra(vector)):
+            lengths = np.maximum(np.sqrt(values + self.floors[k]), null_length)
+            roots.append(self.bases[k] @ vectors * lengths)
+        return roots
 
     def matrices(self, vector: np.ndarray) -> list[np.ndarray]:
         """In the traits' units."""
@@ -117,13 +131,22 @@ class Parameters:
 
     def vector(self, matrices: list[np.ndarray], least: float = 0.0) -> np.ndarray:
         """For matrices in the traits' units, with the eigenvalues of each X raised to `least`."""
-        spectra = zip(self._whitened_spectra(matrices), self.floors, strict=True)
-        return to_vector([u * np.maximum(d - floor, least) @ u.T for (d, u), floor in spectra])
+        blocks = []
+        for k, (values, vectors) in enumerate(self._whitened_spectra(matrices)):
+            blocks.append(vectors * np.maximum(values - self.floors[k], least) @ vectors.T)
+        return to_vector(blocks)
 
     def exact_roots(self, matrices: list[np.ndarray]) -> list[np.ndarray]:
         """Of given matrices, in which no small eigenvalue is taken for zero."""
-        parts = zip(self.bases, self._whitened_spectra(matrices), self.floors, strict=True)
-        return [b @ u * np.sqrt(np.maximum(d, floor)) for b, (d, u), floor in parts]
+        roots = []
+        for k, (values, vectors) in enumerate(self._whitened_spectra(matrices)):
+            roots.append(self.bases[k] @ vectors * np.sqrt(np.maximum(values, self.floors[k])))
+        return roots
+
+    def elements(self, elements: Iterable[Element]) -> np.ndarray:
+        """A row from `element` for each."""
+        rows = [self.element(*element) for element in elements]
+        return np.array(rows).reshape(-1, self.first[-1])
 
     def element(self, k: int, row: int, column: int) -> np.ndarray:
         """The unit vector along which one element of matrix k changes fastest."""

@@ -14,19 +14,19 @@ class FixedProjection:
 
     def __init__(self, design: Design, roots: list[np.ndarray]) -> None:
         """From a root of each residual class's matrix."""
-        self._design, self.noise = design, Residuals(design, roots)
+        self._design = design
+        self.noise = Residuals(design, roots)
         self._cholesky = None
         self.logdet = self.noise.logdet  # log|R| + log|X'R⁻¹X|
         if design.x.shape[1]:
-            engine = ExactEngine(
-                replace(design, y=np.zeros_like(design.y), terms=(), tested=design.tested[:0]),
-                "numba",
-            )
-            self.logdet, self._cholesky = -2 * engine.likelihood(roots), engine.cholesky
+            y = np.zeros_like(design.y)
+            engine = ExactEngine(replace(design, y=y, terms=(), tested=design.tested[:0]), "numba")
+            self.logdet = -2 * engine.likelihood(roots)
+            self._cholesky = engine.cholesky
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """(X'R⁻¹X)⁻¹·right, for fixed columns × traits, with or without an axis of columns."""
-        if not self._cholesky:
+        if self._cholesky is None:
             return right
         kept = self._design.kept.reshape(-1, 1)
         return self._cholesky.solve(right.reshape(len(kept), -1) * kept).reshape(right.shape)

@@ -4,15 +4,16 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mixspec.errors import InputError
 from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
-from mixspec.reml.columns import add_term
 from mixspec.reml.engines.exact import ExactEngine
 from mixspec.reml.engines.iterative.equations import AbsorbedEquations
+from mixspec.reml.errors import BlupFailedError
 from mixspec.runtime.threads import in_parallel
 
-_FOR_DATA, _FOR_VARIANCES = 1e-3, 1e-5  # relative residuals
+# Relative residuals
+_FOR_DATA = 1e-3
+_FOR_VARIANCES = 1e-5
 
 
 class Effects(NamedTuple):
@@ -44,9 +45,9 @@ class FactorPredictor:
     def error_variances(self, fixed: np.ndarray, term: int, random: np.ndarray) -> np.ndarray:
         equations = self._engine.equations
         right = np.zeros((equations.pattern.equations, fixed.shape[2]))
-        parts = equations.split_columns(right)
-        parts[term][:] = self._roots[term].T @ random
-        parts[-1][:] = fixed * self._engine.design.kept[:, :, None]
+        by_term = equations.split_columns(right)
+        by_term[term][:] = self._roots[term].T @ random
+        by_term[-1][:] = fixed * self._engine.design.kept[:, :, None]
         return np.asarray((right * self._engine.cholesky.solve(right)).sum(axis=0))
 
 
@@ -57,7 +58,7 @@ class IterativePredictor:
     def _solve(self, right: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
         v, progress = self._equations.solve(right, tolerance)
         if not progress.converged:
-            raise InputError("BLUP did not converge. Use --engine exact.")
+            raise BlupFailedError("BLUP did not converge.")
         return v, float(progress.quadratic_forms()[0])
 
     def predict(self, y: np.ndarray) -> Effects:
@@ -65,14 +66,12 @@ class IterativePredictor:
 
         def solve(column: int) -> list[np.ndarray]:
             values = np.ascontiguousarray(y[:, :, column])
-            right = equations.on_levels(equations.fixed.project(values), equations.zeros())
-            v = self._solve(right, _FOR_DATA)[0]
-            random = zip(equations.split(v), equations.roots, strict=True)
+            v, _ = self._solve(equations.right_side(values), _FOR_DATA)
             fixed = equations.fixed.coefficients(values - equations.on_records(v))
-            return [fixed, *(part @ root.T for part, root in random)]
+            return [fixed, *equations.effects(v)]
 
-        solved = in_parallel(solve, range(y.shape[2]))
-        fixed, *random = (np.stack(parts, axis=-1) for parts in zip(*solved, strict=True))
+        by_column = in_parallel(solve, range(y.shape[2]))
+        fixed, *random = (np.stack(columns, axis=-1) for columns in zip(*by_column, strict=True))
         return Effects(fixed, random)
 
     def error_variances(self, fixed: np.ndarray, term: int, random: np.ndarray) -> np.ndarray:
@@ -98,5 +97,5 @@ def draw_records(
     for term, root in zip(design.components, roots, strict=True):
         normals = rng.normal(size=(term.relationship.size, len(root) * count))
         term.relationship.multiply_by_root(normals)
-        add_term(term, root @ normals.reshape(-1, len(root), count), y)
+        term.operator.add_to_records(root @ normals.reshape(-1, len(root), count), y)
     return y

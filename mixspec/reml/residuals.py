@@ -11,8 +11,10 @@ class Residuals:
         """From a root of each class's matrix."""
         self._block, example = design.patterns
         self._root_weight = None if (design.weight == 1).all() else np.sqrt(design.weight)
-        self.counts, self.classes = np.bincount(self._block), design.residual_class[example]
-        observed, both = design.observed[example], design.observed_pairs
+        self.counts = np.bincount(self._block)
+        self.classes = design.residual_class[example]
+        observed = design.observed[example]
+        both = design.observed_pairs
         block_roots = np.array(roots)[self.classes]
         matrices = block_roots @ block_roots.mT
         scale = np.where(observed, np.sqrt(matrices.diagonal(0, 1, 2)), 1)
@@ -22,7 +24,8 @@ class Residuals:
         # By block: T with T'T = R⁻¹ on its observed traits, and zero elsewhere.
         self.whitening = np.linalg.inv(factors) * both / scale[:, None, :]
         self.precisions = self.whitening.mT @ self.whitening
-        self.logdet = float(2 * self.counts @ np.log(factors.diagonal(0, 1, 2) * scale).sum(axis=1))
+        root_logdets = np.log(factors.diagonal(0, 1, 2) * scale).sum(axis=1)
+        self.logdet = float(2 * self.counts @ root_logdets)
         if self._root_weight is not None:
             self.logdet -= float(np.log(design.weight) @ design.observed.sum(axis=1))
 

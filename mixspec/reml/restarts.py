@@ -6,52 +6,62 @@ from typing import Any
 import numpy as np
 
 from mixspec.reml.constraints import Constraints
-from mixspec.reml.engines.protocol import Engine
+from mixspec.reml.engines.protocol import Likelihood
 from mixspec.reml.iteration import Optimum, maximise
 from mixspec.reml.parameters import Parameters, to_vector
+from mixspec.runtime.progress import tracked
 
 _FEW = 15  # observations a parameter
-_RANDOM_STARTS, _TRIAL_ITERATIONS = 7, 30
-_ROUGH, _HIGHER = 1e-4, 1e-4  # gains in the log-likelihood
+_RANDOM_STARTS = 7
+_TRIAL_ITERATIONS = 30
+_ROUGH = 1e-4  # the predicted gain at which a trial ends
+_HIGHER = 1e-4  # the rise in the log-likelihood that marks another maximum
 
 
-def may_be_local(found: Optimum, constraints: Constraints, observations: int) -> bool:
+def may_be_local(optimum: Optimum, constraints: Constraints, observations: int) -> bool:
     parameters = constraints.parameters
-    singular = parameters.ranks(found.vector) != parameters.sizes
-    return found.converged and singular and observations < _FEW * constraints.free_parameters
+    singular = parameters.ranks(optimum.vector) != parameters.sizes
+    return optimum.converged and singular and observations < _FEW * constraints.free_parameters
 
 
 def highest_maximum(
-    engine: Engine, constraints: Constraints, found: Optimum, tolerance: float, max_iterations: int
+    likelihood: Likelihood,
+    constraints: Constraints,
+    best: Optimum,
+    tolerance: float,
+    max_iterations: int,
 ) -> tuple[Optimum, dict[str, Any]]:
     """The best that converges, from this and further starts; and what a result says of them."""
 
-    def climb(start: np.ndarray, tolerance: float, iterations: int) -> Optimum:
-        return maximise(engine, constraints, start, tolerance, iterations, lambda *_: None)
+    def climb(start: np.ndarray, gain: float, iterations: int) -> Optimum:
+        return maximise(likelihood, constraints, start, tolerance=gain, max_iterations=iterations)
 
-    highest, starts = found.logliks[-1], list(_starts(constraints.parameters))
-    for start in starts:
+    highest = best.logliks[-1]
+    starts = list(_starts(constraints.parameters))
+    for start in tracked(starts, "Other starts", len(starts)):
         trial = climb(constraints.start(start), _ROUGH, min(_TRIAL_ITERATIONS, max_iterations))
         if trial.logliks[-1] > highest + _HIGHER:
             trial = climb(trial.vector, tolerance, max_iterations)
-            highest, found = trial.logliks[-1], trial if trial.converged else found
+            highest = trial.logliks[-1]
+            if trial.converged:
+                best = trial
     details: dict[str, Any] = {"starts": 1 + len(starts)}
-    if highest > found.logliks[-1]:
-        details["higher_without_maximum"] = highest - found.logliks[-1]
-    return found, details
+    if highest > best.logliks[-1]:
+        details["higher_without_maximum"] = highest - best.logliks[-1]
+    return best, details
 
 
 def _starts(parameters: Parameters) -> Iterator[np.ndarray]:
     """No correlations; then random ones, unless some must stay near 0 for want of data."""
-    count, rng = len(parameters.sizes), np.random.default_rng(0)
-    yield parameters.vector([np.diag((b**2).sum(axis=1)) / count for b in parameters.bases])
-    for shares in rng.dirichlet(
-        np.ones(count), 0 if len(parameters.uninformed) else _RANDOM_STARTS
-    ):
-        roots = (rng.normal(size=(size, size)) for size in parameters.sizes)
-        yield to_vector(
-            [
-                share * (r @ r.T / len(r) + np.eye(len(r)) / 100)
-                for share, r in zip(shares, roots, strict=True)
-            ]
-        )
+    count = len(parameters.sizes)
+    variances = [(basis**2).sum(axis=1) for basis in parameters.bases]
+    yield parameters.vector([np.diag(diagonal) / count for diagonal in variances])
+    if len(parameters.uninformed):
+        return
+    rng = np.random.default_rng(0)
+    for shares in rng.dirichlet(np.ones(count), _RANDOM_STARTS):
+        matrices = []
+        for share, size in zip(shares, parameters.sizes, strict=True):
+            root = rng.normal(size=(size, size))
+            matrices.append(share * (root @ root.T / size + np.eye(size) / 100))
+        yield to_vector(matrices)

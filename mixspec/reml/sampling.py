@@ -18,28 +18,30 @@ def zero_variances(parameters: Parameters, vector: np.ndarray) -> list[np.ndarra
     return [np.diag(matrix) < ZERO_SHARE * (basis**2).sum(axis=1) for matrix, basis in pairs]
 
 
-def sampling_root(parameters: Parameters, found: Optimum) -> np.ndarray:
+def sampling_root(parameters: Parameters, optimum: Optimum) -> np.ndarray:
     """E, of parameters × errors, with EE' the covariance. It is NaN if the information is singular.
 
     A variance of zero, with its covariances, is held there. A singular matrix is otherwise left
     free: taking its rank as known would give the elements near its null space too small an error.
     """
-    held, information = [*parameters.uninformed, *found.equalities], found.information
-    for k, zero in enumerate(zero_variances(parameters, found.vector)):
-        held += [
-            parameters.element(k, i, j)
-            for i in np.flatnonzero(zero).tolist()
-            for j in range(len(zero))
-        ]
-    free = scipy.linalg.null_space(held, 1e-10) if held else None
-    reduced = information if free is None else free.T @ information @ free
-    scale = np.sqrt(np.abs(np.diag(reduced))) + np.finfo(float).tiny ** 0.25
-    root = np.full(reduced.shape, np.nan)
+    held = [*parameters.uninformed, *optimum.equalities]
+    for k, is_zero in enumerate(zero_variances(parameters, optimum.vector)):
+        for row in np.flatnonzero(is_zero).tolist():
+            held += [parameters.element(k, row, column) for column in range(len(is_zero))]
+    if not held:
+        return _root_of_inverse(optimum.information)
+    free = scipy.linalg.null_space(held, 1e-10)
+    return np.asarray(free @ _root_of_inverse(free.T @ optimum.information @ free))
+
+
+def _root_of_inverse(information: np.ndarray) -> np.ndarray:
+    scale = np.sqrt(np.abs(np.diag(information))) + np.finfo(float).tiny ** 0.25
     with contextlib.suppress(np.linalg.LinAlgError):
-        factor = np.linalg.cholesky(reduced / np.outer(scale, scale))
+        factor = np.linalg.cholesky(information / np.outer(scale, scale))
         if factor.size and np.diag(factor).min() ** 2 > _SINGULAR:
-            root = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].T / scale[:, None]
-    return np.asarray(root if free is None else free @ root)
+            inverse, _ = scipy.linalg.lapack.dtrtri(factor, lower=True)
+            return np.asarray(inverse.T / scale[:, None])
+    return np.full(information.shape, np.nan)
 
 
 def sampling_errors(parameters: Parameters, root: np.ndarray) -> list[np.ndarray]:
@@ -48,5 +50,5 @@ def sampling_errors(parameters: Parameters, root: np.ndarray) -> list[np.ndarray
     The errors are independent with unit variance, so the standard error of any smooth function is
     the length of its linear change over them.
     """
-    parts = zip(np.split(root, parameters.first[1:-1]), parameters.directions, strict=True)
-    return [np.tensordot(part.T, along, 1) for part, along in parts]
+    by_matrix = zip(np.split(root, parameters.first[1:-1]), parameters.directions, strict=True)
+    return [np.tensordot(rows.T, along, 1) for rows, along in by_matrix]

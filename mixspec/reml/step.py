@@ -9,7 +9,8 @@ from mixspec.reml.parameters import congruence, from_coordinates, to_matrices, t
 from mixspec.runtime.threads import threaded_blas
 
 _GAP = 1e-13  # per eigenvalue, relative to the information's scale
-_ROUNDOFF, _FEASIBLE = 1e-14, 1e-11
+_ROUNDOFF = 1e-14
+_FEASIBLE = 1e-11  # by which an equality may be missed
 _FAR = 1e-3  # the share of a large gain that may be left
 _MANY = 500  # parameters that are worth threads
 _MOST_ROUNDS = 80
@@ -29,7 +30,8 @@ def constrained_step(
         step = _solve_within(information, score, rows, target + np.zeros(len(rows)))
         if all(np.linalg.eigvalsh(matrix)[0] > 0 for matrix in to_matrices(room + step, sizes)):
             return step
-        return _interior_point(score, information, room, sizes, rows, target + rows @ room) - room
+        level = target + rows @ room
+        return _interior_point(score, information, room, sizes, rows, level) - room
 
 
 def _solve_within(
@@ -41,14 +43,15 @@ def _solve_within(
     basis, upper = np.linalg.qr(rows.T, "complete")
     x = basis[:, : len(rows)] @ lapack.dtrtrs(upper[: len(rows)], target, trans=1)[0]
     free = basis[:, len(rows) :]
-    return np.asarray(
-        x + free @ _solve(free.T @ matrix @ free, free.T @ (right - matrix @ x)) if free.size else x
-    )
+    if not free.size:
+        return np.asarray(x)
+    return np.asarray(x + free @ _solve(free.T @ matrix @ free, free.T @ (right - matrix @ x)))
 
 
 def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     """For a matrix that is positive definite but for roundoff, which a ridge makes up for."""
-    diagonal, ridge = np.diag(matrix), _ROUNDOFF
+    diagonal = np.diag(matrix)
+    ridge = _ROUNDOFF
     while True:
         ridged = matrix.T.copy("F")
         np.fill_diagonal(ridged, diagonal * (1 + ridge))
@@ -61,12 +64,74 @@ def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
 def _transformed(information: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
     """J'HJ for a block-diagonal J."""
     edges = itertools.accumulate(map(len, blocks), initial=0)
-    parts = [slice(*pair) for pair in itertools.pairwise(edges)]
+    spans = [slice(*pair) for pair in itertools.pairwise(edges)]
     result = np.empty_like(information)
-    for (i, rows), (j, columns) in itertools.combinations_with_replacement(enumerate(parts), 2):
+    for (i, rows), (j, columns) in itertools.combinations_with_replacement(enumerate(spans), 2):
         result[rows, columns] = blocks[i].T @ information[rows, columns] @ blocks[j]
         result[columns, rows] = result[rows, columns].T
     return result
+
+
+class _PrimalDual:
+    """Matrices S and their duals Z, held as W and σ with S = W diag(σ) W' and W'ZW = diag(σ).
+
+    Neighbouring matrices of one size form a stack, and each list has an entry for each stack.
+    """
+
+    def __init__(self, sizes: list[int], magnitude: float) -> None:
+        self._identities = []
+        for size, run in itertools.groupby(sizes):
+            self._identities.append(np.tile(np.eye(size), (len(list(run)), 1, 1)))
+        self._w = [identity * magnitude**-0.25 for identity in self._identities]
+        self._sigma = [np.full(w.shape[:2], np.sqrt(magnitude)) for w in self._w]
+        lengths = [len(to_vector([w])) for w in self._w]
+        self._edges = list(itertools.accumulate(lengths, initial=0))
+
+    def _stacks(self, vectors: np.ndarray) -> list[np.ndarray]:
+        stacks = []
+        for (start, end), w in zip(itertools.pairwise(self._edges), self._w, strict=True):
+            by_matrix = vectors[..., start:end].reshape(*vectors.shape[:-1], len(w), -1)
+            stacks.append(from_coordinates(by_matrix, w.shape[1]))
+        return stacks
+
+    def point(self) -> np.ndarray:
+        """S."""
+        pairs = zip(self._w, self._sigma, strict=True)
+        return to_vector([w * sigma[:, None] @ w.mT for w, sigma in pairs])
+
+    def total_gap(self) -> float:
+        """Σ tr(SZ)."""
+        return float(sum(np.vdot(sigma, sigma) for sigma in self._sigma))
+
+    def inverse_sigma(self) -> np.ndarray:
+        pairs = zip(self._identities, self._sigma, strict=True)
+        return to_vector([identity / sigma[:, None] for identity, sigma in pairs])
+
+    def congruences(self) -> list[np.ndarray]:
+        """For each matrix, X → WXW' on coordinates."""
+        return list(itertools.chain.from_iterable(congruence(w) for w in self._w))
+
+    def scaled(self, gradient: np.ndarray) -> np.ndarray:
+        """W'GW."""
+        pairs = zip(self._w, self._stacks(gradient), strict=True)
+        return to_vector([w.mT @ stack @ w for w, stack in pairs])
+
+    def advance(self, primal: np.ndarray, centre: np.ndarray) -> float:
+        """Take the share of a scaled Newton step that keeps S and Z definite, and return it."""
+        pairs = zip(self._identities, self._sigma, strict=True)
+        diagonals = [identity * sigma[:, None] for identity, sigma in pairs]
+        dual = centre - to_vector(diagonals) - primal
+        moves = self._stacks(np.array([primal, dual]))
+        steepest_fall = 0.95
+        for move, sigma in zip(moves, self._sigma, strict=True):
+            relative = move / np.sqrt(sigma[:, None] * sigma[..., None])
+            steepest_fall = max(steepest_fall, -np.linalg.eigvalsh(relative).min())
+        length = 0.95 / steepest_fall
+        for k, move in enumerate(moves):
+            primal_root, dual_root = np.linalg.cholesky(diagonals[k] + length * move)
+            _, self._sigma[k], turn = np.linalg.svd(dual_root.mT @ primal_root)
+            self._w[k] = self._w[k] @ primal_root @ turn.mT / np.sqrt(self._sigma[k])[:, None]
+        return length
 
 
 def _interior_point(
@@ -77,57 +142,31 @@ def _interior_point(
     rows: np.ndarray,
     level: np.ndarray,
 ) -> np.ndarray:
-    """Primal-dual path following with Nesterov-Todd scaling, for S = room + d and its dual Z,
-    with rows·S = level.
+    """Primal-dual path following with Nesterov-Todd scaling, for S = room + d and rows·S = level.
 
-    Each pair is held as W and σ, with S = W diag(σ) W' and W'ZW = diag(σ). Unlike first-order
-    methods this takes 15 to 30 rounds however badly the information is conditioned. Neighbouring
-    matrices of one size form a stack.
+    Unlike first-order methods, it takes 15 to 30 rounds however the information is conditioned.
     """
-    size = max(1.0, float(np.abs(score).max()), float(np.abs(information @ room).max()))
-    units = [np.array([np.eye(n) for _ in run]) for n, run in itertools.groupby(sizes)]
-    scalings = [unit * size**-0.25 for unit in units]
-    sigmas = [np.full(unit.shape[:2], np.sqrt(size)) for unit in units]
-    edges = list(itertools.accumulate((len(to_vector([unit])) for unit in units), initial=0))
-
-    def stacks(vectors: np.ndarray) -> list[np.ndarray]:
-        lead = vectors.shape[:-1]
-        return [
-            from_coordinates(vectors[..., start:end].reshape(*lead, len(unit), -1), unit.shape[1])
-            for (start, end), unit in zip(itertools.pairwise(edges), units, strict=True)
-        ]
-
-    target, shrink = _GAP * float(np.diag(information).min() + 1e-3), 0.3
+    magnitude = max(1.0, float(np.abs(score).max()), float(np.abs(information @ room).max()))
+    pair = _PrimalDual(sizes, magnitude)
+    goal = _GAP * float(np.diag(information).min() + 1e-3)
+    shrink = 0.3  # the share of the gap that a round aims to leave
     for _ in range(_MOST_ROUNDS):
-        point = to_vector([w * s[:, None] @ w.mT for w, s in zip(scalings, sigmas, strict=True)])
-        gap = float(sum(np.vdot(s, s) for s in sigmas)) / sum(sizes)
+        point = pair.point()
+        gap = pair.total_gap() / sum(sizes)
         slope = score - information @ (point - room)
         gain = float((score + slope) @ (point - room)) / 2
-        short = level - rows @ point
-        near = gap < target or (gain > len(room) and gap * sum(sizes) < _FAR * gain)
-        if (near and np.abs(short).max(initial=0) < _FEASIBLE) or gap < _ROUNDOFF * target:
+        shortfall = level - rows @ point
+        is_near = gap < goal or (gain > len(room) and gap * sum(sizes) < _FAR * gain)
+        is_feasible = np.abs(shortfall).max(initial=0) < _FEASIBLE
+        if (is_near and is_feasible) or gap < _ROUNDOFF * goal:
             break
-        diagonals = [unit * s[:, None] for unit, s in zip(units, sigmas, strict=True)]
-        centre = (
-            shrink * gap * to_vector([u / s[:, None] for u, s in zip(units, sigmas, strict=True)])
-        )
-        turns = [turn for w in scalings for turn in congruence(w)]
-        curvature = _transformed(information, turns)
+
+        centre = shrink * gap * pair.inverse_sigma()
+        congruences = pair.congruences()
+        curvature = _transformed(information, congruences)
         curvature.flat[:: len(room) + 1] += 1
-        right = centre + to_vector(
-            [w.mT @ m @ w for w, m in zip(scalings, stacks(slope), strict=True)]
-        )
-        primal = _solve_within(
-            curvature, right, rows @ block_diag(*turns) if len(rows) else rows, short
-        )
-        moves = stacks(np.array([primal, centre - to_vector(diagonals) - primal]))  # and the dual
-        relative = (
-            m / np.sqrt(s[:, None] * s[..., None]) for m, s in zip(moves, sigmas, strict=True)
-        )
-        length = 0.95 / max(0.95, -min(np.linalg.eigvalsh(move).min() for move in relative))
-        for k, move in enumerate(moves):
-            primal_root, dual_root = np.linalg.cholesky(diagonals[k] + length * move)
-            _, sigmas[k], turn = np.linalg.svd(dual_root.mT @ primal_root)
-            scalings[k] = scalings[k] @ primal_root @ turn.mT / np.sqrt(sigmas[k])[:, None]
+        scaled_rows = rows @ block_diag(*congruences) if len(rows) else rows
+        primal = _solve_within(curvature, centre + pair.scaled(slope), scaled_rows, shortfall)
+        length = pair.advance(primal, centre)
         shrink = 0.03 if length > 0.9 else 0.3
     return point

@@ -9,10 +9,9 @@ import numpy as np
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError, examples
 from mixspec.inference.estimates import Estimates
-from mixspec.inference.solver import blup, reml
+from mixspec.inference.solver import Settings, blup, reml
 from mixspec.model.build import Frame, Model, build_model
 from mixspec.naming import option
-from mixspec.reml.solve import Settings
 
 log = logging.getLogger(__name__)
 

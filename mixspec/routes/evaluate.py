@@ -22,10 +22,10 @@ from mixspec.inference.ruined_spectra import LISTING, Screened, measures_of_appl
 from mixspec.io.cells.numbers import numbers
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Source
+from mixspec.io.store.checkpoint import discard
 from mixspec.model.build import Frame
 from mixspec.model.specification import Specification
 from mixspec.naming import option
-from mixspec.reml.journal import discard
 from mixspec.routes import comparison
 from mixspec.routes.comparison import Evaluation, Row
 from mixspec.routes.dp_and_ip import (

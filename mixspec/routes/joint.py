@@ -8,13 +8,12 @@ import numpy as np
 from mixspec.calibration.calibration import Calibration
 from mixspec.errors import InputError
 from mixspec.inference.estimates import Estimates
-from mixspec.inference.solver import reml
+from mixspec.inference.solver import Settings, reml
 from mixspec.inference.variances import Record, correlation, weighted
 from mixspec.model.build import Frame, build_model
 from mixspec.model.specification import RESIDUAL
 from mixspec.model.structure import Structure
 from mixspec.naming import option
-from mixspec.reml.solve import Settings
 from mixspec.routes.comparison import Row
 from mixspec.routes.dp_and_ip import DP, trait_names
 

@@ -10,6 +10,7 @@ from mixspec.calibration.recipe import Recipe
 from mixspec.errors import InputError
 from mixspec.inference.model_builder import ModelBuilder
 from mixspec.inference.ruined_spectra import LISTING
+from mixspec.inference.solver import with_remedies
 from mixspec.io.cells.duplicates import spectrum_hashes
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Source
@@ -62,7 +63,7 @@ def scan(
     frame = builder.frame(spec, screened.table, screened.edits)
     built = build_model(frame)
     _require_plain(built)
-    with serial_blas(), cluster(scheduler):
+    with serial_blas(), with_remedies(), cluster(scheduler):
         check_estimable(built, {})
         if len(frame.rows) < len(table):
             absorbance = absorbance[frame.rows]

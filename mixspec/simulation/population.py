@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mixspec.covariances.additive import Additive
 from mixspec.covariances.generations import generations
-from mixspec.covariances.operators import Additive
 
 _SIRE = 0  # columns of an array of parents
 _DAM = 1

@@ -9,10 +9,9 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec import InputError
-from mixspec.covariances.given import load_matrix
-from mixspec.inference.mixed_model import _read_model
-from mixspec.inference.options import ModelOptions
+from mixspec.inference.mixed_model import FitOptions, read_model
 from mixspec.io.reading.reader import Reader
+from mixspec.model.matrix_file import load_matrix
 from mixspec.reml.engines.exact import ExactEngine
 from mixspec.reml.parameters import symmetric_basis, to_vector
 from tests.dense import Gls, pedigree_table, random_herd, tabular_a
@@ -20,12 +19,12 @@ from tests.dense_models import FEATURES, Dense, dummies, polynomials
 
 
 def check_against_dense(case):
-    gls, inputs = case.gls(case.truth), case.inputs
+    gls = case.gls(case.truth)
+    inputs = case.inputs
     ebv, pev = case.breeding_values(gls)
-    exact, cg = (
-        mixspec.blup(**inputs, components=case.components(case.truth), engine=e)
-        for e in ("exact", "cg")
-    )
+    components = case.components(case.truth)
+    exact = mixspec.blup(**inputs, components=components, engine="exact")
+    cg = mixspec.blup(**inputs, components=components, engine="cg")
     assert_allclose(exact.loglik, gls.loglik, atol=1e-7)
     assert_allclose(case.in_order(exact, exact.ebv["ebv"]), ebv, atol=1e-7)
     assert_allclose(case.in_order(exact, exact.pev_blocks), pev, atol=1e-8)
@@ -39,9 +38,11 @@ def check_against_dense(case):
     assert_allclose(cg.ebv["ebv"], exact.ebv["ebv"], atol=1e-4)
     assert_allclose(cg.ebv["reliability"], exact.ebv["reliability"], atol=1e-7)
 
-    options = ModelOptions(**case.options)
-    model = _read_model(options.reader(), case.records, inputs["pedigree"], case.model, options)[0]
-    names = [" ".join(filter(None, term[:2])) for term in case.terms]
+    options = FitOptions(**case.options)
+    model = read_model(
+        options.reader(), case.records, inputs["pedigree"], case.model, options
+    ).model
+    names = [term if label is None else f"{term} {label}" for term, label, _, _ in case.terms]
     order = [names.index(name) for name in model.blocks]
     engine = ExactEngine(model.design, "numba")
     engine.likelihood([np.linalg.cholesky(case.truth[k]) for k in order])
@@ -74,7 +75,8 @@ def test_features_combined(seed, chosen, traits):
     ids=str,
 )
 def test_reml_ends_where_no_feasible_direction_rises(features):
-    case = Dense(3, features, 2 - ("curve" in features), animals=90, records=260)
+    traits = 1 if "curve" in features else 2
+    case = Dense(3, features, traits, animals=90, records=260)
     fit = mixspec.fit(**case.inputs)
     matrices = case.matrices(fit)
     assert fit.status in ("converged", "boundary")
@@ -100,12 +102,19 @@ def test_maternal_ratios_count_the_covariance_and_the_dam_comes_from_the_pedigre
     )
 
 
+def test_the_anchored_engine_refuses_a_maternal_model_and_names_the_remedy():
+    with pytest.raises(InputError, match=r'cannot take maternal effects.* Use engine="auto"\.$'):
+        mixspec.fit(**Dense(2, ["maternal"], 1).inputs, engine="anchored")
+
+
 def test_a_curve_and_its_sum(tmp_path):
     case = Dense(3, ["curve", "classes"], 1, animals=90, records=400)
     fit = mixspec.fit(**case.inputs, at="5,119,120,305", sum_over=(100, 150), out=tmp_path)
-    (g, pe, herd, early, late), days = case.matrices(fit), np.arange(100, 151)
+    g, pe, herd, early, late = case.matrices(fit)
+    days = np.arange(100, 151)
     ebv, pev = case.breeding_values(case.gls(case.matrices(fit)))
-    phi, total = polynomials([5, 119, 120, 305]), polynomials(days).sum(axis=0)
+    phi = polynomials([5, 119, 120, 305])
+    total = polynomials(days).sum(axis=0)
 
     def heritability(estimates):
         g, pe = (estimates[[k, k + 1, k + 1, k + 2]].reshape(2, 2) for k in (0, 3))
@@ -113,10 +122,8 @@ def test_a_curve_and_its_sum(tmp_path):
         along = [np.diag(phi @ m @ phi.T) for m in (g, pe)]
         return along[0] / (sum(along) + herd + [early, early, late, late])
 
-    estimates, rows = (
-        fit.components["estimate"].to_numpy(),
-        fit.curve.query("parameter == 'heritability'"),
-    )
+    estimates = fit.components["estimate"].to_numpy()
+    rows = fit.curve.query("parameter == 'heritability'")
     assert_allclose(rows["estimate"], heritability(estimates))
     slopes = np.array(
         [(heritability(estimates + 1e-7 * e) - heritability(estimates)) / 1e-7 for e in np.eye(9)]
@@ -185,38 +192,32 @@ def test_groups_by_year_equal_the_same_groups_named():
         **{side: ordered[side].fillna("G " + ordered[f"{side}_group"]) for side in ("sire", "dam")}
     )
     given = {"model": case.model, "components": case.components(case.truth)}
-    one = mixspec.blup(case.records, pedigree, **given, **options)
-    other = mixspec.blup(case.records, named[["id", "sire", "dam"]], **given, groups="G *")
-    gap = (one.ebv.set_index("id")["ebv"] - other.ebv.set_index("id")["ebv"]).to_numpy()
-    assert (
-        np.ptp(gap) < 1e-8
-        and one.ebv["reliability"].between(0, 1).all()
-        and "relative to the groups" in repr(one)
-    )
+    by_year = mixspec.blup(case.records, pedigree, **given, **options)
+    by_name = mixspec.blup(case.records, named[["id", "sire", "dam"]], **given, groups="G *")
+    gap = (by_year.ebv.set_index("id")["ebv"] - by_name.ebv.set_index("id")["ebv"]).to_numpy()
+    assert np.ptp(gap) < 1e-8
+    assert by_year.ebv["reliability"].between(0, 1).all()
+    assert "relative to the groups" in repr(by_year)
 
 
 @pytest.mark.parametrize("form", ["lower", "both", "no header", "square", "triangle"])
 @pytest.mark.parametrize("flag", ["matrix", "inverse"])
 def test_a_given_matrix_in_any_form_equals_the_pedigree(form, flag, tmp_path):
     herd = random_herd(0)
-    values, path = (
-        herd.a if flag == "matrix" else np.linalg.inv(herd.a).round(12),
-        tmp_path / "k.txt",
-    )
+    values = herd.a if flag == "matrix" else np.linalg.inv(herd.a).round(12)
+    path = tmp_path / "k.txt"
     rows, columns = np.nonzero(values if form == "both" else np.tril(values))
     table = pd.DataFrame({"one": rows + 1, "other": columns + 1, "value": values[rows, columns]})
     if form in ("square", "triangle"):
         ids = np.arange(len(values)) + 1
-        pd.DataFrame(
-            np.where(np.tri(len(ids)) + (form == "square"), values, np.nan), ids, ids
-        ).iloc[:, ::-1].to_csv(path)
+        if form == "triangle":
+            values = np.where(np.tri(len(ids)), values, np.nan)
+        pd.DataFrame(values, ids, ids).iloc[:, ::-1].to_csv(path)
     else:
         table.to_csv(path, sep=" ", header=form != "no header", index=False)
     given = {"model": herd.model, "components": herd.components(herd.truth)}
-    found, expected = (
-        mixspec.blup(herd.records, **given, **{flag: f"animal={path}"}),
-        mixspec.blup(herd.records, herd.pedigree, **given),
-    )
+    found = mixspec.blup(herd.records, **given, **{flag: f"animal={path}"})
+    expected = mixspec.blup(herd.records, herd.pedigree, **given)
     assert_allclose(found.loglik, expected.loglik)
     assert_allclose(
         found.ebv.sort_values("id").iloc[:, 3:],

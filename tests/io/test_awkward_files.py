@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec import InputError
-from mixspec.covariances.given import load_matrix
 from mixspec.io.cells.dates import dates
 from mixspec.io.origin import Spelling
 from mixspec.io.reading.reader import Reader
+from mixspec.model.matrix_file import load_matrix
 from mixspec.pedigrees.births import birth_years
 from mixspec.spectra.reading import SpectraSource
 

@@ -12,6 +12,7 @@ import pytest
 
 from mixspec import InputError, TooLargeError
 from mixspec.__main__ import launch
+from mixspec.io.store.checkpoint import CheckpointFiles
 from mixspec.io.store.output import output_folder
 from mixspec.reml.journal import Journal
 from mixspec.runtime import jit, memory
@@ -102,19 +103,19 @@ def squares(journal, computed):
 @pytest.mark.parametrize("damaged", ["result-2*", "result-4*", "state-4*"])
 @pytest.mark.parametrize("length", [0, 100])
 def test_a_checkpoint_that_was_cut_short_gives_the_same_numbers(tmp_path, damaged, length):
-    squares(Journal(tmp_path, "key"), [])
+    squares(Journal(CheckpointFiles(tmp_path, "key")), [])
     computed = []
-    assert squares(Journal(tmp_path, "key"), computed) == [1, 4, 9, 16]
+    assert squares(Journal(CheckpointFiles(tmp_path, "key")), computed) == [1, 4, 9, 16]
     assert not computed
     (file,) = tmp_path.glob(damaged)
     file.write_bytes(file.read_bytes()[:length])
-    assert squares(Journal(tmp_path, "key"), computed) == [1, 4, 9, 16]
+    assert squares(Journal(CheckpointFiles(tmp_path, "key")), computed) == [1, 4, 9, 16]
 
 
 def test_runs_that_start_together_keep_their_own_iterates(tmp_path):
-    first = Journal(tmp_path, "first")
-    second = Journal(tmp_path, "second")
+    first = Journal(CheckpointFiles(tmp_path, "first"))
+    second = Journal(CheckpointFiles(tmp_path, "second"))
     first.recall(lambda: {"x": np.array(1)})
     assert second.recall(lambda: {"x": np.array(2)})["x"] == 2
     with pytest.raises(InputError, match="still going"):
-        Journal(tmp_path, "third")
+        Journal(CheckpointFiles(tmp_path, "third"))

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import mixspec
 from mixspec import InputError
 from mixspec.covariances import inbreeding
-from mixspec.covariances.operators import Additive
+from mixspec.covariances.additive import Additive
 from tests.dense import pedigree_table, random_parents, tabular_a
 
 

@@ -9,18 +9,20 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mixspec
-from mixspec.reml import journal
-from mixspec.reml.engines import choice
+from mixspec.io.store import checkpoint
 from mixspec.reml.engines.anchored.estimation import AnchoredFit
 from tests.dense import random_herd
 
+METHODS = "mixspec.reml.engines.methods"
 MODEL = "milk + fat + protein ~ C(parity) + dim + animal(cow) + pe(cow) + (1 | herd:date)"
 
 
 @functools.cache
 def case(name):
-    study, rng = mixspec.simulate(2500), np.random.default_rng(0)
-    records, traits = study.records, ["milk", "fat", "protein"]
+    study = mixspec.simulate(2500)
+    rng = np.random.default_rng(0)
+    records = study.records
+    traits = ["milk", "fat", "protein"]
     y = (records[traits] / records[traits].std()).to_numpy(copy=True)
     if name in ("correlated", "gaps"):
         y = y @ (np.eye(3) + 1.5) * [1e-4, 1, 1e4]
@@ -63,24 +65,24 @@ def probes_and_regions_as_on_large_data(monkeypatch):
     monkeypatch.setattr("mixspec.reml.reliability.approximate._FEW_SHARED", 0)
 
 
+def errors_in_se(fit, exact):
+    return (fit.components["estimate"] - exact.components["estimate"]) / exact.components["se"]
+
+
 def test_small_data_get_many_probes(monkeypatch):
     monkeypatch.undo()
     herd = random_herd(11, 2, animals=250, records=600)
-    exact, fit = (
-        mixspec.fit(herd.records, herd.pedigree, model=herd.model, engine=e)
-        for e in ("exact", "anchored")
-    )
+    exact = mixspec.fit(herd.records, herd.pedigree, model=herd.model, engine="exact")
+    fit = mixspec.fit(herd.records, herd.pedigree, model=herd.model, engine="anchored")
     assert fit.info["probes"] == 1023
-    assert (
-        (fit.components["estimate"] - exact.components["estimate"]) / exact.components["se"]
-    ).abs().max() < 0.05
+    assert errors_in_se(fit, exact).abs().max() < 0.05
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_anchored_reml_is_within_its_error_of_exact_reml(name):
     data, exact = case(name)
     fit = mixspec.fit(**data, engine="anchored")
-    errors = (fit.components["estimate"] - exact.components["estimate"]) / exact.components["se"]
+    errors = errors_in_se(fit, exact)
     assert (fit.info["engine"], fit.status) == ("anchored", exact.status)
     assert fit.info["monte_carlo_error"] <= 0.07 and "Monte Carlo error" in repr(fit)
     assert np.sqrt((errors**2).mean()) < 0.1 and errors.abs().max() < 0.35
@@ -105,9 +107,10 @@ def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds(
 def test_the_error_stays_as_promised_where_the_anchor_only_later_proves_a_poor_guide(monkeypatch):
     data, exact = case("rare")
     with monkeypatch.context() as patch:  # as if the first probes had found no fault with it
-        patch.setattr(AnchoredFit, "_error", hiding_the_first(AnchoredFit._error))
+        measure = hiding_the_first(AnchoredFit.monte_carlo_error)
+        patch.setattr(AnchoredFit, "monte_carlo_error", measure)
         fit = mixspec.fit(**data, engine="anchored")
-    errors = (fit.components["estimate"] - exact.components["estimate"]) / exact.components["se"]
+    errors = errors_in_se(fit, exact)
     assert fit.info["trace_estimator"] == "plain"
     assert fit.info["monte_carlo_error"] <= 0.07
     assert np.sqrt((errors**2).mean()) < 0.1
@@ -129,13 +132,13 @@ def test_many_traits_get_labelled_upper_bounds_as_standard_errors(monkeypatch):
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("engine", ["anchored", "cg"])
 def test_blup_converges_and_its_reliabilities_are_close(name, engine):
-    (data, exact), allowed = case(name), 0.01
+    data, exact = case(name)
+    allowed = 0.01
     blup = mixspec.blup(**data, components=exact, engine=engine)
     spread = exact.ebv.groupby("trait")["ebv"].transform("std")
     assert ((blup.ebv["ebv"] - exact.ebv["ebv"]).abs() / spread).max() < 1e-4
-    assert (blup.ebv["reliability"] - exact.ebv["reliability"]).abs().groupby(
-        exact.ebv["trait"]
-    ).mean().max() < allowed
+    misses = (blup.ebv["reliability"] - exact.ebv["reliability"]).abs()
+    assert misses.groupby(exact.ebv["trait"]).mean().max() < allowed
     assert blup.info["reliability_error"] < 0.05
     assert ("are approximate" in repr(blup)) == (blup.info["reliability_regions"] > 1)
     assert_allclose(
@@ -179,23 +182,24 @@ def with_singular_matrices(right, engine):
 def test_auto_takes_the_exact_engine_while_it_is_quick_and_says_why(monkeypatch):
     data, exact = case("plain")
     assert "which is quick" in mixspec.fit(**data, max_iterations=1).info["engine_reason"]
-    monkeypatch.setattr(choice, "_QUICK_REML", 1e6)
+    monkeypatch.setattr(f"{METHODS}.anchored.QUICK_REML", 1e6)
     info = mixspec.fit(**data).info
     assert info["engine"] == "anchored" and "too slow" in info["engine_reason"]
-    monkeypatch.setattr(choice, "_CG_FLOPS_AN_EQUATION", 0)
+    monkeypatch.setattr(f"{METHODS}.cg._FLOPS_AN_EQUATION", 0)
     for quick, engine in (1e12, "exact"), (1e3, "cg"):
-        monkeypatch.setattr(choice, "_QUICK_BLUP", quick)
+        monkeypatch.setattr(f"{METHODS}.cg.QUICK_BLUP", quick)
         assert mixspec.blup(**data, components=exact).info["engine"] == engine
 
 
 @pytest.mark.parametrize("engine", ["auto", "exact", "anchored"])
 def test_a_job_that_cannot_fit_is_refused_with_its_size(engine, monkeypatch):
     data, _ = case("plain")
-    for module in "mixspec.runtime.memory", "mixspec.reml.engines.choice":
+    for module in "mixspec.runtime.memory", f"{METHODS}.exact":
         monkeypatch.setattr(f"{module}.free_bytes", lambda: 8e6)
     monkeypatch.setattr("mixspec.runtime.memory._SLIGHT", 0)
-    with pytest.raises(mixspec.TooLargeError, match=r"needs about [\d.]+ GB"):
+    with pytest.raises(mixspec.TooLargeError, match=r"needs about [\d.]+ GB") as refusal:
         mixspec.fit(**data, engine=engine)
+    assert str(refusal.value).endswith('free. Use engine="auto".') == (engine == "exact")
 
 
 @pytest.mark.parametrize(
@@ -211,8 +215,10 @@ def test_a_job_that_cannot_fit_is_refused_with_its_size(engine, monkeypatch):
 def test_a_killed_run_resumes_to_the_same_answer(
     engine, name, saves, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr("mixspec.reml.solve._COSTLY", 0)
-    data, save, done = case(name)[0], journal._save, []
+    monkeypatch.setattr(f"{METHODS}.exact._COSTLY", 0)
+    data, _ = case(name)
+    save = checkpoint.save_arrays
+    done = []
     whole = mixspec.fit(**data, engine=engine)
 
     def dying(path, arrays):
@@ -221,7 +227,7 @@ def test_a_killed_run_resumes_to_the_same_answer(
             raise KeyboardInterrupt
         save(path, arrays)
 
-    monkeypatch.setattr(journal, "_save", dying)
+    monkeypatch.setattr(checkpoint, "save_arrays", dying)
     with pytest.raises(KeyboardInterrupt):
         mixspec.fit(**data, engine=engine, out=tmp_path)
     with pytest.raises(mixspec.InputError, match="restart"):
@@ -238,7 +244,7 @@ def test_a_killed_run_resumes_to_the_same_answer(
 
 @pytest.mark.parametrize("engine", ["anchored", "cg"])
 def test_dp_on_an_approximate_engine_is_close_and_labelled(engine, monkeypatch):
-    monkeypatch.setattr("mixspec.reml.reliability.approximate._REGION_EQUATIONS", 900)
+    monkeypatch.setattr("mixspec.reml.reliability.approximate._REGION_EQUATIONS", 600)
     study = mixspec.simulate(1200)
     calibration = mixspec.calibrate(
         study.spectra, trait="bhb", reference=study.reference, factors=3

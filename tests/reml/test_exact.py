@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
-from mixspec.covariances.operators import Additive, Independent
+from mixspec.covariances.additive import Additive
+from mixspec.covariances.independent import Independent
 from mixspec.model.design import Effect, Term, make_design, plain_term
 from mixspec.model.fixed import incidence
 from mixspec.model.moments import moments
@@ -21,11 +22,11 @@ class General:
     def __init__(self, seed, traits, animals=25, records=60):
         rng = np.random.default_rng(seed)
         parents = random_parents(rng, animals)
-        own, other = rng.integers(animals, size=(2, records))
+        animal, dam = rng.integers(animals, size=(2, records))
         slots = (
-            incidence(own, animals),
-            incidence(other, animals),
-            incidence(own, animals, rng.normal(size=records)),
+            incidence(animal, animals),
+            incidence(dam, animals),
+            incidence(animal, animals, rng.normal(size=records)),
         )
         effects = (*(Effect(t, 0) for t in range(traits)), Effect(0, 1), Effect(traits - 1, 2))
         terms = (
@@ -39,7 +40,8 @@ class General:
         self.y = rng.normal(size=(records, traits))
         self.y[:, 1:][rng.random((records, traits - 1)) < 0.3] = np.nan
         self.y[:5, 1:] = np.nan  # so only the first trait has the second fixed column
-        classes, weight = np.arange(records) % 2, rng.uniform(0.5, 2, records)
+        classes = np.arange(records) % 2
+        weight = rng.uniform(0.5, 2, records)
         slopes = np.array([False, False, True])
         self.design, self.offset = make_design(
             self.y, csr_array(self.x), slopes, terms, classes, weight
@@ -55,46 +57,45 @@ class General:
             yield sum(np.kron(z.toarray(), s) for z, s in pairs)[seen], np.kron(k, g)
 
     def gls(self, matrices):
-        seen, parts = ~np.isnan(self.y).ravel(), list(self.parts(matrices))
+        seen = ~np.isnan(self.y).ravel()
+        parts = list(self.parts(matrices))
         x = np.kron(self.x, np.eye(self.design.traits))[seen]
-        return Gls(
-            self.y.ravel()[seen],
-            x[:, x.any(axis=0)],
-            parts[:2],
-            sum(z @ g @ z.T for z, g in parts[2:]),
-        )
+        residual = sum(z @ g @ z.T for z, g in parts[2:])
+        return Gls(self.y.ravel()[seen], x[:, x.any(axis=0)], parts[:2], residual)
 
     def dense_derivatives(self, matrices):
-        gls, slopes = self.gls(matrices), []
+        gls = self.gls(matrices)
+        slopes = []
         for k, matrix in enumerate(matrices):
             for direction in symmetric_basis(len(matrix)):
                 z, g = list(self.parts([*matrices[:k], direction, *matrices[k + 1 :]]))[k]
                 slopes.append(z @ g @ z.T)
         py = gls.p @ gls.y
         working = np.column_stack([slope @ py for slope in slopes])
-        return (
-            py @ working - [np.vdot(gls.p, s) for s in slopes]
-        ) / 2, working.T @ gls.p @ working / 2
+        traces = [np.vdot(gls.p, slope) for slope in slopes]
+        return (py @ working - traces) / 2, working.T @ gls.p @ working / 2
 
 
 def directions(matrices):
     return [symmetric_basis(len(matrix)) for matrix in matrices]
 
 
+def check_derivatives(engine, case, matrices):
+    score, information = engine.derivatives(directions(matrices))
+    dense_score, dense_information = case.dense_derivatives(matrices)
+    assert_allclose(score, dense_score, rtol=1e-7, atol=1e-8)
+    assert_allclose(information, dense_information, rtol=1e-7, atol=1e-8)
+
+
 @given(seed=st.integers(0, 10**6), traits=st.integers(1, 3))
 def test_likelihood_derivatives_and_blup_match_dense_formulas(seed, traits):
     case = General(seed, traits)
-    engine, gls = ExactEngine(case.design, "numba"), case.gls(case.matrices)
-    assert_allclose(
-        engine.likelihood([np.linalg.cholesky(m) for m in case.matrices]), gls.loglik, rtol=1e-10
-    )
-    for found, expected in zip(
-        engine.derivatives(directions(case.matrices)),
-        case.dense_derivatives(case.matrices),
-        strict=True,
-    ):
-        assert_allclose(found, expected, rtol=1e-7, atol=1e-8)
-    solution = engine.solution([np.linalg.cholesky(m) for m in case.matrices], np.zeros(3))
+    engine = ExactEngine(case.design, "numba")
+    gls = case.gls(case.matrices)
+    roots = [np.linalg.cholesky(matrix) for matrix in case.matrices]
+    assert_allclose(engine.likelihood(roots), gls.loglik, rtol=1e-10)
+    check_derivatives(engine, case, case.matrices)
+    solution = engine.solution(roots, np.zeros(3))
     assert_allclose((solution.fixed + case.offset)[case.design.kept], gls.fixed, atol=1e-9)
     for k, blocks in enumerate(solution.pev):
         assert_allclose(solution.effects[k].ravel(), gls.effects(k), atol=1e-9)
@@ -108,12 +109,9 @@ def test_score_is_the_finite_difference_of_the_likelihood(backend):
     engine = ExactEngine(case.design, backend)
 
     def loglik(k, change):
-        return engine.likelihood(
-            [
-                np.linalg.cholesky(m + change * (j == k) if j == k else m)
-                for j, m in enumerate(case.matrices)
-            ]
-        )
+        matrices = list(case.matrices)
+        matrices[k] = matrices[k] + change
+        return engine.likelihood([np.linalg.cholesky(matrix) for matrix in matrices])
 
     along = directions(case.matrices)
     differences = [
@@ -129,14 +127,12 @@ def test_derivatives_keep_their_digits_at_a_singular_matrix(length):
     roots = [np.linalg.cholesky(m) for m in case.matrices]
     roots[0] = roots[0] * [1, length, 1, length]
     roots[1] = roots[1] * length
-    engine, singular = ExactEngine(case.design, "numba"), [root @ root.T for root in roots]
+    engine = ExactEngine(case.design, "numba")
+    singular = [root @ root.T for root in roots]
     assert_allclose(engine.likelihood(roots), case.gls(singular).loglik, rtol=1e-10)
-    for found, expected in zip(
-        engine.derivatives(directions(singular)), case.dense_derivatives(singular), strict=True
-    ):
-        assert_allclose(found, expected, rtol=1e-7, atol=1e-8)
+    check_derivatives(engine, case, singular)
 
 
 def test_a_general_design_is_found_estimable():
-    found = moments(General(3, 2).design)
-    assert found.confounded == found.uninformed == []
+    result = moments(General(3, 2).design)
+    assert result.confounded == result.uninformed == []

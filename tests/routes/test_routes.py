@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 import mixspec
 from mixspec import InputError
 from mixspec.inference.mixed_model import FitOptions, read_model
-from mixspec.inference.solver import blup
-from mixspec.reml.solve import Settings
+from mixspec.inference.solver import Settings, blup
 from tests.dense import matrices_of, random_covariance, random_herd
 
 MODEL = "~ C(parity) + dim + animal(cow) + pe(cow) + (1 | herd:date)"

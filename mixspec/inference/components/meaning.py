@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mixspec.covariances.given import Given
-from mixspec.covariances.operators import Independent
+from mixspec.covariances.independent import Independent
 from mixspec.errors import InputError
 from mixspec.inference.components.table import read_entries
 from mixspec.io.cells.numbers import numbers

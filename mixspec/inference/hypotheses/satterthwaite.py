@@ -10,7 +10,6 @@ import numpy as np
 
 from mixspec.model.build import Model
 from mixspec.model.design import Design
-from mixspec.reml.columns import term_sums
 from mixspec.reml.engines.protocol import Outcome
 
 _CHEAP = 2_000_000  # numbers in the solutions for one term's contrasts
@@ -48,7 +47,7 @@ def denominator_df(design: Design, outcome: Outcome, weights: np.ndarray) -> flo
     variances = np.zeros(count)
     errors = np.zeros((len(outcome.errors[0]), count))
     for term, root, changes in zip(design.components, outcome.roots, outcome.errors, strict=True):
-        on_levels = term_sums(term, weights)
+        on_levels = term.operator.on_levels(weights)
         related = on_levels.reshape(len(on_levels), -1).copy()
         term.relationship.multiply(related)
         # ∂v/∂G = (Z'w)'K(Z'w), as contrasts × effects × effects

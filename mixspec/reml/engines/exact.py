@@ -8,7 +8,6 @@ from mixspec.linalg.backends import Backend
 from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.stacks import sandwich
 from mixspec.model.design import Design
-from mixspec.reml.columns import add_term
 from mixspec.reml.engines.protocol import Solution
 from mixspec.reml.equations import Equations, whitened_loadings
 from mixspec.reml.residuals import Residuals
@@ -19,6 +18,8 @@ _NEARLY_DONE = 0.5  # a step that gains less log-likelihood may be the last
 
 @dataclass(eq=False)
 class _Point:
+    """What the latest likelihood left for the derivatives and the solution."""
+
     roots: list[np.ndarray]
     noise: Residuals
     loadings: np.ndarray  # by residual block: its whitening times the slots' loadings
@@ -30,7 +31,8 @@ class _Point:
 
 class ExactEngine:
     def __init__(self, design: Design, backend: Backend) -> None:
-        self.design, self.equations = design, Equations.of(design)
+        self.design = design
+        self.equations = Equations.of(design)
         self.cholesky = Cholesky(self.equations.pattern, backend)
         self._point: _Point | None = None
         self._loglik = self._gain = np.inf
@@ -44,20 +46,19 @@ class ExactEngine:
         return self._point is not None and all(map(np.array_equal, roots, self._point.roots))
 
     def likelihood(self, roots: list[np.ndarray]) -> float:
-        design, traits, self._point = self.design, self.design.traits, None
+        design = self.design
+        self._point = None
         noise = Residuals(design, roots[len(design.terms) :])
-        terms = list(zip(design.terms, roots, strict=False))
         loadings = whitened_loadings(design, roots, noise)
         logdet = noise.logdet + self.cholesky.factorise(self.equations.coefficients(loadings))
+        solved = self._solve(loadings, noise.whiten(design.y[..., None]))
+        solution = self.equations.split(solved.ravel())
 
-        in_order = np.arange(self.equations.pattern.equations)
-        right = self.equations.right_sides(loadings, noise.whiten(design.y[..., None]), in_order)
-        solution = self.equations.split(self.cholesky.solve(right).ravel())
-        residuals = design.y - design.x @ solution[-1]
         # y'Py as e'R⁻¹e + Σ v'K⁻¹v is stationary at the solution, so solving errors barely enter.
+        residuals = design.y - design.x @ solution[-1]
         squares = 0.0
-        for (term, root), v in zip(terms, solution, strict=False):
-            residuals -= term.on_records(v @ root.T, traits)
+        for term, root, v in zip(design.terms, roots, solution, strict=False):
+            residuals -= term.operator.on_records(v @ root.T, design.traits)
             squares += float((v * (term.relationship.inverse @ v)).sum())
             logdet += len(root) * term.relationship.logdet
         self._point = _Point(roots, noise, loadings, solution, residuals)
@@ -66,38 +67,47 @@ class ExactEngine:
         self._loglik = loglik
         return loglik
 
+    def _solve(self, loadings: np.ndarray, whitened: np.ndarray) -> np.ndarray:
+        """C⁻¹W'R⁻¹y, for whitened y of records × traits × columns."""
+        in_order = np.arange(self.equations.pattern.equations)
+        return self.cholesky.solve(self.equations.right_sides(loadings, whitened, in_order))
+
     def solve_records(self, y: np.ndarray) -> list[np.ndarray]:
         """v by term, then the fixed effects, for other data of records × traits × columns."""
         point = self._latest
-        in_order = np.arange(self.equations.pattern.equations)
-        right = self.equations.right_sides(point.loadings, point.noise.whiten(y), in_order)
-        return self.equations.split_columns(self.cholesky.solve(right))
+        return self.equations.split_columns(self._solve(point.loadings, point.noise.whiten(y)))
 
     def derivatives(self, directions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        design, point = self.design, self._latest
+        design = self.design
+        point = self._latest
         py = point.noise.solve(point.residuals)
+        z_py = [component.operator.on_levels(py) for component in design.components]
         # For each matrix, H = K Z'Py: for a term that is v Λ⁻¹, which costs no product with K.
-        projected = [component.on_levels(py) for component in design.components]
-        terms = zip(design.terms, point.solution, point.roots, strict=False)
-        h = [v @ _inverse_root(root) for _, v, root in terms] + projected[len(design.terms) :]
+        h = list(z_py)
+        for k in range(len(design.terms)):
+            h[k] = point.solution[k] @ _inverse_root(point.roots[k])
 
         information = self._average_information(h, directions)
         if self.cholesky.flops > _COSTLY and self._gain < _NEARLY_DONE and design.probed.size:
             self._probed_columns()  # while the factor lasts, as the traces overwrite it
-        parts = zip(directions, projected, h, self.traces(), strict=True)
-        score = [np.tensordot(along, z_py.T @ h_k - trace) / 2 for along, z_py, h_k, trace in parts]
-        return np.concatenate(score), information
+        scores = []
+        for k, trace in enumerate(self.traces()):
+            scores.append(np.tensordot(directions[k], z_py[k].T @ h[k] - trace) / 2)
+        return np.concatenate(scores), information
 
     def _average_information(self, h: list[np.ndarray], directions: list[np.ndarray]) -> np.ndarray:
         """½ F'PF for F = (∂V/∂θ)Py, where F'PF = F'R⁻¹F - |L⁻¹W'R⁻¹F|²."""
-        design, point = self.design, self._latest
+        design = self.design
+        point = self._latest
         working = np.zeros((*design.y.shape, sum(map(len, directions))))
         done = 0
         for term, h_k, along in zip(design.components, h, directions, strict=True):
             columns = working[:, :, done : done + len(along)]
-            for z, loading in zip(term.incidences, term.loadings(design.traits), strict=True):
+            for z, loading in zip(
+                term.operator.incidences, term.loadings(design.traits), strict=True
+            ):
                 spread = (loading @ along).transpose(2, 1, 0).reshape(h_k.shape[1], -1)
-                columns += ((z @ h_k) @ spread).reshape(columns.shape)
+                columns += (z.on_records(h_k) @ spread).reshape(columns.shape)
             done += len(along)
         working = point.noise.whiten(working)
         right = self.equations.right_sides(point.loadings, working, self.cholesky.column_of)
@@ -126,7 +136,7 @@ class ExactEngine:
         *random, fixed = self.equations.split_columns(self._probed_columns())
         values = (design.x @ fixed.reshape(len(fixed), -1)).reshape(*design.y.shape, -1)
         for term, root, v in zip(design.terms, self._latest.roots, random, strict=False):
-            add_term(term, root @ v, values)
+            term.operator.add_to_records(root @ v, values)
         return self._latest.noise.solve(values).reshape(*design.y.shape, -1, design.traits)
 
     def inverse(self, quick: bool = False) -> np.ndarray:
@@ -140,16 +150,24 @@ class ExactEngine:
         The usual q G⁻¹ - G⁻¹ tr(K⁻¹Cᵘᵘ) G⁻¹ cancels where G is nearly singular. Instead Λ'T is the
         sum over levels of C⁻¹W'R⁻¹Z, whose rows shrink with the columns of Λ and keep their digits.
         """
-        design, point, noise = self.design, self._latest, self._latest.noise
+        design = self.design
+        point = self._latest
+        noise = point.noise
         weighted = point.loadings.mT @ noise.whitening  # B'R⁻¹ by residual block
         products = self.equations.touched_sums(self.inverse()) @ weighted
-        total, traces, slots = products.sum(axis=0), [], iter(self.equations.slot_start)
+        total = products.sum(axis=0)
+        traces = []
+        first = 0  # the row of the next slot
         for term, root in zip(design.terms, point.roots, strict=False):
-            parts = zip(term.loadings(design.traits), slots, strict=False)
-            summed = sum(total[first : first + len(root)] @ loading for loading, first in parts)
+            summed = np.zeros(root.shape)
+            for loading in term.loadings(design.traits):
+                summed += total[first : first + len(root)] @ loading
+                first += len(root)
             traces.append(_inverse_root(root).T @ summed)
         by_block = noise.counts[:, None, None] * noise.precisions - weighted.mT @ products
-        return traces + [by_block[noise.classes == k].sum(axis=0) for k in np.unique(noise.classes)]
+        for k in np.unique(noise.classes):
+            traces.append(by_block[noise.classes == k].sum(axis=0))
+        return traces
 
     def pev(self, term: int) -> np.ndarray:
         levels = np.arange(self.design.terms[term].relationship.size)
@@ -160,27 +178,39 @@ class ExactEngine:
         """`contrast` weights fixed columns, each of which must be a covariate over all records."""
         if not self.is_at(roots):
             self.likelihood(roots)
-        weights = self._probed_weights()
+        probed_weights = self._probed_weights()  # first, as the inverse overwrites the factor
         *random, fixed = self._latest.solution
-        kept, columns = self.design.kept, np.arange(len(contrast))
-
-        def fixed_blocks(columns: np.ndarray, others: np.ndarray) -> np.ndarray:
-            """Of each column, in the rows, with another."""
-            below, above = np.maximum(columns, others), np.minimum(columns, others)
-            blocks = self.equations.blocks(self.inverse(), -1, below, above)
-            blocks = np.where((columns < others)[:, None, None], blocks.mT, blocks)
-            return np.asarray(blocks * kept[columns][:, :, None] * kept[others][:, None, :])
-
-        own, tested, traits = fixed_blocks(columns, columns), self.design.tested, kept.shape[1]
-        joint = fixed_blocks(np.repeat(tested, len(tested)), np.tile(tested, len(tested)))
-        by_trait = joint.reshape(len(tested), len(tested), traits, traits).diagonal(0, 2, 3)
-        with_contrast = np.zeros_like(own)
+        columns = np.arange(len(contrast))
+        fixed_covariance = self._fixed_blocks(columns, columns)
+        with_contrast = np.zeros_like(fixed_covariance)
         for slope in np.flatnonzero(contrast):
-            with_contrast += contrast[slope] * fixed_blocks(columns, np.full_like(columns, slope))
-        effects = [v @ root.T for v, root in zip(random, roots, strict=False)]
-        pev = [self.pev(term) for term in range(len(effects))]
-        residuals = self._latest.residuals
-        return Solution(fixed, own, with_contrast, effects, pev, residuals, by_trait, weights)
+            with_slope = self._fixed_blocks(columns, np.full_like(columns, slope))
+            with_contrast += contrast[slope] * with_slope
+        return Solution(
+            fixed=fixed,
+            fixed_covariance=fixed_covariance,
+            contrast_covariance=with_contrast,
+            effects=[v @ root.T for v, root in zip(random, roots, strict=False)],
+            pev=[self.pev(term) for term in range(len(random))],
+            residuals=self._latest.residuals,
+            tested_covariance=self._tested_covariance(),
+            probed_weights=probed_weights,
+        )
+
+    def _fixed_blocks(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The covariance between pairs of fixed columns, as pairs × traits × traits."""
+        later = np.maximum(rows, columns)
+        earlier = np.minimum(rows, columns)
+        blocks = self.equations.blocks(self.inverse(), -1, later, earlier)
+        blocks = np.where((rows < columns)[:, None, None], blocks.mT, blocks)
+        kept = self.design.kept
+        return np.asarray(blocks * kept[rows][:, :, None] * kept[columns][:, None, :])
+
+    def _tested_covariance(self) -> np.ndarray:
+        tested = self.design.tested
+        traits = self.design.traits
+        joint = self._fixed_blocks(np.repeat(tested, len(tested)), np.tile(tested, len(tested)))
+        return joint.reshape(len(tested), len(tested), traits, traits).diagonal(0, 2, 3)
 
 
 def _inverse_root(root: np.ndarray) -> np.ndarray:

@@ -10,7 +10,9 @@ from mixspec.model.moments import Element
 from mixspec.model.structure import Structure
 
 
-class Engine(Protocol):
+class Likelihood(Protocol):
+    """The restricted likelihood, as a function that the outer iteration can climb."""
+
     def likelihood(self, roots: list[np.ndarray]) -> float:
         """Move to the matrices ΛΛ', one for each of the design's components.
 
@@ -46,7 +48,7 @@ def iterative_solution(
     def unknown(values: np.ndarray) -> np.ndarray:
         return np.broadcast_to(np.nan, (*values.shape, values.shape[1]))
 
-    pev = list(map(unknown, effects))
+    pev = [unknown(values) for values in effects]
     if design.genetic_term is not None and genetic_pev is not None:
         pev[design.genetic_term] = genetic_pev
     return Solution(fixed, unknown(fixed), unknown(fixed), effects, pev, residuals)
@@ -59,6 +61,10 @@ class Blup:
     solution: Solution
     loglik: float | None
     details: dict[str, Any]  # how it was computed, and the size of any approximation
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.details.get("cg_converged", True))
 
 
 @dataclass(frozen=True, eq=False)

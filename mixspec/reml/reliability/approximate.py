@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mixspec.covariances.operators import Additive, Independent
+from mixspec.covariances.additive import Additive
+from mixspec.covariances.independent import Independent
 from mixspec.errors import TooLargeError
 from mixspec.model.design import Design
 from mixspec.reml.engines.exact import ExactEngine

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixspec.covariances.operators import Additive
+from mixspec.covariances.additive import Additive
 from mixspec.model.design import Design, Term
 from mixspec.reml.engines.iterative.equations import AbsorbedEquations
 from mixspec.reml.reliability.partition import contemporary_groups, records_sharing

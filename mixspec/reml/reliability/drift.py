@@ -8,8 +8,8 @@ made the population. Where its level has drifted, m holds the means of several p
 
 import numpy as np
 
+from mixspec.covariances.additive import Additive
 from mixspec.covariances.generations import generations
-from mixspec.covariances.operators import Additive
 from mixspec.linalg.stacks import add_outer_products
 from mixspec.model.design import Term
 from mixspec.reml.engines.iterative.equations import AbsorbedEquations

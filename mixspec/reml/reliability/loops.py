@@ -8,7 +8,7 @@ that few animals have.
 
 import numpy as np
 
-from mixspec.covariances.operators import Additive
+from mixspec.covariances.additive import Additive
 from mixspec.runtime.jit import kernel
 
 

@@ -8,7 +8,8 @@ records share most exclusively: a level of any effect, or a parent.
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.covariances.operators import Additive, Independent
+from mixspec.covariances.additive import Additive
+from mixspec.covariances.independent import Independent
 from mixspec.linalg.tree import find_root
 from mixspec.model.design import Design, Term
 from mixspec.model.fixed import incidence

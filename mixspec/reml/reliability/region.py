@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.covariances.operators import Additive
+from mixspec.covariances.additive import Additive
 from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.tree import EliminationTree
 from mixspec.model.design import Design, Term

@@ -13,8 +13,10 @@ from mixspec.reml.engines.exact import ExactEngine
 
 log = logging.getLogger(__name__)
 
-_LENGTH, _JITTER = 2.0, 1e-15
-_ACCURATE, _IN_A_ROW = 0.012, 3  # standard errors, at this many new anchors in succession
+_LENGTH = 2.0  # of the process's kernel, in u
+_JITTER = 1e-15
+_ACCURATE = 0.012  # the error of a forecast, in standard errors
+_IN_A_ROW = 3  # new anchors at which the forecast must be that accurate
 _MOST_ANCHORS = 200
 
 
@@ -22,10 +24,9 @@ def _kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Between the value and gradient at each left point, and those at each right one."""
     gap = (left[:, None] - right) / _LENGTH
     ones = np.ones((*gap.shape[:2], 1))
-    blocks = (
-        np.concatenate([ones, -gap], axis=2)[..., None]
-        * np.concatenate([ones, gap], axis=2)[..., None, :]
-    )
+    of_left = np.concatenate([ones, -gap], axis=2)
+    of_right = np.concatenate([ones, gap], axis=2)
+    blocks = of_left[..., None] * of_right[..., None, :]
     blocks[..., 1:, 1:] += np.eye(gap.shape[2])
     blocks *= np.exp(-(gap**2).sum(axis=2) / 2)[..., None, None]
     return blocks.transpose(0, 2, 1, 3).reshape(len(left) * blocks.shape[2], -1)
@@ -35,20 +36,26 @@ class Determinant:
     """Variances are points × components, the residual last."""
 
     def __init__(self, design: Design, shifts: np.ndarray) -> None:
-        self.shifts, self._freedom = shifts, len(design.y) - int(design.kept.sum())
-        self.anchors, self._known = np.empty((0, len(shifts))), np.empty((0, len(shifts) + 1))
+        self.shifts = shifts
+        self._freedom = len(design.y) - int(design.kept.sum())
+        self.anchors = np.empty((0, len(shifts)))
+        self._known = np.empty((0, len(shifts) + 1))  # the value and gradient at each anchor
         self.error = np.inf  # the largest of the last checks, in standard errors
 
     def places(self, variances: np.ndarray) -> np.ndarray:
+        """u."""
         return np.asarray(np.log(variances[:, :-1] / variances[:, -1:] + self.shifts))
 
     def _add(self, engine: ExactEngine, variances: np.ndarray) -> np.ndarray:
-        """Returns the exact traces there."""
-        ratios, place = variances / variances[-1], self.places(variances[None])
-        value = -2 * engine.likelihood(list(np.sqrt(np.maximum(ratios, 1e-20)).reshape(-1, 1, 1)))
+        """Add an anchor, and return the exact traces there."""
+        ratios = variances / variances[-1]
+        place = self.places(variances[None])
+        roots = list(np.sqrt(np.maximum(ratios, 1e-20)).reshape(-1, 1, 1))
+        value = -2 * engine.likelihood(roots)
         traces = np.ravel(engine.traces())
+        gradient = traces[:-1] * np.exp(place[0]) * _LENGTH
         self.anchors = np.vstack([self.anchors, place])
-        self._known = np.vstack([self._known, [value, *traces[:-1] * np.exp(place[0]) * _LENGTH]])
+        self._known = np.vstack([self._known, [value, *gradient]])
         gram = _kernel(self.anchors, self.anchors)
         values, vectors = np.linalg.eigh(gram)
         self._whitening = (vectors / np.sqrt(values.clip(0) + _JITTER * values[-1])).T
@@ -76,13 +83,7 @@ class Determinant:
         """
         if not len(self.anchors):
             self._add(engine, np.median(variances, axis=0))
-        # How an error in the gradient over u moves the scores, and so the estimates
-        slopes = 1 / (np.exp(self.places(variances)) * variances[:, -1:])
-        ratios = variances[:, :-1] / variances[:, -1:]
-        spread = np.concatenate(
-            [np.eye(len(self.shifts)) * slopes[:, None], -(slopes * ratios)[:, None]], axis=1
-        )
-        weights = spread.mT @ covariances @ spread
+        weights = self._sensitivity(variances, covariances)
         errors: list[float] = []
         while len(errors) < _IN_A_ROW or max(errors[-_IN_A_ROW:]) > _ACCURATE:
             doubt = np.einsum("pij,pij->p", weights, self._uncertainty(variances))
@@ -90,12 +91,22 @@ class Determinant:
                 self.error = 0.0
                 return np.ones(len(variances), bool)
             worst = int(doubt.argmax())
-            missed = (self.traces(variances[[worst]])[0] - self._add(engine, variances[worst])) / 2
+            forecast = self.traces(variances[[worst]])[0]
+            missed = (forecast - self._add(engine, variances[worst])) / 2
             errors.append(float(np.sqrt(max(missed @ covariances[worst] @ missed, 0))))
             if not len(self.anchors) % 10:
                 log.info("  %d exact determinants", len(self.anchors))
         self.error = max(errors[-_IN_A_ROW:])
         return np.zeros(len(variances), bool)
+
+    def _sensitivity(self, variances: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+        """How far an error in the gradient over u moves the estimates, as a quadratic form."""
+        slopes = 1 / (np.exp(self.places(variances)) * variances[:, -1:])
+        ratios = variances[:, :-1] / variances[:, -1:]
+        on_terms = np.eye(len(self.shifts)) * slopes[:, None]
+        on_residual = -(slopes * ratios)[:, None]
+        on_scores = np.concatenate([on_terms, on_residual], axis=1)
+        return np.asarray(on_scores.mT @ covariances @ on_scores)
 
     def _uncertainty(self, variances: np.ndarray) -> np.ndarray:
         """The process's covariance of the gradient at each point."""

@@ -1,6 +1,6 @@
 """REML of every column of a matrix: start from moments, group, converge, and check."""
 
-import logging
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -8,21 +8,23 @@ import numpy as np
 
 from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
-from mixspec.model.moments import moments
+from mixspec.model.moments import Kernel, KernelTraces, moments
 from mixspec.model.structure import Structure
 from mixspec.reml.engines.anchored.anchor import Anchor
 from mixspec.reml.engines.anchored.system import System, Systems
 from mixspec.reml.engines.exact import ExactEngine
+from mixspec.reml.engines.methods.protocol import Controls
 from mixspec.reml.sampling import ZERO_SHARE
 from mixspec.reml.scan.columns import SETTLED, Linearised, converge
 from mixspec.reml.scan.determinant import Determinant
-from mixspec.reml.solve import Settings, estimate
+from mixspec.reml.solve import estimate
 from mixspec.runtime.cluster import on_cluster, spread
 from mixspec.runtime.lanes import LANES
+from mixspec.runtime.progress import report_progress
 
-log = logging.getLogger(__name__)
-
-_PROBES, _PASSES = 16, 5
+_PROBES = 16
+_PASSES = 5
+_CANDIDATES = 200  # points that are tried as the centre of a neighbourhood
 _ON_A_WORKER = 8 * LANES  # columns
 _RADIUS = 0.9  # in the logarithm of the ratios, within which one factor serves
 _LEAST_RESIDUAL = 1e-3  # share under which float32 fails, and the trait is fitted exactly
@@ -40,126 +42,133 @@ class Scanned:
 class Scanner:
     def __init__(self, design: Design, y: np.ndarray, backend: Backend) -> None:
         """`design` is plain, with one trait on all records; `y` is records × columns."""
-        self._design, self._y, self._backend = design.pruned().single_trait(), y, backend
-        self._units = np.ones(y.shape[1])
+        self._design = design.pruned().single_trait()
+        self._y = y
+        self._backend = backend
+        self._units = np.ones(y.shape[1])  # each column's spread; NaN if it has none
         self._single = ExactEngine(self._design, backend)
+
+    def run(self) -> Scanned:
+        gram = self._moment_gram()
+        variances = np.linalg.solve(gram, self._scaled_quadratics()).T.clip(0)
+        variances[:, -1] = variances[:, -1].clip(0.05)
+        # L bends where γ times one of the larger eigenvalues of its kernel nears 1.
+        shifts = gram[-1, :-1] / np.diag(gram)[:-1] / 5
+        determinant = Determinant(self._design, shifts)
+        varying = np.flatnonzero(~np.isnan(self._units))
+        if len(varying):
+            moment_covariances = 2 * np.linalg.inv(gram) * variances[varying, -1, None, None] ** 2
+            determinant.refine(self._single, variances[varying], moment_covariances / 100)
+
+        information, exact, error = self._fit_together(determinant, varying, variances)
+        by_column = zip(variances, np.nan_to_num(information), strict=True)
+        covariances = np.array([_covariance(*column) for column in by_column])
+        for column in np.flatnonzero(exact).tolist():
+            variances[column], covariances[column] = self._fit_exactly(column)
+        squares = self._units[:, None] ** 2
+        return Scanned(
+            variances=variances * squares,
+            covariances=covariances * squares[..., None] ** 2,
+            exact=exact,
+            anchors=len(determinant.anchors),
+            error=error,
+        )
 
     def _residuals(self, columns: np.ndarray) -> np.ndarray:
         return _standardised(self._design, self._y[:, columns], self._units[columns])
 
-    def _moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rough variances of the columns, once scaled; rough covariances of those; the shifts."""
-        design, fit = self._design, self._design.least_squares[0]
-        probes = fit.residuals(np.random.default_rng(0).normal(size=(len(design.y), _PROBES)))
-        images = np.array(
-            [fit.residuals(term.kernel_times(probes)).ravel() for term in design.components]
-        )
-        gram, quadratics = images @ images.T / _PROBES, []
-        for columns in _blocks(np.arange(self._y.shape[1])):
-            residuals, scale = self._residuals(columns), np.abs(self._y[:, columns]).max(axis=0)
-            units = np.sqrt((residuals**2).mean(axis=0))
-            self._units[columns] = units = np.where(units > 1e-13 * scale, units, np.nan)
-            residuals = np.nan_to_num(residuals / units)
-            quadratics.append(
-                [
-                    (residuals * term.kernel_times(residuals)).sum(axis=0)
-                    for term in design.components
-                ]
-            )
-        variances = np.linalg.solve(gram, np.hstack(quadratics)).T.clip(0)
-        variances[:, -1] = variances[:, -1].clip(0.05)
-        # L bends where γ times one of the larger eigenvalues of its kernel nears 1.
-        return variances, 2 * np.linalg.inv(gram), gram[-1, :-1] / np.diag(gram)[:-1] / 5
+    def _moment_gram(self) -> np.ndarray:
+        """The left side of the moment equations, which all columns share."""
+        design = self._design
+        fit = design.least_squares[0]
+        kernels = tuple(Kernel(k) for k in range(len(design.components)))
+        gram, _ = KernelTraces(design, _PROBES).gram(kernels, fit, fit)
+        return gram
 
-    def run(self) -> Scanned:
-        variances, rough, shifts = self._moments()
-        determinant, (count, size) = Determinant(self._design, shifts), variances.shape
-        known = Linearised(
-            variances.copy(), np.zeros((count, size)), np.tile(np.eye(size), (count, 1, 1))
-        )
-        shared = np.flatnonzero(~np.isnan(self._units))
-        pending, exact = shared, np.zeros(count, bool)
-        if len(shared):
-            determinant.refine(
-                self._single,
-                variances[shared],
-                rough * variances[shared, -1, None, None] ** 2 / 100,
-            )
+    def _scaled_quadratics(self) -> np.ndarray:
+        """Their right sides r'K_k r, as components × columns. It also sets the columns' units."""
+        components = self._design.components
+        quadratics = np.empty((len(components), self._y.shape[1]))
+        for columns in _split(np.arange(self._y.shape[1]), LANES):
+            residuals = self._residuals(columns)
+            spread_left = np.sqrt((residuals**2).mean(axis=0))
+            largest = np.abs(self._y[:, columns]).max(axis=0)
+            self._units[columns] = np.where(spread_left > 1e-13 * largest, spread_left, np.nan)
+            residuals = np.nan_to_num(residuals / self._units[columns])
+            for k, term in enumerate(components):
+                quadratics[k, columns] = (residuals * term.kernel_times(residuals)).sum(axis=0)
+        return quadratics
+
+    def _fit_together(
+        self, determinant: Determinant, columns: np.ndarray, variances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """Move the variances of these columns to their optima.
+
+        Returns the information, which columns need an exact fit, and the interpolation's error.
+        """
+        count, components = variances.shape
+        identities = np.tile(np.eye(components), (count, 1, 1))
+        known = Linearised(variances.copy(), np.zeros((count, components)), identities)
+        exact = np.zeros(count, bool)
+        pending = columns
         for _ in range(_PASSES):
             if not len(pending):
                 break
             self._converge(determinant, pending, variances, known)
-            usable = np.isfinite(known.information).all(axis=(1, 2)) & (
-                known.information.diagonal(0, 1, 2) > 0
-            ).all(axis=1)
-            exact[shared] = ~usable[shared] | (known.variances[shared, -1] < _LEAST_RESIDUAL)
-            if not len(shared := shared[~exact[shared]]):
+            exact[columns] = _needs_exact_fit(known.take(columns))
+            columns = columns[~exact[columns]]
+            if not len(columns):
                 break
-            own = Linearised(
-                known.variances[shared], known.quadratics[shared], known.information[shared]
-            )
-            exact[shared] = determinant.refine(
-                self._single,
-                own.optimum(determinant, own.variances)[0],
-                np.linalg.pinv(own.information),
-            )
-            variances[shared], distances = own.optimum(determinant, own.variances)
-            pending, shared = shared[(distances > SETTLED) & ~exact[shared]], shared[~exact[shared]]
+
+            # Make the determinant accurate at the optima, and then find them again.
+            linearised = known.take(columns)
+            optima, _ = linearised.optimum(determinant, linearised.variances)
+            covariances = np.linalg.pinv(linearised.information)
+            exact[columns] = determinant.refine(self._single, optima, covariances)
+            variances[columns], distances = linearised.optimum(determinant, linearised.variances)
+            pending = columns[(distances > SETTLED) & ~exact[columns]]
+            columns = columns[~exact[columns]]
         exact[pending] = True
-        covariances = np.array(
-            [
-                _covariance(*pair)
-                for pair in zip(variances, np.nan_to_num(known.information), strict=True)
-            ]
-        )
-        for column in np.flatnonzero(exact).tolist():
-            variances[column], covariances[column] = self._fit_exactly(column)
-        error = determinant.error if len(shared) else 0.0
-        squares = self._units[:, None] ** 2
-        return Scanned(
-            variances * squares,
-            covariances * squares[..., None] ** 2,
-            exact,
-            len(determinant.anchors),
-            error,
-        )
+        error = determinant.error if len(columns) else 0.0
+        return known.information, exact, error
 
     def _converge(
         self, determinant: Determinant, columns: np.ndarray, start: np.ndarray, known: Linearised
     ) -> None:
-        size, groups = _ON_A_WORKER if on_cluster() else len(columns), []
+        """Bring `known` up to date for these columns, a neighbourhood at a time."""
+        most = _ON_A_WORKER if on_cluster() else len(columns)
+        groups = []
         for centre, members in _neighbourhoods(determinant.places(start[columns])):
-            groups += [
-                (centre, part)
-                for part in np.split(columns[members], range(size, len(members), size))
-            ]
-        # Locally the columns stay where they are, and the one analysis serves all groups.
-        jobs = (
-            _Group(
-                centre,
-                start[own],
-                self._units[own],
-                *((self._y[:, own], np.arange(len(own))) if on_cluster() else (self._y, own)),
-            )
-            for centre, own in groups
-        )
+            groups += [(centre, share) for share in _split(columns[members], most)]
+        jobs = (self._group(centre, members, start) for centre, members in groups)
+        # Locally the one analysis serves all groups.
         engine = self._backend if on_cluster() else self._single
+        results = spread(_converge_group, (self._design, determinant, engine), jobs)
         done = 0
-        for (_, own), found in zip(
-            groups, spread(_converge_group, (self._design, determinant, engine), jobs), strict=True
-        ):
-            known.variances[own], known.quadratics[own], known.information[own] = found
-            log.info("  %d of %d points", done := done + len(own), len(columns))
+        for (_, members), linearised in zip(groups, results, strict=True):
+            known.put(members, linearised)
+            done += len(members)
+            report_progress("Points", done, len(columns), f"{done} of {len(columns)} points")
+
+    def _group(self, centre: np.ndarray, members: np.ndarray, start: np.ndarray) -> "_Group":
+        """A worker is sent its columns alone. Locally they stay where they are."""
+        group = _Group(centre, start[members], self._units[members], self._y, members)
+        if on_cluster():
+            return replace(group, y=self._y[:, members], columns=np.arange(len(members)))
+        return group
 
     def _fit_exactly(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """Its variances, which are NaN if REML does not converge, and their covariance."""
         design = replace(self._design, y=self._residuals(np.array([column])))
-        centre = np.zeros(design.x.shape[1])
-        outcome = estimate(
-            design, moments(design), Structure(), centre, Settings("exact", self._backend)
-        )
-        errors = np.hstack([e[:, 0] for e in outcome.errors or ()])
-        failed = np.nan if outcome.status == "not_converged" else 0.0
-        return np.ravel(outcome.matrices) + failed, errors.T @ errors
+        no_contrast = np.zeros(design.x.shape[1])
+        controls = Controls("exact", self._backend)
+        outcome = estimate(design, moments(design), Structure(), no_contrast, controls)
+        assert outcome.errors is not None
+        errors = np.hstack([of_matrix[:, 0] for of_matrix in outcome.errors])
+        variances = np.ravel(outcome.matrices)
+        if outcome.status == "not_converged":
+            variances = np.full_like(variances, np.nan)
+        return variances, errors.T @ errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +182,13 @@ class _Group:
     columns: np.ndarray  # of y
 
 
+def _needs_exact_fit(linearised: Linearised) -> np.ndarray:
+    is_finite = np.isfinite(linearised.information).all(axis=(1, 2))
+    is_positive = (linearised.information.diagonal(0, 1, 2) > 0).all(axis=1)
+    has_no_residual = linearised.variances[:, -1] < _LEAST_RESIDUAL
+    return np.asarray(~(is_finite & is_positive) | has_no_residual)
+
+
 def _standardised(design: Design, y: np.ndarray, units: np.ndarray) -> np.ndarray:
     fit = design.least_squares[0]
     return np.asarray(fit.residuals(fit.residuals(y.astype(float))) / units)
@@ -180,48 +196,52 @@ def _standardised(design: Design, y: np.ndarray, units: np.ndarray) -> np.ndarra
 
 def _converge_group(
     shared: tuple[Design, Determinant, ExactEngine | Backend], group: _Group
-) -> list[np.ndarray]:
-    """The fields of a `Linearised`, with NaN information where the iteration failed."""
+) -> Linearised:
+    """The information is NaN where the iteration failed."""
     design, determinant, engine = shared
 
-    def job(system: System, block: np.ndarray) -> tuple[np.ndarray, ...]:
-        y, start = (
-            _standardised(design, group.y[:, group.columns[block]], group.units[block]),
-            group.start[block],
-        )
+    def job(system: System, block: np.ndarray) -> Linearised:
+        y = _standardised(design, group.y[:, group.columns[block]], group.units[block])
+        start = group.start[block]
         try:
-            found = converge(system, determinant, y, start)
+            return converge(system, determinant, y, start)
         except np.linalg.LinAlgError:
-            return start, start, np.full((*start.shape, start.shape[1]), np.nan)
-        return found.variances, found.quadratics, found.information
+            return Linearised(start, start, np.full((*start.shape, start.shape[1]), np.nan))
 
     variances = np.append(np.maximum(np.exp(group.centre) - determinant.shifts, 0), 1)
     single = engine if isinstance(engine, ExactEngine) else ExactEngine(design, engine)
     systems = Systems(design, Anchor(single, variances.reshape(-1, 1, 1)))
-    parts = systems.map(job, _blocks(np.arange(len(group.columns))))
-    return [np.concatenate(field) for field in zip(*parts, strict=True)]
+    blocks = systems.map(job, _split(np.arange(len(group.columns)), LANES))
+    return Linearised(
+        variances=np.concatenate([block.variances for block in blocks]),
+        quadratics=np.concatenate([block.quadratics for block in blocks]),
+        information=np.concatenate([block.information for block in blocks]),
+    )
 
 
-def _blocks(columns: np.ndarray) -> list[np.ndarray]:
-    return np.split(columns, range(LANES, len(columns), LANES))
+def _split(columns: np.ndarray, most: int) -> list[np.ndarray]:
+    return np.split(columns, range(most, len(columns), most))
 
 
 def _neighbourhoods(places: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Centres and their members, the most crowded first. Spare lanes take the next nearest."""
-    left = np.arange(len(places))
-    while len(left):
-        candidates = places[left[:: -(-len(left) // 200)]]
-        distances = np.abs(candidates[:, None] - places[left]).max(axis=2)
-        own = distances[(distances < _RADIUS).sum(axis=1).argmax()]
-        order = np.argsort(own, kind="stable")
-        taken = -(-(own < _RADIUS).sum() // LANES) * LANES
-        yield np.median(places[left[order[:taken]]], axis=0), left[order[:taken]]
-        left = left[order[taken:]]
+    remaining = np.arange(len(places))
+    while len(remaining):
+        stride = math.ceil(len(remaining) / _CANDIDATES)
+        candidates = places[remaining[::stride]]
+        distances = np.abs(candidates[:, None] - places[remaining]).max(axis=2)
+        neighbours = (distances < _RADIUS).sum(axis=1)
+        nearest_first = remaining[np.argsort(distances[neighbours.argmax()], kind="stable")]
+        taken = math.ceil(neighbours.max() / LANES) * LANES
+        members = nearest_first[:taken]
+        yield np.median(places[members], axis=0), members
+        remaining = nearest_first[taken:]
 
 
 def _covariance(variances: np.ndarray, information: np.ndarray) -> np.ndarray:
     """A variance of zero is held there."""
-    free = np.ix_(*[variances >= ZERO_SHARE * variances.sum()] * 2)
+    is_free = variances >= ZERO_SHARE * variances.sum()
+    free = np.ix_(is_free, is_free)
     covariance = np.zeros_like(information)
     covariance[free] = np.linalg.pinv(information[free])
     return covariance

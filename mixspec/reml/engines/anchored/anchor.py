@@ -1,7 +1,5 @@
 """The anchor: the model with only the diagonals of its matrices, which splits by trait."""
 
-import logging
-
 import numpy as np
 
 from mixspec.linalg.packed import Packing, solve_packed
@@ -9,12 +7,12 @@ from mixspec.reml.engines.anchored.basis import diagonalising_basis
 from mixspec.reml.engines.exact import ExactEngine
 from mixspec.runtime.jit import kernel
 from mixspec.runtime.lanes import LANES, empty_lanes, fused, load, prefetch, store
-
-log = logging.getLogger(__name__)
+from mixspec.runtime.progress import report_progress
 
 # Of the unit total. Float32 cannot carry a smaller residual, and a variance of zero could not
 # precondition one that grows.
-_LEAST_RESIDUAL, _LEAST_VARIANCE = 2e-3, 2e-3
+_LEAST_RESIDUAL = 2e-3
+_LEAST_VARIANCE = 2e-3
 _AHEAD = 64  # entries between a prefetch and their use
 
 
@@ -23,7 +21,8 @@ class Anchor:
 
     def __init__(self, single: ExactEngine, matrices: np.ndarray) -> None:
         """`single` is the engine of one trait on all records."""
-        self.single, self.basis = single, diagonalising_basis(matrices)
+        self.single = single
+        self.basis = diagonalising_basis(matrices)
         self.inverse_basis = np.linalg.inv(self.basis)
         floors = np.append(np.full(len(matrices) - 1, _LEAST_VARIANCE), _LEAST_RESIDUAL)
         self.variances = np.maximum(self.to_basis(matrices).diagonal(0, 1, 2), floors[:, None])
@@ -39,28 +38,28 @@ class Anchor:
         """Sets, by trait: `traces` tr(P₀K_k) and `logdets` log|V₀||X'V₀⁻¹X|."""
         if self._factors:
             return
-        single, traits = self.single, len(self.basis)
-        equations = single.equations
-        self.traces, self.logdets = np.empty_like(self.variances), np.empty(traits)
+        single = self.single
+        traits = len(self.basis)
+        self.traces = np.empty_like(self.variances)
+        self.logdets = np.empty(traits)
         for trait, variances in enumerate(self.variances.T):
-            log.log(
-                logging.INFO if traits > 1 else logging.DEBUG,
-                "  anchor: factoring trait %d of %d",
-                trait + 1,
-                traits,
-            )
-            self.logdets[trait] = -2 * single.likelihood(list(np.sqrt(variances).reshape(-1, 1, 1)))
+            if traits > 1:
+                detail = f"anchor: factoring trait {trait + 1} of {traits}"
+                report_progress("Anchor", trait, traits, detail)
+            roots = list(np.sqrt(variances).reshape(-1, 1, 1))
+            self.logdets[trait] = -2 * single.likelihood(roots)
             self._factors.append(single.cholesky.packed())
             single.inverse(quick=True)
             self.traces[:, trait] = np.ravel(single.traces())
+        if traits > 1:
+            report_progress("Anchor", traits, traits)
         single.cholesky.release()
 
-        touches = equations.touches
+        touches = single.equations.touches
         self._rows = single.cholesky.column_of[touches.node].astype(np.int32)
-        self._values = (touches.value * equations.alive[touches.node]).astype(np.float32)
-        self._loadings = np.vstack([np.sqrt(self.variances[:-1]), np.ones(traits)]).T.astype(
-            np.float32, order="C"
-        )
+        self._values = (touches.value * single.equations.alive[touches.node]).astype(np.float32)
+        by_slot = np.vstack([np.sqrt(self.variances[:-1]), np.ones(traits)])
+        self._loadings = by_slot.T.astype(np.float32, order="C")
 
     def release(self) -> None:
         """Keep what the factors told, but not the factors."""
@@ -76,14 +75,14 @@ class Anchor:
         if self._root_weight is not None:  # the equations are those of records times √weight
             v *= self._root_weight
         _project(
-            (touches.indptr, self._rows, touches.slot_start, self._values),
-            self._loadings[trait],
-            1 / self.variances[-1, trait],
-            self.single.cholesky.packing,
-            self._factors[trait],
-            v,
-            out,
-            work,
+            touches=(touches.indptr, self._rows, touches.slot_start, self._values),
+            loadings=self._loadings[trait],
+            precision=1 / self.variances[-1, trait],
+            packing=self.single.cholesky.packing,
+            factor=self._factors[trait],
+            v=v,
+            out=out,
+            x=work,
         )
         if self._root_weight is not None:
             v /= self._root_weight
@@ -115,7 +114,8 @@ def _project(
         random = fused(0.0, unfixed, 0.0)
         for entry in range(indptr[record], indptr[record + 1]):
             prefetch(x, rows[min(entry + _AHEAD, len(rows) - 1)] * LANES)
-            weight, solution = -values[entry] * loadings[slots[entry]], load(x, rows[entry] * LANES)
+            weight = -values[entry] * loadings[slots[entry]]
+            solution = load(x, rows[entry] * LANES)
             if slots[entry] == len(loadings) - 1:
                 unfixed = fused(weight, solution, unfixed)
             else:

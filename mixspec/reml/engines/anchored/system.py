@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mixspec.linalg.cg import Progress, column_dots, conjugate_gradients
+from mixspec.linalg.cg import Operator, Progress, column_dots, conjugate_gradients
 from mixspec.model.design import Design
 from mixspec.reml.engines.anchored.anchor import Anchor
 from mixspec.reml.engines.anchored.covariance import Covariance, mix
@@ -25,7 +25,9 @@ class System:
     """One thread's operators and work arrays."""
 
     def __init__(self, design: Design, anchor: Anchor) -> None:
-        self.design, self.anchor, self.covariance = design, anchor, Covariance(design)
+        self.design = design
+        self.anchor = anchor
+        self.covariance = Covariance(design)
         self.work = anchor.workspace()
         self._complete = design.is_balanced
         if not self._complete:
@@ -64,27 +66,40 @@ class System:
     ) -> tuple[np.ndarray, Progress]:
         """P·right, from the solution `start` of a nearby system, which is overwritten."""
         multiply = functools.partial(self.covariance.multiply, matrices)
-        residual, sizes = self.covariance.block(), None
         if start is None:
-            x, residual[:] = self.covariance.block(), right
+            x = self.covariance.block()
             x.fill(0)
         else:
-            x, sizes = start, np.abs(column_dots(start, right))
-            multiply(x, residual)
-            np.subtract(right, residual, out=residual)
-        progress = conjugate_gradients(
-            multiply,
-            self.precondition,
-            x,
-            residual,
-            tolerance,
-            _MOST_ITERATIONS,
-            sizes,
-            self.covariance.block,
-        )
+            x = start
+        _, progress = self.improve(multiply, x, right, tolerance, is_zero=start is None)
         if not progress.converged:
             raise np.linalg.LinAlgError("Conjugate gradients did not converge.")
         return x, progress
+
+    def improve(
+        self,
+        multiply: Operator,
+        x: np.ndarray,
+        right: np.ndarray,
+        tolerance: float,
+        *,
+        is_zero: bool,
+        most: int = _MOST_ITERATIONS,
+    ) -> tuple[np.ndarray, Progress]:
+        """Move x towards P·right, where `multiply` applies V. Returns the residual too."""
+        residual = self.covariance.block()
+        if is_zero:
+            sizes = None
+            residual[:] = right
+        else:
+            sizes = np.abs(column_dots(x, right))
+            multiply(x, residual)
+            np.subtract(right, residual, out=residual)
+        allocate = self.covariance.block
+        progress = conjugate_gradients(
+            multiply, self.precondition, x, residual, tolerance, most, sizes, allocate
+        )
+        return residual, progress
 
 
 @kernel
@@ -93,11 +108,12 @@ def _mix_by_pattern(
 ) -> None:
     stride = len(pattern) * LANES  # between traits
     for record in range(len(pattern)):
-        own, at = pattern[record], record * LANES
+        block = pattern[record]
+        at = record * LANES
         for a in range(matrices.shape[1]):
-            total = fused(matrices[own, a, 0], load(x, at), 0.0)
+            total = fused(matrices[block, a, 0], load(x, at), 0.0)
             for b in range(1, matrices.shape[1]):
-                total = fused(matrices[own, a, b], load(x, b * stride + at), total)
+                total = fused(matrices[block, a, b], load(x, b * stride + at), total)
             store(out, a * stride + at, total)
 
 
@@ -113,7 +129,8 @@ class Systems:
     """Runs jobs on all cores, each with a System that no other thread is using."""
 
     def __init__(self, design: Design, anchor: Anchor) -> None:
-        self.design, self.anchor = design, anchor
+        self.design = design
+        self.anchor = anchor
         self._idle: queue.SimpleQueue[System] = queue.SimpleQueue()
 
     def release(self) -> None:

@@ -8,7 +8,6 @@ from mixspec.model.design import Design
 from mixspec.reml.engines.iterative.equations import AbsorbedEquations
 from mixspec.reml.engines.protocol import Blup, iterative_solution
 from mixspec.reml.reliability.approximate import genetic_pev
-from mixspec.runtime.memory import require_memory
 
 log = logging.getLogger(__name__)
 
@@ -16,36 +15,29 @@ _TOLERANCE = 1e-7  # relative residual
 
 
 def cg_blup(design: Design, roots: list[np.ndarray], seed: int) -> Blup:
-    size = sum(term.relationship.size * len(term.effects) for term in design.terms)
-    widest = max((len(term.effects) for term in design.terms), default=0)
-    require_memory(
-        8 * size * (10 + 2.5 * widest), f"BLUP on {size:,} equations", "Take fewer traits together."
-    )
     equations = AbsorbedEquations(design, roots)
-    right = equations.on_levels(equations.fixed.project(design.y), equations.zeros())
-    v, progress = equations.solve(right, _TOLERANCE)
+    v, progress = equations.solve(equations.right_side(design.y), _TOLERANCE)
     log.info("  conjugate gradients: %d iterations", len(progress.steps))
-    left = design.y - equations.on_records(v)
-    effects = [
-        part @ root.T for part, root in zip(equations.split(v), equations.roots, strict=True)
-    ]
-    del v, right
+    without_random = design.y - equations.on_records(v)
+    effects = equations.effects(v)
+    del v
 
     pev, details = genetic_pev(equations, roots, seed)
     details |= {"cg_iterations": len(progress.steps), "cg_converged": progress.converged}
-    fixed, residuals = equations.fixed.coefficients(left), equations.fixed.residuals(left)
+    fixed = equations.fixed.coefficients(without_random)
+    residuals = equations.fixed.residuals(without_random)
     return Blup(iterative_solution(design, fixed, effects, pev, residuals), None, details)
 
 
 def residual_squares(design: Design, roots: list[np.ndarray]) -> float:
-    """y'Py."""
+    """y'Py, or NaN if the iteration does not converge."""
     equations = AbsorbedEquations(design, roots)
     projected = equations.fixed.project(design.y)
+    squares = float(np.vdot(projected, design.y))
     if not design.terms:
-        return float(np.vdot(projected, design.y))
-    progress = equations.solve(equations.on_levels(projected, equations.zeros()), _TOLERANCE)[1]
-    return (
-        float(np.vdot(projected, design.y) - progress.quadratic_forms()[0])
-        if progress.converged
-        else np.nan
-    )
+        return squares
+    right = equations.on_levels(projected, equations.zeros())
+    _, progress = equations.solve(right, _TOLERANCE)
+    if not progress.converged:
+        return np.nan
+    return squares - float(progress.quadratic_forms()[0])

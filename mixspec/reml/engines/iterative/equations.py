@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from mixspec.covariances.operators import Additive, Independent
 from mixspec.linalg.cg import Progress, conjugate_gradients
 from mixspec.linalg.pattern import starts
 from mixspec.model.design import Design, Term
-from mixspec.reml.engines.iterative import kernels
 from mixspec.reml.projection import FixedProjection
 
 _MOST_ITERATIONS = 5000
@@ -20,90 +18,87 @@ class AbsorbedEquations:
     """
 
     def __init__(self, design: Design, roots: list[np.ndarray]) -> None:
-        self.design, self.fixed = design, FixedProjection(design, roots[len(design.terms) :])
-        self._traits = tuple(range(design.traits))
-        self._effects = [tuple(range(len(term.effects))) for term in design.terms]
-        self._first = starts(
-            np.array([t.relationship.size * len(t.effects) for t in design.terms], int)
-        )
-        self._shrinkage = np.empty(self._first[-1])
-        self.roots, self._paths = [], []
-        for term, root, shrinkage in zip(
-            design.terms, roots, self.split(self._shrinkage), strict=False
-        ):
-            self.roots.append(root := root @ self._turn(term, root))
-            loaded = term.loadings(design.traits) @ root
-            self._paths.append([(*term.by_record(k), part) for k, part in enumerate(loaded)])
-            shrinkage[:] = 0
-            for z, part in zip(term.incidences, loaded, strict=True):
-                by_block = (part.T @ self.fixed.noise.precisions @ part).diagonal(0, 1, 2)
-                shrinkage += z.power(2).T @ (design.weight[:, None] * by_block[design.patterns[0]])
-            if isinstance(a := term.relationship, Additive):
-                kernels.incomplete_factor(a.parents, a.mendelian_variance, shrinkage)
-            else:
-                shrinkage[:] = 1 / (a.inverse.diagonal()[:, None] + shrinkage)
+        self.design = design
+        self.fixed = FixedProjection(design, roots[len(design.terms) :])
+        sizes = [term.relationship.size * len(term.effects) for term in design.terms]
+        self._first = starts(np.array(sizes, int))
+        self.size = int(self._first[-1])
+        self.roots = []
+        self._loadings = []  # by term: incidences × traits × effects, with Λ in them
+        self._preconditioners = []
+        for term, root in zip(design.terms, roots, strict=False):
+            turned = root @ self._turn(term, root)
+            loadings = term.loadings(design.traits) @ turned
+            information = self._information(term, loadings)
+            self.roots.append(turned)
+            self._loadings.append(loadings)
+            self._preconditioners.append(term.relationship.stand_in.preconditioner(information))
 
     def _turn(self, term: Term, root: np.ndarray) -> np.ndarray:
-        design, total = self.design, np.zeros_like(root)
-        for z, part in zip(term.incidences, term.loadings(design.traits) @ root, strict=True):
-            sizes = np.bincount(design.patterns[0], design.weight * z.power(2).sum(axis=1))
-            total += part.T @ np.tensordot(sizes, self.fixed.noise.precisions, 1) @ part
+        """The rotation of Λ that makes the information of all records together diagonal."""
+        design = self.design
+        total = np.zeros_like(root)
+        for z, loading in zip(term.incidences, term.loadings(design.traits) @ root, strict=True):
+            block_weights = np.bincount(design.patterns[0], design.weight * z.power(2).sum(axis=1))
+            precision = np.tensordot(block_weights, self.fixed.noise.precisions, 1)
+            total += loading.T @ precision @ loading
         return np.linalg.eigh(total)[1]
+
+    def _information(self, term: Term, loadings: np.ndarray) -> np.ndarray:
+        """The diagonal of Λ'Z'R⁻¹ZΛ, as levels × effects."""
+        design = self.design
+        information = np.zeros((term.relationship.size, len(term.effects)))
+        for z, loading in zip(term.incidences, loadings, strict=True):
+            by_block = (loading.T @ self.fixed.noise.precisions @ loading).diagonal(0, 1, 2)
+            information += z.power(2).T @ (design.weight[:, None] * by_block[design.patterns[0]])
+        return information
 
     def split(self, vector: np.ndarray) -> list[np.ndarray]:
         """Views of levels × effects, by term."""
-        parts = np.split(vector.reshape(-1), self._first[1:])
-        return [
-            part.reshape(-1, len(effects))
-            for part, effects in zip(parts, self._effects, strict=False)
-        ]
-
-    @property
-    def size(self) -> int:
-        return self._shrinkage.size
+        pieces = np.split(vector.reshape(-1), self._first[1:])
+        by_term = zip(pieces, self.design.terms, strict=False)
+        return [piece.reshape(-1, len(term.effects)) for piece, term in by_term]
 
     def zeros(self) -> np.ndarray:
         return np.zeros((self.size, 1))
 
+    def effects(self, v: np.ndarray) -> list[np.ndarray]:
+        """u = Λv, by term."""
+        return [v_k @ root.T for v_k, root in zip(self.split(v), self.roots, strict=True)]
+
     def on_records(self, v: np.ndarray) -> np.ndarray:
-        total = np.zeros_like(self.design.y)
-        for effects, paths, part in zip(self._effects, self._paths, self.split(v), strict=True):
-            for path in paths:
-                kernels.add_to_records(self._traits, effects, *path, part, total)
+        """ZΛ·v."""
+        total = np.zeros(self.design.y.shape)
+        by_term = zip(self.design.terms, self._loadings, self.split(v), strict=True)
+        for term, loadings, v_k in by_term:
+            term.operator.add_loaded_to_records(loadings, v_k, total)
         return total
 
     def on_levels(self, values: np.ndarray, out: np.ndarray) -> np.ndarray:
         """out += Λ'Z'·values."""
-        for effects, paths, part in zip(self._effects, self._paths, self.split(out), strict=True):
-            for path in paths:
-                kernels.add_to_levels(self._traits, effects, *path, values, part)
+        by_term = zip(self.design.terms, self._loadings, self.split(out), strict=True)
+        for term, loadings, out_k in by_term:
+            term.operator.add_loaded_to_levels(loadings, values, out_k)
         return out
 
+    def right_side(self, y: np.ndarray) -> np.ndarray:
+        """Λ'Z'P_R y."""
+        return self.on_levels(self.fixed.project(y), self.zeros())
+
     def _multiply(self, v: np.ndarray, out: np.ndarray) -> None:
-        parts = self.design.terms, self._effects, self.split(v), self.split(out)
-        for term, effects, part, product in zip(*parts, strict=True):
-            if isinstance(a := term.relationship, Additive):
-                kernels.times_a_inverse(effects, a.parents, a.mendelian_variance, part, product)
-            else:
-                product[:] = part if isinstance(a, Independent) else a.inverse @ part
+        for term, v_k, out_k in zip(self.design.terms, self.split(v), self.split(out), strict=True):
+            term.relationship.multiply_by_inverse(v_k, out_k)
         self.on_levels(self.fixed.project(self.on_records(v)), out)
 
     def _precondition(self, residual: np.ndarray, out: np.ndarray) -> None:
-        parts = map(self.split, (self._shrinkage, residual, out))
-        for term, effects, shrinkage, part, solved in zip(
-            self.design.terms, self._effects, *parts, strict=True
-        ):
-            if isinstance(a := term.relationship, Additive):
-                solved[:] = part
-                kernels.solve_incomplete(
-                    effects, a.parents, a.mendelian_variance, shrinkage, solved
-                )
-            else:
-                np.multiply(part, shrinkage, out=solved)
+        by_term = zip(self._preconditioners, self.split(residual), self.split(out), strict=True)
+        for precondition, residual_k, out_k in by_term:
+            precondition(residual_k, out_k)
 
     def solve(self, right: np.ndarray, tolerance: float) -> tuple[np.ndarray, Progress]:
         """`right` is used up."""
         v = self.zeros()
-        return v, conjugate_gradients(
+        progress = conjugate_gradients(
             self._multiply, self._precondition, v, right, tolerance, _MOST_ITERATIONS
         )
+        return v, progress

@@ -1,0 +1,52 @@
+"""Independent levels, such as herds or permanent environments."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from mixspec.covariances.protocol import Preconditioner, diagonal_preconditioner
+
+
+@dataclass(frozen=True, eq=False)
+class Independent:
+    """K = I."""
+
+    size: int
+
+    is_independent = True
+    is_local = True
+    has_inverse = True
+    pedigree = None
+    logdet = 0.0
+
+    @property
+    def diagonal(self) -> np.ndarray:
+        return np.ones(self.size)
+
+    @property
+    def stand_in(self) -> "Independent":
+        return self
+
+    @cached_property
+    def inverse(self) -> sp.csr_array:
+        return sp.eye_array(self.size, format="csr")
+
+    def multiply(self, v: np.ndarray) -> None:
+        pass
+
+    def multiply_by_root(self, v: np.ndarray) -> None:
+        pass
+
+    def multiply_by_inverse(self, v: np.ndarray, out: np.ndarray) -> None:
+        out[:] = v
+
+    def preconditioner(self, information: np.ndarray) -> Preconditioner:
+        return diagonal_preconditioner(self.diagonal, information)
+
+    def needed_for(self, levels: np.ndarray) -> np.ndarray:
+        return np.bincount(levels, minlength=self.size) > 0
+
+    def restrict(self, kept: np.ndarray) -> "Independent":
+        return Independent(int(kept.sum()))
