@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from mixspec.breeding.publication import Publication, trend
-from mixspec.calibration.recipe import check_option
 from mixspec.errors import InputError, examples
 from mixspec.inference.fit import Fit
 from mixspec.inference.fit_assembly import approximations
@@ -42,13 +41,6 @@ def publish(
     settings: PedigreeOptions,
 ) -> Publication:
     """List a fit's breeding values on a genetic base, as relative values and as an index."""
-    check_option("mean", mean, (float, -1e6, 1e6))
-    check_option("sd", sd, (float, 1e-6, 1e6))
-    check_option("min_reliability", min_reliability, (float, 0, 1))
-    if min_herds and records is None:
-        raise InputError(
-            f"{option('min_herds')} needs {option('records')}, with a column of herds."
-        )
     fit = _usable_fit(fit)
     Publication.check_destination(out)
     weights, signs = _weights_and_signs(fit, listed(index, split=True), listed(reverse, split=True))

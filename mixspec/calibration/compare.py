@@ -12,10 +12,11 @@ from mixspec.calibration.screening import Screening
 from mixspec.calibration.training_set import prepare
 from mixspec.calibration.validation.comparison import Comparison, compare_methods
 from mixspec.calibration.validation.splits import Scheme
-from mixspec.errors import InputError, examples
+from mixspec.errors import InputError
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Source
 from mixspec.naming import option
+from mixspec.options.wording import suggestion
 from mixspec.runtime.cluster import cluster
 from mixspec.vocabulary import CLASSIFIERS, listed
 
@@ -106,12 +107,10 @@ def _recipes(variants: dict[str, dict[str, Any]], common: Mapping[str, Any]) -> 
     """A common option goes to each method that takes it, unless that has its own value."""
     recipes = {}
     for label, options in variants.items():
-        unknown = options.keys() - _RECIPE_OPTIONS - {"method"}
-        if unknown:
-            raise InputError(
-                f"{examples(sorted(unknown))} is not an option of a method. See the help of "
-                "calibrate."
-            )
+        for name in options:
+            if name != "method" and name not in _RECIPE_OPTIONS:
+                hint = suggestion(name, _RECIPE_OPTIONS, repr)
+                raise InputError(f"{name!r} is not an option of a method.{hint}")
         method = Recipe(method=options.get("method", "pls")).method
         inherited = {name: value for name, value in common.items() if Recipe.takes(method, name)}
         recipes[label] = Recipe(**inherited | options)

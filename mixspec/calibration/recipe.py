@@ -1,9 +1,8 @@
 """Everything that decides a calibration, checked before any data are read."""
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,8 @@ from mixspec.calibration.methods.factor_count import PCR_LIMIT, USUAL_LIMIT
 from mixspec.errors import InputError
 from mixspec.naming import option
 from mixspec.options import calibrations as declared
-from mixspec.options.declaration import Parameter
 from mixspec.options.running import Seed
-from mixspec.options.values import fault_of, plain
+from mixspec.options.values import check_value
 from mixspec.spectra.axis import Axis, stretches
 from mixspec.spectra.filters import GapDerivative, SavitzkyGolay, Wavelet
 from mixspec.spectra.preprocessing import Preprocessing
@@ -36,32 +34,6 @@ _WITH_FACTORS = (*FACTOR_METHODS, *LOCAL, "pls-da")
 def _field(default: Any, declaration: Any, methods: Sequence[str] = METHODS) -> Any:
     """A field that is checked against an option's declaration, and that only `methods` take."""
     return field(default=default, metadata={"declaration": declaration, "methods": methods})
-
-
-def _check_value(name: str, value: Any, declaration: Any) -> None:
-    annotation, description = get_args(declaration)
-    fault = fault_of(Parameter(name, annotation, description, default=None), plain(value))
-    if fault:
-        raise InputError(fault)
-
-
-def check_option(name: str, value: Any, allowed: Any) -> None:
-    """`allowed` is bool, a tuple of words, or (type, lowest, highest)."""
-    if allowed is bool:
-        if not isinstance(value, bool | np.bool_):
-            raise InputError(f"{option(name)} is true or false, not {value!r}.")
-    elif isinstance(allowed[0], str):
-        if value not in allowed:
-            raise InputError(f"{option(name)} takes one of {', '.join(allowed)}; not {value!r}.")
-    else:
-        number_type, low, high = allowed
-        expected = numbers.Integral if number_type is int else numbers.Real
-        is_number = isinstance(value, expected) and not isinstance(value, bool)
-        if not (is_number and low <= value <= high):
-            what = "a whole number" if number_type is int else "a number"
-            raise InputError(
-                f"{option(name)} takes {what} from {low:,} to {high:,}; not {value!r}."
-            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +97,7 @@ class Recipe:
             if value is recipe_field.default:
                 continue
             if "declaration" in recipe_field.metadata:
-                _check_value(name, value, recipe_field.metadata["declaration"])
+                check_value(name, value, recipe_field.metadata["declaration"])
             if not self.takes(self.method, name) and value != recipe_field.default:
                 methods = ", ".join(recipe_field.metadata["methods"])
                 raise InputError(

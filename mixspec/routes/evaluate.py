@@ -86,7 +86,6 @@ def evaluate(
     calibration = one_trait(open_calibration(calibration), trait)
     reader = settings.reader()
     solver = settings.solver(out, estimating=components is None)
-    _check_options(route, top, validation, validation_model)
     if joint:
         _check_joint(calibration, components)
     wanted = possible_routes(calibration, route)
@@ -142,17 +141,6 @@ def evaluate(
     result = saved(findings.evaluation(model, inputs), out)
     discard(solver.checkpoint)
     return result
-
-
-def _check_options(
-    route: str | None, top: int, validation: Source | None, validation_model: str | None
-) -> None:
-    if route not in (None, DP, IP):
-        raise InputError(f"{option('route')} takes dp or ip.")
-    if top < 1:
-        raise InputError(f"{option('top')} takes a positive count.")
-    if validation_model and validation is None:
-        raise InputError(f"{option('validation_model')} needs {option('validation')}.")
 
 
 def _check_joint(calibration: Calibration, components: Evaluation | PathLike | None) -> None:
