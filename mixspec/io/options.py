@@ -33,8 +33,8 @@ class ReadOptions:
             columns = {table: ",".join(listed(names)) for table, names in columns.items()}
         return Reader(
             spelling=Spelling(self.decimal, self.dates),
-            encodings=Scoped.parse("--encoding", listed(self.encoding)),
-            columns=Scoped.parse("--columns", listed(columns)),
+            encodings=Scoped.parse("encoding", listed(self.encoding)),
+            columns=Scoped.parse("columns", listed(columns)),
             unseen_columns=self._missing_codes.unseen_columns,
         )
 

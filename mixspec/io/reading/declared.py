@@ -7,18 +7,19 @@ from pathlib import Path
 
 from mixspec.errors import InputError, examples
 from mixspec.io.reading.formats import Part
+from mixspec.naming import option
 
 
 @dataclass
 class Scoped:
     """An option's values, each VALUE or TABLE=VALUE. TABLE is a role or the name of a file."""
 
-    option: str
+    name: str  # of the option
     values: dict[str, str] = field(default_factory=dict)  # "" stands for no table in particular
     takers: dict[str, str] = field(default_factory=dict)  # the role that each was used for
 
     @classmethod
-    def parse(cls, option: str, items: Sequence[str]) -> "Scoped":
+    def parse(cls, name: str, items: Sequence[str]) -> "Scoped":
         """An item without TABLE= continues the one before it, so that a list of names is one."""
         values: dict[str, list[str]] = {}
         scope = ""
@@ -26,10 +27,10 @@ class Scoped:
             table, _, value = item.rpartition("=")
             if table:
                 scope = Path(table.strip()).name.casefold()
-            elif "," in value or option == "--encoding":
+            elif "," in value or name == "encoding":
                 scope = ""
             values.setdefault(scope, []).append(value.strip())
-        return cls(option, {scope: ",".join(parts) for scope, parts in values.items()})
+        return cls(name, {scope: ",".join(parts) for scope, parts in values.items()})
 
     @property
     def general(self) -> str:
@@ -46,8 +47,8 @@ class Scoped:
     def require_tables(self) -> None:
         if unknown := self.values.keys() - self.takers.keys() - {""}:
             raise InputError(
-                f"{self.option} is given for {examples(sorted(unknown))}, but no such table is "
-                "read. Put records, pedigree or the name of a file before the = sign."
+                f"{option(self.name)} is given for {examples(sorted(unknown))}, but no such "
+                "table is read. Put records, pedigree or the name of a file before the = sign."
             )
 
 
