@@ -146,5 +146,5 @@ def matrices_of(fit, column="estimate"):
 
 def by_animal(fit, column, ids):
     """Animals × traits, for these ids."""
-    wide = fit.ebv.pivot(index="id", columns="trait", values=column)
+    wide = fit.stored("ebv").pivot(index="id", columns="trait", values=column)
     return wide.loc[[str(name) for name in ids], fit.traits].to_numpy()

@@ -27,7 +27,9 @@ class Publication(Result):
     kind = "publication"
     usual_files = ("list.csv", "list.parquet", "list.xlsx", "trend.csv")
 
-    list = TableField("The animals, best first, with EBVs, relative values and reliabilities.")
+    list = TableField(
+        "The animals, best first, with EBVs, relative values and reliabilities.", ids=["id"]
+    )
     trend = TableField("Mean EBVs by trait, group of animals and birth year.")
 
     def _sections(self) -> Iterator[Section]:

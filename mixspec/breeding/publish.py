@@ -8,12 +8,13 @@ import pandas as pd
 from mixspec.breeding.publication import Publication, trend
 from mixspec.errors import InputError, examples
 from mixspec.inference.fit import Fit
-from mixspec.inference.fit_assembly import approximations
 from mixspec.inference.origins import herds_of_offspring, pedigree_of_fit
 from mixspec.io.cells.numbers import is_number
 from mixspec.io.options import provenance, saved
+from mixspec.io.origin import FrameType
 from mixspec.io.reading.reader import PathLike, Reader, Source
 from mixspec.io.reading.workbook import workbook
+from mixspec.io.store.frames import INTEGER_IDS, were_integers
 from mixspec.naming import option
 from mixspec.pedigrees.offspring import count_daughters
 from mixspec.pedigrees.options import PedigreeOptions
@@ -82,6 +83,9 @@ def publish(
         "notes": _notes(fit, leading, genetic_sd[leading]),
         "fit_notes": fit.info["notes"],
     }
+    id_type_in_fit: FrameType | None = "number" if fit.has_integer_ids else None
+    if were_integers(animals.ids, animals.id_type, id_type_in_fit):
+        document[INTEGER_IDS] = True
     document |= provenance(reader)
     tables = {
         "list.csv": listing,
@@ -134,10 +138,8 @@ def _ranked(table: pd.DataFrame, leading: str, thresholds: Mapping[str, float]) 
 
 def _notes(fit: Fit, leading: str, genetic_sd: float) -> list[str]:
     """What a list's reader must know. The fit's other notes are counted, and not repeated."""
-    info = fit.info
-    on_reliabilities = {key: value for key, value in info.items() if key.startswith("reliabilit")}
-    notes = approximations(on_reliabilities)
-    further = [note for note in info["notes"] if note not in notes]
+    notes = fit.ebv_warnings
+    further = [note for note in fit.info["notes"] if note not in notes]
     if not genetic_sd:
         notes.append(f"{leading} has no genetic variance, so the order of the list means nothing.")
     if further:

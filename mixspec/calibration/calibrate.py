@@ -98,12 +98,22 @@ def calibrate(
     if task.response.classes:
         tables["confusion.csv"] = _confusion_table(task.response, sets)
     document = document | provenance(reader, int(recipe.seed))
-    result = Calibration(document, tables, trained.arrays, _inputs=reader.paths())
+    result = Calibration(
+        document, tables, trained.arrays, _inputs=reader.paths(), _indexes=_frame_indexes(sets)
+    )
     if plots:
         from mixspec.plots.calibration import pictures
 
         result = replace(result, _files=pictures(result))
     return saved(result, out)
+
+
+def _frame_indexes(sets: dict[str, _ScoredSet]) -> dict[str, pd.Index]:
+    indexes: dict[str, pd.Index] = {}
+    for scored in sets.values():
+        if scored.positions is not None:
+            indexes |= scored.positions.frame_indexes()
+    return indexes
 
 
 def _announce(task: Task) -> None:

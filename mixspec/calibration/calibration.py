@@ -40,7 +40,8 @@ class Calibration(Result):
     validation : pandas.DataFrame
         The accuracy in the training set, in cross-validation and in any test set.
     predictions : pandas.DataFrame
-        Each held-out sample's observed and predicted value.
+        Each held-out sample's observed and predicted value. If the spectra were a DataFrame, the
+        column `index` holds each sample's label there; it is not saved.
     coefficients : pandas.DataFrame
         The points and covariates of the model, with their coefficients if it is linear.
     spectra : pandas.DataFrame
@@ -72,7 +73,7 @@ class Calibration(Result):
     """
 
     validation = TableField("The accuracy in training, in cross-validation and in any test set.")
-    predictions = TableField("Each held-out sample's observed and predicted value.")
+    predictions = TableField("Each held-out sample's observed and predicted value.", by_line=True)
     coefficients = TableField("The model's points and covariates, with any coefficients.")
     spectra = TableField("The median training spectrum, and the band that holds 95% of them.")
     left_out = TableField("The samples that were not used, and why.")

@@ -10,10 +10,10 @@ from mixspec.inference.components.meaning import meanings_in_model, with_meaning
 from mixspec.inference.curves import Curve, Trajectory, main_loadings, plan_curve
 from mixspec.inference.estimates import Estimates
 from mixspec.inference.fit import Fit
-from mixspec.inference.fit_notes import approximations as approximations
 from mixspec.inference.fit_notes import ebv_warnings, fit_notes
 from mixspec.inference.hypotheses.likelihood import signature
 from mixspec.inference.hypotheses.wald import wald_table
+from mixspec.inference.integer_labels import integer_labels
 from mixspec.inference.origins import origin_arrays
 from mixspec.inference.parameters import components_table, heritability_within, parameters_table
 from mixspec.inference.solutions import ebv_table, fitted_table, fixed_table, random_table
@@ -45,14 +45,19 @@ def make_fit(
     if FINGERPRINT_COLUMN in provenance:
         tables["components.csv"][FINGERPRINT_COLUMN] = provenance[FINGERPRINT_COLUMN]
 
-    document = _description(estimates)
+    document = _description(estimates) | integer_labels(frame)
     document["notes"] = notes + fit_notes(estimates, tables["fixed.csv"], tables["wald.csv"])
     document["ebv_warnings"] = ebv_warnings(estimates, tables["fixed.csv"])
     if "free_parameters" in outcome.details and outcome.loglik is not None:
         document["aic"] = 2 * (outcome.details["free_parameters"] - outcome.loglik)
         document["signature"] = signature(estimates)
     return Fit(
-        document | provenance, tables, _arrays(estimates, curve), _parts=parts or {}, _inputs=inputs
+        document | provenance,
+        tables,
+        _arrays(estimates, curve),
+        _parts=parts or {},
+        _inputs=inputs,
+        _indexes=frame.variables.table.positions.frame_indexes(),
     )
 
 

@@ -9,6 +9,7 @@ from mixspec.io.cells.labels import Labels
 from mixspec.io.options import provenance, saved
 from mixspec.io.reading.reader import PathLike, Source
 from mixspec.io.store.display import Section, ShownTable
+from mixspec.io.store.frames import INTEGER_IDS, were_integers
 from mixspec.io.store.result import Result, TableField
 from mixspec.pedigrees.options import PedigreeOptions
 from mixspec.pedigrees.pedigree import Pedigree
@@ -84,6 +85,8 @@ def pedigree(
         "max_inbreeding": float(additive.inbreeding.max()),
         "log_det_a": additive.logdet,
     }
+    if were_integers(checked.ids, checked.id_type):
+        document[INTEGER_IDS] = True
     arrays = {f"a_inverse_{name}": getattr(additive.inverse, name) for name in _CSR_ARRAYS}
     result = CheckedPedigree(document | provenance(reader), tables, arrays, _inputs=reader.paths())
     return saved(result, out)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from mixspec.covariances.additive import Additive
+from mixspec.io.origin import FrameType
 from mixspec.io.reading.declared import Scoped
 from mixspec.io.reading.formats import Part
 from mixspec.linalg.pattern import starts
@@ -30,6 +31,7 @@ class Pedigree:
     sex: np.ndarray  # 0 male, 1 female, -1 not given
     born: np.ndarray  # NaN if not given
     groups: Groups | None = None
+    id_type: FrameType | None = None  # how a DataFrame held the ids
 
     def with_founders(self, ids: pa.Array) -> "Pedigree":
         """With these unrelated animals added at the end."""
@@ -110,7 +112,15 @@ def load_pedigree(
         ungrouped = int(((additive.parents < 0) & (groups.of_parents < 0)).sum())
         counts |= {"groups": len(groups.names), "unknown_parents_in_no_group": ungrouped}
     return Pedigree(
-        name, ids.take(order), additive, tuple(checker.found), counts, sex, born, groups
+        name,
+        ids.take(order),
+        additive,
+        tuple(checker.found),
+        counts,
+        sex,
+        born,
+        groups,
+        rows.id_type,
     )
 
 

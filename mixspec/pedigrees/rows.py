@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from mixspec.errors import InputError
 from mixspec.io.cells.labels import encode, identifiers
-from mixspec.io.origin import Positions, concatenate_positions
+from mixspec.io.origin import FrameType, Positions, concatenate_positions
 from mixspec.io.reading.declared import Scoped
 from mixspec.io.reading.formats import Part
 from mixspec.io.table import Column, Table, flags
@@ -28,6 +28,7 @@ class PedigreeRows:
     born: np.ndarray  # year, NaN if not given
     positions: Positions
     findings: tuple[Findings, ...] = ()  # of cells that could not be read
+    id_type: FrameType | None = None  # how a DataFrame held the animals' ids
 
 
 def read_rows(
@@ -42,6 +43,7 @@ def read_rows(
         np.concatenate([file.born for file in files]),
         concatenate_positions([file.positions for file in files]),
         tuple(findings for file in files for findings in file.findings),
+        id_type=files[0].id_type,
     )
     if rows.ids[0].null_count == len(rows.ids[0]):
         raise InputError(f"{rows.positions.name} lists no animal.")
@@ -55,6 +57,7 @@ def _file_rows(table: Table, chosen: Sequence[str]) -> PedigreeRows:
     ids = tuple(in_parallel(lambda column: without_unknown(column, real), spelt))
     sex = _sexes(columns["sex"]) if "sex" in columns else np.full(len(table), -1)
     rows = PedigreeRows(ids, sex, np.full(len(table), np.nan), table.positions)
+    rows = replace(rows, id_type=columns["animal"].frame_type)
     if "year" in columns:
         rows = _with_births(rows, columns["year"])
     return _with_dams(rows) if role_of(columns["dam"].name) == "grandsire" else rows
@@ -89,6 +92,7 @@ def _with_dams(rows: PedigreeRows) -> PedigreeRows:
         np.append(rows.born, np.full(known.sum(), np.nan)),
         rows.positions.take(np.append(np.arange(len(known)), np.flatnonzero(known))),
         rows.findings,
+        rows.id_type,
     )
 
 

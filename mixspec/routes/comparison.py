@@ -55,7 +55,9 @@ class Evaluation(Result):
     comparison = TableField("A row for each route and statistic, with any standard error.")
     unmatched = TableField("The samples and records that found no partner in the join.")
     ruined_spectra = TableField("The spectra that are far beyond real milk, with their measures.")
-    changes = TableField("Each animal's EBV and reliability, now and in the earlier evaluation.")
+    changes = TableField(
+        "Each animal's EBV and reliability, now and in the earlier evaluation.", ids=["id"]
+    )
     drift = TableField("How the spectra have drifted from those of the calibration.")
 
     @property

@@ -15,7 +15,8 @@ from mixspec.errors import InputError
 from mixspec.inference.components import reuse
 from mixspec.inference.estimates import Estimates
 from mixspec.inference.fit import Fit
-from mixspec.inference.fit_assembly import approximations, make_fit
+from mixspec.inference.fit_assembly import make_fit
+from mixspec.inference.fit_notes import approximations
 from mixspec.inference.model_builder import ModelBuilder
 from mixspec.inference.options import ModelOptions
 from mixspec.inference.ruined_spectra import LISTING, Screened, measures_of_applied

@@ -153,8 +153,8 @@ def test_lr_statistics_come_from_two_blups_on_one_base(tmp_path):
     given = {"model": herd.model, "components": herd.components(herd.truth)}
     found = mixspec.validate(records, herd.pedigree, **given, from_="day=2024-03-20", out=tmp_path)
     early = records[records["day"] < "2024-03-20"]
-    base = early["cow"].unique().astype(str)
-    focal = np.setdiff1d(records["cow"], early["cow"]).astype(str)
+    base = early["cow"].unique()
+    focal = np.setdiff1d(records["cow"], early["cow"])
     tables = (
         mixspec.blup(part, herd.pedigree, **given).ebv.pivot(
             index="id", columns="trait", values="ebv"

@@ -177,7 +177,8 @@ def test_groups_by_year_equal_the_same_groups_named():
     options = {"groups": "year", "group_years": 4, "group_size": 3}
     ordered = (
         mixspec.pedigree(pedigree, **options)
-        .ordered.astype({"id": int})
+        .stored("ordered")
+        .astype({"id": int})
         .sort_values("id")
         .reset_index(drop=True)
     )

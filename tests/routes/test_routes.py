@@ -128,7 +128,7 @@ def test_dp_ignores_the_basis_of_the_scores_and_equals_ip_for_proportional_matri
 
 def test_comparison_statistics(study, evaluation):
     dp, ip = (evaluation.routes[route].ebv.set_index("id") for route in ("dp", "ip"))
-    true = study.true_bv.set_index(study.true_bv["id"].astype(str))["bhb"]
+    true = study.true_bv.set_index("id")["bhb"]
     top = [set(ebv["ebv"].nlargest(100).index) for ebv in (dp, ip)]
     fitted = evaluation.routes["ip"].fitted.set_index("line")
     unseen = study.reference[200:].set_index("sample")["bhb"]

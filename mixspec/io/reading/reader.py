@@ -1,7 +1,8 @@
 """Tables from what users hand over: a file, several files, a folder or a DataFrame."""
 
+import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -115,18 +116,8 @@ class Reader:
 
     def paths(self) -> tuple[Path, ...]:
         """Of all files that were opened."""
-        return tuple(part.path.resolve() for part in self._all_parts() if part.path)
-
-    def frame_indexes(self) -> dict[str, pd.Index]:
-        """The index of each DataFrame that was opened, by the name that listings give it."""
-        origins = [part.origin for part in self._all_parts()]
-        return {
-            origin.name: origin.row_labels for origin in origins if origin.row_labels is not None
-        }
-
-    def _all_parts(self) -> Iterator[Part]:
-        for parts in self.opened.values():
-            yield from parts
+        parts = itertools.chain.from_iterable(self.opened.values())
+        return tuple(part.path.resolve() for part in parts if part.path)
 
     def _part(self, path: Path, sheet: str, role: str, headed: bool) -> Part:
         name = str(path)
