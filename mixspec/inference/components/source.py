@@ -29,7 +29,7 @@ def read_components(reader: Reader, source: Source | Result, role: str) -> Table
     if isinstance(source, Result):
         if "components" not in source.tables:
             raise InputError(f"This {source.kind} has no components of its own. Give one fit.")
-        return reader.read(source.components, role)
+        return reader.read(source.stored("components"), role)
     if not isinstance(source, str | Path):
         return reader.read(source, role)
     path = Path(source).expanduser()
