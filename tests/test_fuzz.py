@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 import mixspec
 from mixspec import InputError
 from mixspec.calibration.recipe import Recipe
-from mixspec.inference.mixed_model import _read_model
-from mixspec.inference.options import ModelOptions
+from mixspec.inference.mixed_model import FitOptions, read_model
 from mixspec.io.cells.dates import dates
 from mixspec.io.cells.labels import classes, identifiers
 from mixspec.io.cells.numbers import numbers
@@ -96,8 +95,8 @@ def saved(factory, text, name="fuzz.csv"):
 
 def build(model=HERD.model, **options):
     with suppress(InputError):
-        settings = ModelOptions(**options)
-        design = _read_model(settings.reader(), RECORDS, HERD.pedigree, model, settings)[0].design
+        settings = FitOptions(**options)
+        design = read_model(settings.reader(), RECORDS, HERD.pedigree, model, settings).model.design
         assert np.isfinite(design.y).all() and np.isfinite(design.x.data).all()
 
 
