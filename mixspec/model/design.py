@@ -132,6 +132,11 @@ class Design:
         return np.asarray(observed[:, :, None] & observed[:, None, :])
 
     @property
+    def genetic(self) -> Term:
+        """The term whose levels get breeding values, for a design that has one."""
+        return next(term for term in self.terms if term.is_genetic)
+
+    @property
     def genetic_term(self) -> int | None:
         return next((k for k, term in enumerate(self.terms) if term.is_genetic), None)
 

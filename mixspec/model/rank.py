@@ -47,6 +47,12 @@ class LeastSquares:
         right = self._x.T @ y
         return self._cholesky.solve(right) if len(right) else right
 
+    def record_weights(self, column: int) -> np.ndarray:
+        """The estimate of a kept column is the sum of the records times these."""
+        unit = np.zeros(len(self.kept))
+        unit[column] = 1
+        return np.asarray(self._x @ self._cholesky.solve(unit))
+
     def remove_fit(self, y: np.ndarray) -> None:
         """`residuals` in place, for a float32 block."""
         y *= self.observed[:, None]

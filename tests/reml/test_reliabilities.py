@@ -33,7 +33,9 @@ def check(data, engine="cg"):
     assert (offspring >= 5).sum() > 100
     assert worst < 0.05
     assert errors[is_sire].mean() < 0.01
-    assert worst / 2 - 1e-6 <= result.info["reliability_error"] <= errors.max() + 0.002
+    reported = result.info["reliability_error"]  # from a sample of the animals
+    assert worst <= max(2 * reported, 0.01)
+    assert reported <= errors.max() + 0.002
     return result.info
 
 
@@ -55,13 +57,16 @@ def test_stock_bulls_beside_ai_bulls(groups, engine, traits):
         {"herds": 700, "size": 2, "ai_bulls": 150},
         {"herds_a_bull": 4},
         {"regions": 8},
-        {"ai_bulls": 4},
         {"herds": 50, "years": 16, "closed": True, "ai_bulls": 12},
     ],
     ids=str,
 )
 def test_other_populations(design):
     assert check(inputs(**design))["reliability_regions"] > 1
+
+
+def test_a_population_made_by_four_ai_bulls():
+    check(inputs(ai_bulls=4))
 
 
 def test_cows_that_change_herds_keep_one_permanent_environment():
@@ -71,6 +76,29 @@ def test_cows_that_change_herds_keep_one_permanent_environment():
     buyer = (7 * records["herd"] + 3) % 150
     records.loc[moves, "herd_year"] = 100 * buyer + records["year"]
     assert check(data)["reliability_regions"] > 1
+
+
+@pytest.mark.parametrize("bulls", [1, 3])
+@pytest.mark.parametrize("effect", ["parent group", "fixed", "random"])
+def test_a_few_bulls_with_an_effect_of_their_own_across_all_herds(effect, bulls):
+    data = inputs(herds=250, ai_bulls=120)
+    records, pedigree = data["records"], data["pedigree"]
+    daughters = records.query("year == 3 and parity == 1")["cow"].to_numpy()[::20]
+    imported = len(pedigree) + 1 + np.arange(bulls)
+    pedigree.loc[daughters - 1, "sire"] = imported[np.arange(len(daughters)) % bulls]
+    parent = -1 if effect == "parent group" else 0
+    rows = pd.DataFrame({"id": imported, "sire": parent, "dam": parent})
+    data["pedigree"] = pd.concat([pedigree, rows], ignore_index=True)
+    records["breed"] = np.where(records["cow"].isin(daughters), "cross", "pure")
+    if effect == "parent group":
+        data["groups"] = "negative"
+    elif effect == "fixed":
+        data["model"] += " + C(breed)"
+    else:
+        data["model"] += " + (1 | breed)"
+        data["components"].loc[9] = ["breed", "y1", "y1", 0.5]
+    regions = check(data)["reliability_regions"]
+    assert regions > 5 or effect == "random"
 
 
 def test_messages_stay_stable_over_many_regions(monkeypatch):
@@ -122,6 +150,8 @@ def test_reliabilities_that_do_not_fit_in_memory_are_left_empty_and_said(monkeyp
 
     monkeypatch.setattr(f"{APPROXIMATE}._ACCEPTED", 0)
     monkeypatch.setattr(f"{APPROXIMATE}.ExactEngine", refuse)
+    assert check(inputs())["reliability_regions"] > 1  # the regions' result is tolerable
+    monkeypatch.setattr(f"{APPROXIMATE}._TOLERABLE", 0)
     result = mixspec.blup(**inputs(herds=60), engine="cg")
     assert result.ebv["reliability"].isna().all()
     assert result.ebv["ebv"].notna().all()

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from mixspec.covariances.additive import Additive
-from mixspec.covariances.independent import Independent
 from mixspec.errors import TooLargeError
 from mixspec.model.design import Design
 from mixspec.reml.engines.exact import ExactEngine
 from mixspec.reml.engines.iterative.equations import AbsorbedEquations
-from mixspec.reml.reliability.checks import YOUNG, Sample, sample_classes
+from mixspec.reml.reliability.checks import UNPROVEN, Sample, sample_classes
 from mixspec.reml.reliability.drift import add_drift, period_weights, prior_drift
 from mixspec.reml.reliability.loops import lost_variance, restore_variance
+from mixspec.reml.reliability.partition import pedigree_of
 from mixspec.reml.reliability.propagation import Propagation
 
 log = logging.getLogger(__name__)
@@ -25,7 +24,9 @@ _REGION_EQUATIONS = 4000  # genetic ones of a usual region's recorded animals
 _FEW_SHARED, _FEW_VALUES = 6000, 2e7
 _MOST_IN_ONE = 0.4  # share of the records. A region with more costs about as much as all together.
 # The error in the check that is accepted. It leaves room for the animals that are not checked.
-_ACCEPTED = 0.025
+_ACCEPTED = 0.015
+_TOLERABLE = 0.02  # where nothing finer fits in memory
+_ACCEPTED_UNPROVEN = 0.05  # an inbred animal with little information errs more
 _PERIODS = (1, 3)  # for the drift
 _GROWTH = 4  # of the regions, after a failed check
 
@@ -42,56 +43,65 @@ def genetic_pev(
         return None, {}
     log.info("Reliabilities.")
     effects = len(design.terms[design.genetic_term].effects)
+    usual = max(1, _REGION_EQUATIONS // effects)
+    tolerable = None
     try:
-        return _refined(equations, roots, seed, max(1, _REGION_EQUATIONS // effects))
+        for pev, samples, regions in _approximations(equations, roots, seed, usual):
+            if _passes(samples, pev, _ACCEPTED):
+                return pev, _report(samples, pev, regions)
+            if _passes(samples, pev, _TOLERABLE):
+                tolerable = pev, _report(samples, pev, regions)
+        return _exact(design, roots), {"reliability_regions": 1, "reliability_error": 0.0}
     except TooLargeError as error:
-        return None, {"reliabilities_left_out": str(error)}
+        return tolerable or (None, {"reliabilities_left_out": str(error)})
 
 
-def _refined(
+def _approximations(
     equations: AbsorbedEquations, roots: list[np.ndarray], seed: int, usual: int
-) -> tuple[np.ndarray, dict[str, Any]]:
-    """Regions start at `usual` recorded animals, and grow until the check passes."""
-    design, samples = equations.design, None
-    while _can_be_divided(design):
+) -> Iterator[tuple[np.ndarray, dict[str, Sample], int]]:
+    """Ever finer PEVs, each with the animals to check it on and its number of regions.
+
+    Regions start at `usual` recorded animals, and grow until the exact solution is as cheap.
+    """
+    design = equations.design
+    samples = None
+    while all(term.relationship.is_local for term in design.terms):
         propagation = Propagation(design, roots, usual)
         if _exact_is_cheap(design, propagation):
-            break
+            return
         regions = len(propagation.regions)
         homes = propagation.homes
+        record_region = propagation.record_region
+        known_columns = propagation.known_columns
         of_regions, unsettled = propagation.pev()
         del propagation
-        samples = samples or sample_classes(equations, unsettled, seed)
-        for pev in _completed(equations, of_regions, homes):
-            if (error := _error_to_mend(samples, pev)) <= _ACCEPTED:
-                return pev, _report(samples, pev, regions)
-        log.info("  An error of %.3f was found, so the %d regions are joined.", error, regions)
+        if samples is None:
+            samples = sample_classes(equations, unsettled, record_region, seed)
+        for pev in _completed(equations, of_regions, homes, known_columns):
+            yield pev, samples, regions
+        log.info("  The check found too large an error, so the %d regions are joined.", regions)
         usual *= _GROWTH
-    return _exact(design, roots), {"reliability_regions": 1, "reliability_error": 0.0}
 
 
 def _completed(
-    equations: AbsorbedEquations, of_regions: np.ndarray, homes: np.ndarray
+    equations: AbsorbedEquations,
+    of_regions: np.ndarray,
+    homes: np.ndarray,
+    known_columns: np.ndarray,
 ) -> Iterator[np.ndarray]:
     """The regions' PEVs with the loops and the drift that they miss, for ever more periods."""
     genetic = equations.design.genetic_term
     assert genetic is not None
-    term = equations.design.terms[genetic]
-    pedigree = term.relationship
-    assert isinstance(pedigree, Additive)
+    term = equations.design.genetic
+    pedigree = pedigree_of(term)
     variances = (equations.roots[genetic] ** 2).sum(axis=1)
     lost = lost_variance(pedigree, homes)
     for periods in _PERIODS:
         weights = period_weights(term, periods)
         prior_error = lost - prior_drift(pedigree, weights)
         pev = restore_variance(pedigree, variances, of_regions, lost, prior_error)
-        add_drift(equations, weights, pev)
+        add_drift(equations, weights, known_columns, pev)
         yield pev
-
-
-def _can_be_divided(design: Design) -> bool:
-    """A given matrix does not say which of its elements belong together."""
-    return all(isinstance(term.relationship, Additive | Independent) for term in design.terms)
 
 
 def _exact_is_cheap(design: Design, propagation: Propagation) -> bool:
@@ -108,13 +118,12 @@ def _exact(design: Design, roots: list[np.ndarray]) -> np.ndarray:
     return engine.pev(design.genetic_term)
 
 
-def _error_to_mend(samples: dict[str, Sample], pev: np.ndarray) -> float:
-    """Young animals count by their mean: an inbred one errs where its loop crosses regions."""
-    errors = [
-        sample.errors(pev).mean() if name == YOUNG else sample.errors(pev).max()
-        for name, sample in samples.items()
-    ]
-    return float(max(errors, default=0))
+def _passes(samples: dict[str, Sample], pev: np.ndarray, for_proven: float) -> bool:
+    for name, sample in samples.items():
+        accepted = _ACCEPTED_UNPROVEN if name in UNPROVEN else for_proven
+        if not sample.errors(pev).max() <= accepted:
+            return False
+    return True
 
 
 def _report(samples: dict[str, Sample], pev: np.ndarray, regions: int) -> dict[str, Any]:

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixspec.covariances.additive import Additive
 from mixspec.model.design import Design, Term
 from mixspec.reml.engines.iterative.equations import AbsorbedEquations
-from mixspec.reml.reliability.partition import contemporary_groups, records_sharing
+from mixspec.reml.reliability.confounding import shares_across_regions
+from mixspec.reml.reliability.partition import contemporary_groups, pedigree_of, records_sharing
 from mixspec.runtime.threads import in_parallel
 
 _TOLERANCE = 5e-3  # relative residual, whose square is about the relative error of a PEV
 _PROVEN = 5  # recorded offspring
 _FEWEST, _MOST = 1, 8  # animals of a class, each of which costs a solve
+_MORE_BOUND = 3  # times as many herd-bound sires, whose errors vary the most
 _CHECKED_EQUATIONS = 4e6  # of all solves of a class together
-YOUNG = "young animals"
+_BOUND, _YOUNG, _RECORDED = "herd-bound sires", "young animals", "recorded animals"
+UNPROVEN = (_YOUNG, _RECORDED, "dams")  # the classes whose animals may have few offspring
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Sample:
 
 
 def sample_classes(
-    equations: AbsorbedEquations, unsettled: np.ndarray, seed: int
+    equations: AbsorbedEquations, unsettled: np.ndarray, record_region: np.ndarray, seed: int
 ) -> dict[str, Sample]:
     """`unsettled`, of animals × effects, is how far the approximation last moved each PEV."""
     design = equations.design
@@ -50,8 +52,11 @@ def sample_classes(
         return {}
     count = int(np.clip(_CHECKED_EQUATIONS / equations.size, _FEWEST, _MOST))
     doubt = unsettled[:, varying] / variances[varying]
-    rankings = _rankings(design, term, doubt.max(axis=1), np.random.default_rng(seed))
+    rankings = _rankings(
+        design, term, doubt.max(axis=1), record_region, np.random.default_rng(seed)
+    )
     chosen = {name: _highest(ranking, count) for name, ranking in rankings.items()}
+    chosen[_BOUND] = _highest(rankings[_BOUND], _MORE_BOUND * count)
     animals = np.concatenate(list(chosen.values()))
     effects = varying[doubt[animals].argmax(axis=1)]
 
@@ -76,13 +81,17 @@ def _highest(ranking: np.ndarray, count: int) -> np.ndarray:
 
 
 def _rankings(
-    design: Design, term: Term, doubt: np.ndarray, rng: np.random.Generator
+    design: Design,
+    term: Term,
+    doubt: np.ndarray,
+    record_region: np.ndarray,
+    rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
     """For each class, a score by animal: 0 outside it, and highest for those to check."""
     records = term.records_by_level
     chance = rng.random(len(records))
-    assert isinstance(term.relationship, Additive)
-    parents = term.relationship.parents
+    pedigree = pedigree_of(term)
+    parents = pedigree.parents
     as_sire = _count(parents[records > 0, 0], len(records))
     as_dam = _count(parents[records > 0, 1], len(records))
     is_proven = as_sire + as_dam >= _PROVEN
@@ -90,12 +99,14 @@ def _rankings(
     confounding = (as_sire >= _PROVEN) * _half_sib_shares(design, term, parents[:, 0])
     return {
         "most used sires": as_sire,
-        "herd-bound sires": confounding * (doubt + 1e-6),
+        _BOUND: confounding * (doubt + 1e-6),
         "dams": (as_dam > 0) * (as_dam + chance),
         "least settled parents": is_proven * doubt,
-        "most inbred parents": is_proven * term.relationship.inbreeding,
-        "recorded animals": records * chance,
-        YOUNG: is_young * chance,
+        "most inbred parents": is_proven * pedigree.inbreeding,
+        "parents confounded across regions": is_proven
+        * shares_across_regions(design, record_region),
+        _RECORDED: records * chance,
+        _YOUNG: is_young * chance,
     }
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from mixspec.covariances.additive import Additive
-from mixspec.covariances.independent import Independent
 from mixspec.linalg.tree import find_root
 from mixspec.model.design import Design, Term
 from mixspec.model.fixed import incidence
@@ -23,15 +22,16 @@ _MOST_ROUNDS = 6  # of a stage
 _YOUNG_ANIMALS = 40  # with no recorded descendant that a region takes, for each of its usual size
 
 
-def record_regions(design: Design, genetic: Term, usual: int) -> np.ndarray:
+def record_regions(design: Design, usual: int) -> np.ndarray:
     """Each record's region, which holds the records of about `usual` animals."""
+    genetic = design.genetic
     animal = genetic.by_record(0)[0]
     usual_records = int(usual * len(animal) / np.count_nonzero(np.bincount(animal)))
     group = contemporary_groups(design)
     is_crowded = np.bincount(group + 1)[group + 1] > usual_records
     region = _renumbered(np.where((group < 0) | is_crowded, group.max() + 1 + animal, group))
 
-    ties = _ties(design, genetic)
+    ties = _ties(design)
     largest = usual_records * max(size for _, size in _STAGES)
     ties = ties[:, np.flatnonzero(ties.sum(axis=0) <= largest)]
     for least_strength, size in _STAGES:
@@ -52,8 +52,7 @@ def _with_whole_cows(region: np.ndarray, design: Design, genetic: Term) -> np.nd
     permanent = [term for term in design.terms if _is_within(term, animal)]
     if not permanent:
         return region
-    assert isinstance(genetic.relationship, Additive)
-    sire = genetic.relationship.parents[animal, 0]
+    sire = pedigree_of(genetic).parents[animal, 0]
     best_last = np.argsort(records_sharing(sire, region), kind="stable")
     cow = permanent[0].by_record(0)[0]
     chosen = np.empty(cow.max() + 1, region.dtype)
@@ -74,7 +73,7 @@ def is_permanent(term: Term, genetic: Term) -> bool:
 
 
 def _is_within(term: Term, animal: np.ndarray) -> bool:
-    if not isinstance(term.relationship, Independent):
+    if not term.relationship.is_independent:
         return False
     level = term.by_record(0)[0]
     owner = np.zeros(term.relationship.size, animal.dtype)
@@ -84,19 +83,18 @@ def _is_within(term: Term, animal: np.ndarray) -> bool:
 
 def contemporary_groups(design: Design) -> np.ndarray:
     """For each record, the smallest level that it shares with other animals' records, or -1."""
-    levels = _shared_levels(design)
+    levels = shared_levels(design)
     records = np.bincount(levels.indices, minlength=levels.shape[1])
     return _largest_in_rows(levels, 1 / records[levels.indices])[0]
 
 
-def _shared_levels(design: Design) -> sp.csr_array:
+def shared_levels(design: Design) -> sp.csr_array:
     """Records × the levels of fixed classes and of random terms that are not an animal's own."""
-    assert design.genetic_term is not None
-    genetic = design.terms[design.genetic_term]
+    genetic = design.genetic
     is_slope = design.least_squares[0].last
     incidences = [design.x[:, np.flatnonzero(~is_slope)]]
     for term in design.terms:
-        if isinstance(term.relationship, Independent) and not is_permanent(term, genetic):
+        if term.relationship.is_independent and not is_permanent(term, genetic):
             incidences.append(term.incidences[0])
     return _as_ones(sp.hstack(incidences, format="csr"))
 
@@ -110,14 +108,25 @@ def _renumbered(codes: np.ndarray) -> np.ndarray:
     return np.asarray(np.cumsum(is_used) - 1)[codes]
 
 
-def _ties(design: Design, genetic: Term) -> sp.csr_array:
-    """Records × all that they may share. An animal's own records tie it to its offspring."""
-    own = family = _as_ones(genetic.incidences[0])
-    if isinstance(pedigree := genetic.relationship, Additive):
-        sires = incidence(pedigree.parents[:, 0], pedigree.size)
-        dams = incidence(pedigree.parents[:, 1], pedigree.size)
-        family = family + family @ (sires + dams)
-    return sp.hstack([_shared_levels(design), _SAME_ANIMAL * own, family], format="csr")
+def families(design: Design) -> sp.csr_array:
+    """Records × animals: a record belongs to the family of its animal and of each parent."""
+    animals = _as_ones(design.genetic.incidences[0])
+    pedigree = pedigree_of(design.genetic)
+    sires = incidence(pedigree.parents[:, 0], pedigree.size)
+    dams = incidence(pedigree.parents[:, 1], pedigree.size)
+    return sp.csr_array(animals + animals @ (sires + dams))
+
+
+def pedigree_of(genetic: Term) -> Additive:
+    """Only a genetic term on a pedigree is divided into regions."""
+    assert genetic.relationship.pedigree is not None
+    return genetic.relationship.pedigree
+
+
+def _ties(design: Design) -> sp.csr_array:
+    """Records × all that they may share."""
+    same_animal = _SAME_ANIMAL * _as_ones(design.genetic.incidences[0])
+    return sp.hstack([shared_levels(design), same_animal, families(design)], format="csr")
 
 
 def _join_neighbours(
@@ -163,7 +172,8 @@ def home_regions(term: Term, record_region: np.ndarray, usual: int) -> np.ndarra
     home = np.full(term.relationship.size, -1)
     for z in reversed(term.incidences):
         home[z.indices] = np.repeat(record_region, np.diff(z.indptr))
-    if isinstance(pedigree := term.relationship, Additive):
+    pedigree = term.relationship.pedigree
+    if pedigree is not None:
         _follow_offspring(pedigree.parents, home, np.where(home < 0, 0, len(home)))
         regions = int(record_region.max()) + 1
         capacity = _YOUNG_ANIMALS * usual

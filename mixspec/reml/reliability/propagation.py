@@ -5,14 +5,18 @@ message from each: the precision that this region adds to what all the others kn
 exact for one region. With more, it misses what only a loop through several regions would show.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from mixspec.linalg.stacks import inverses, sandwich
 from mixspec.model.design import Design
 from mixspec.reml.equations import whitened_loadings
+from mixspec.reml.reliability.confounding import confounded_columns
 from mixspec.reml.reliability.partition import home_regions, is_permanent, record_regions
 from mixspec.reml.reliability.region import Region, make_region
 from mixspec.reml.residuals import Residuals
+from mixspec.runtime.progress import tracked
 from mixspec.runtime.threads import in_parallel
 
 _SWEEPS = 3
@@ -23,14 +27,21 @@ class Propagation:
     """Arrays are of v, where u = Λv, so that every founder's prior is the identity."""
 
     def __init__(self, design: Design, roots: list[np.ndarray], usual: int) -> None:
-        """A region holds about `usual` recorded animals."""
+        """A region holds about `usual` recorded animals.
+
+        The PEVs are those given the fixed effects of `known_columns`.
+        """
         assert design.genetic_term is not None
-        self._design, self._genetic = design, design.genetic_term
+        self._design = design
+        self._genetic = design.genetic_term
         self._root = roots[self._genetic]
         noise = Residuals(design, roots[len(design.terms) :])
         self._loadings = whitened_loadings(design, roots, noise)
         permanent = [is_permanent(term, design.terms[self._genetic]) for term in design.terms]
-        self.regions = _make_regions(design, permanent, usual)
+        self.record_region = record_regions(design, usual)
+        self.known_columns = confounded_columns(design, self.record_region)
+        given_known = _without_columns(design, self.known_columns)
+        self.regions = _make_regions(given_known, self.record_region, permanent, usual)
 
         # By group: the levels that several regions touch, and the sum of their messages.
         self._shared = [
@@ -64,10 +75,9 @@ class Propagation:
 
     def pev(self) -> tuple[np.ndarray, np.ndarray]:
         """Animals × effects × effects of u, and how far the last sweep moved their diagonals."""
-        for _ in range(_SWEEPS - 1):
+        for _ in tracked(range(_SWEEPS), "Reliabilities", _SWEEPS):
+            before = self._pev.diagonal(0, 1, 2).copy()
             self._sweep()
-        before = self._pev.diagonal(0, 1, 2).copy()
-        self._sweep()
         return self._pev, np.abs(self._pev.diagonal(0, 1, 2) - before)
 
     def _sweep(self) -> None:
@@ -122,9 +132,19 @@ class Propagation:
         self._messages[region] = messages
 
 
-def _make_regions(design: Design, permanent: list[bool], usual: int) -> list[Region]:
-    assert design.genetic_term is not None
-    record_region = record_regions(design, design.terms[design.genetic_term], usual)
+def _without_columns(design: Design, columns: np.ndarray) -> Design:
+    """They keep their places, but reach no record."""
+    if not len(columns):
+        return design
+    x = design.x.copy()
+    x.data[np.isin(x.indices, columns)] = 0
+    x.eliminate_zeros()
+    return replace(design, x=x)
+
+
+def _make_regions(
+    design: Design, record_region: np.ndarray, permanent: list[bool], usual: int
+) -> list[Region]:
     homes = [
         None if copied else home_regions(term, record_region, usual)
         for term, copied in zip(design.terms, permanent, strict=True)

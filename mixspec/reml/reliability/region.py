@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.covariances.additive import Additive
 from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.tree import EliminationTree
 from mixspec.model.design import Design, Term
@@ -93,9 +92,10 @@ def _prior_root(term: Term, levels: np.ndarray) -> sp.csr_array:
     relationship = term.relationship
     members = levels[:, None]
     weights = np.ones(members.shape)
-    if isinstance(relationship, Additive):
-        members = np.column_stack([levels, relationship.parents[levels]])
-        weights = np.outer(relationship.mendelian_variance[levels] ** -0.5, [1, -0.5, -0.5])
+    pedigree = relationship.pedigree
+    if pedigree is not None:
+        members = np.column_stack([levels, pedigree.parents[levels]])
+        weights = np.outer(pedigree.mendelian_variance[levels] ** -0.5, [1, -0.5, -0.5])
     known = members >= 0
     indptr = np.append(0, np.cumsum(known.sum(axis=1)))
     return sp.csr_array((weights[known], members[known], indptr), (len(levels), relationship.size))
