@@ -12,6 +12,7 @@ from mixspec.errors import InputError, examples
 from mixspec.io.cells.labels import index_of, is_present, keys, near_misses, row_keys
 from mixspec.io.cells.numbers import try_numbers
 from mixspec.io.table import Column, Table, flags
+from mixspec.naming import option
 
 UNMATCHED_COLUMNS = ["file", "line", "key", "absent_from"]
 
@@ -30,14 +31,19 @@ def shared_columns(left: Table, right: Table) -> list[str]:
 
 def left_join(left: Table, right: Table, on: Sequence[str]) -> Join:
     """Without `on`, the key is every column that the two share."""
-    named, on = bool(on), list(on) or shared_columns(left, right)
-    names = left.positions.name, right.positions.name
-    if not on:
-        raise InputError(f"{names[0]} and {names[1]} share no column. Give both the sample's id.")
-    left_keys, right_keys = _unique_keys(left, on), _unique_keys(right, on)
-    found = index_of(left_keys, right_keys)
-    matched, used = found >= 0, np.zeros(len(right), bool)
-    used[found[matched]] = True
+    key_columns = list(on) if on else shared_columns(left, right)
+    left_name = left.positions.name
+    right_name = right.positions.name
+    if not key_columns:
+        raise InputError(
+            f"{left_name} and {right_name} share no column. Give both the sample's id."
+        )
+    left_keys = _unique_keys(left, key_columns)
+    right_keys = _unique_keys(right, key_columns)
+    right_rows = index_of(left_keys, right_keys)
+    matched = right_rows >= 0
+    used = np.zeros(len(right), bool)
+    used[right_rows[matched]] = True
 
     lost = np.flatnonzero(~matched)
     places, twins = near_misses(left_keys.take(lost), right_keys.filter(~used))
@@ -45,68 +51,76 @@ def left_join(left: Table, right: Table, on: Sequence[str]) -> Join:
         row = lost[places[0]]
         raise InputError(
             f"{left.positions.describe(row)}: the key {left_keys[row].as_py()!r} matches "
-            f"{twins[0].as_py()!r} in {names[1]} only without letter case or leading zeros, or "
+            f"{twins[0].as_py()!r} in {right_name} only without letter case or leading zeros, or "
             "spaces. Spell the keys alike in both files."
         )
     if not matched.any():
         raise InputError(
-            f"No row of {names[0]} ({examples(left_keys[:2].to_pylist())}) has its {', '.join(on)} "
-            f"in {names[1]} ({examples(right_keys[:2].to_pylist())}). Name the key with --on, and "
-            "the order of day and month, if it holds dates, with --dates."
+            f"No row of {left_name} ({examples(left_keys[:2].to_pylist())}) has its "
+            f"{', '.join(key_columns)} in {right_name} ({examples(right_keys[:2].to_pylist())}). "
+            f"Name the key with {option('on')}, and the order of day and month, if it holds dates, "
+            f"with {option('dates')}."
         )
-
-    if not named and len(on) > 1 and len(lost) and not used.all():
+    if not on and len(key_columns) > 1 and len(lost) and not used.all():
         raise InputError(
-            f"{names[0]} and {names[1]} share the columns {examples(on)}, and both have rows that "
-            "do not match on all of them. Name the key with --on."
+            f"{left_name} and {right_name} share the columns {examples(key_columns)}, and both "
+            f"have rows that do not match on all of them. Name the key with {option('on')}."
         )
+    return Join(
+        table=_side_by_side(left, right.take(right_rows), key_columns),
+        matched=matched,
+        unmatched_left=_listing(left, left_keys, ~matched, absent_from=right_name),
+        unmatched_right=_listing(right, right_keys, ~used, absent_from=left_name),
+    )
 
+
+def _side_by_side(left: Table, right: Table, key_columns: list[str]) -> Table:
+    """The columns of two tables whose rows correspond."""
     columns = list(left.columns)
-    for column in right.take(found).columns:
+    left_names = [name.casefold() for name in left.names]
+    for column in right.columns:
         if not column.name or column.name not in left:
             columns.append(column)
-        elif column.name.casefold() not in map(str.casefold, on):
-            place = [name.casefold() for name in left.names].index(column.name.casefold())
+        elif column.name.casefold() not in map(str.casefold, key_columns):
+            place = left_names.index(column.name.casefold())
             columns[place] = _merged(columns[place], column)
-    return Join(
-        Table(tuple(columns), left.positions),
-        matched,
-        _listing(left, left_keys, ~matched, names[1]),
-        _listing(right, right_keys, ~used, names[0]),
-    )
+    return Table(tuple(columns), left.positions)
 
 
 def _unique_keys(table: Table, on: list[str]) -> pa.Array:
     joined = row_keys(table, on)
     first = index_of(joined, joined)
-    if (repeated := (first >= 0) & (first != np.arange(len(first)))).any():
+    repeated = (first >= 0) & (first != np.arange(len(first)))
+    if repeated.any():
         row = int(repeated.argmax())
         raise InputError(
             f"{table.positions.describe(row)} repeats the {', '.join(on)} {joined[row].as_py()!r} "
-            f"of {table.positions.describe(first[row])}. Remove one, or add a column to --on."
+            f"of {table.positions.describe(first[row])}. Remove one, or add a column to "
+            f"{option('on')}."
         )
     return joined
 
 
-def _merged(mine: Column, theirs: Column) -> Column:
+def _merged(left: Column, right: Column) -> Column:
     """A column that both tables have. It may be used unless they disagree."""
-    if mine.values.null_count == len(mine.values):
-        return replace(theirs, name=mine.name)
-    one, other = mine.text(), theirs.text()
-    differ = flags(pc.not_equal(one, other))
+    if left.values.null_count == len(left.values):
+        return replace(right, name=left.name)
+    left_text = left.text()
+    right_text = right.text()
+    differ = flags(pc.not_equal(left_text, right_text))
     if differ.any():
-        differ &= flags(pc.not_equal(keys(mine), keys(theirs)))
-        differ &= try_numbers(mine)[0] != try_numbers(theirs)[0]
+        differ &= flags(pc.not_equal(keys(left), keys(right)))
+        differ &= try_numbers(left)[0] != try_numbers(right)[0]
     if differ.any():
         row = int(differ.argmax())
         return replace(
-            mine,
-            conflict=f"Column {mine.name!r} is {one[row].as_py()!r} in "
-            f"{mine.positions.describe(row)} but {other[row].as_py()!r} in "
-            f"{theirs.positions.describe(row)}. Rename or remove it in one of the files.",
+            left,
+            conflict=f"Column {left.name!r} is {left_text[row].as_py()!r} in "
+            f"{left.positions.describe(row)} but {right_text[row].as_py()!r} in "
+            f"{right.positions.describe(row)}. Rename or remove it in one of the files.",
         )
-    gaps = ~is_present(one) & is_present(other)
-    return replace(mine, values=pc.coalesce(one, other)) if gaps.any() else mine
+    gaps = ~is_present(left_text) & is_present(right_text)
+    return replace(left, values=pc.coalesce(left_text, right_text)) if gaps.any() else left
 
 
 def _listing(table: Table, key: pa.Array, rows: np.ndarray, absent_from: str) -> pd.DataFrame:

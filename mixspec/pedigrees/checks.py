@@ -8,12 +8,16 @@ import pyarrow as pa
 from mixspec.covariances.generations import generations, loops
 from mixspec.io.cells.labels import SUMMARY_LABEL, near_misses
 from mixspec.io.table import matches
+from mixspec.naming import option
 from mixspec.pedigrees.garbled import garbled_parents
 from mixspec.pedigrees.problems import Findings
-from mixspec.pedigrees.rows import PedigreeRows
+from mixspec.pedigrees.rows import FEMALE, MALE, PedigreeRows
+from mixspec.pedigrees.unknown import NEGATIVE_ID
 
 _SIDES = ("sire", "dam")
-_CODE, _MANY_OFFSPRING = r"^\D*$|^9{4,}$", 10
+_NO_DIGIT_OR_ALL_NINES = r"^\D*$|^9{4,}$"  # as codes for an unknown parent are: "missing", 99999
+_NO_DIGIT_OR_A_SPACE = r"^\D*$|\s"
+_MANY_OFFSPRING = 10
 
 
 @dataclass
@@ -25,7 +29,18 @@ class Checker:
     codes: np.ndarray  # (rows, 3): animal, sire and dam of each row
     first_row: np.ndarray  # of each animal that has one
     parents: np.ndarray  # (animals, 2), which a repair changes
-    found: list[Findings] = field(default_factory=list)
+    findings: list[Findings] = field(default_factory=list)
+
+    @classmethod
+    def from_rows(cls, rows: PedigreeRows) -> "Checker":
+        encoded = pa.concat_arrays(rows.ids).dictionary_encode()
+        ids = encoded.dictionary
+        codes = encoded.indices.fill_null(-1).to_numpy().reshape(3, -1).T
+        # Codes count up in order of appearance, so an animal's first row sets a new maximum.
+        first_row = np.flatnonzero(np.diff(np.maximum.accumulate(codes[:, 0]), prepend=-1))
+        parents = np.full((len(ids), 2), -1, np.int32)
+        parents[: len(first_row)] = codes[first_row, 1:]
+        return cls(rows, ids, codes, first_row, parents, findings=list(rows.findings))
 
     def _names(self, animals: np.ndarray) -> pa.Array:
         return self.ids.take(pa.array(animals, mask=animals < 0))
@@ -34,11 +49,16 @@ class Checker:
         return pa.array([self.rows.positions.describe(row) for row in rows], pa.large_string())
 
     def _report(
-        self, kind: tuple[str, str], animals: np.ndarray, rows: np.ndarray, *message: str | pa.Array
+        self,
+        severity: str,
+        kind: str,
+        animals: np.ndarray,
+        rows: np.ndarray,
+        *message: str | pa.Array,
     ) -> None:
         if len(animals):
             where = self.rows.positions.take(rows)
-            self.found.append(Findings(*kind, self._names(animals), where, message))
+            self.findings.append(Findings(severity, kind, self._names(animals), where, message))
 
     def _per_animal(self, values: np.ndarray, absent: float) -> np.ndarray:
         """With one more entry, at -1, for an unknown parent."""
@@ -52,24 +72,27 @@ class Checker:
         use[self.codes[::-1, side + 1]] = np.arange(len(self.codes))[::-1]
         return use[:-1]
 
-    def check_rows(self, groups: np.ndarray) -> None:
-        """`groups` holds each row's parent groups, if it has any columns."""
+    def check_rows(self, groups: np.ndarray | None) -> None:
+        """`groups` holds each row's parent groups, if the pedigree names any."""
         animal = self.codes[:, 0]
         rows = np.flatnonzero(animal < 0)
         rows = rows[(self.codes[rows] >= 0).any(axis=1)]
         message = "the row has parents but no animal. Give its id, or remove the row."
-        self._report(("error", "no_id"), animal[rows], rows, message)
+        self._report("error", "no_id", animal[rows], rows, message)
 
         rows = np.flatnonzero(matches(self.rows.ids[0], SUMMARY_LABEL))
         message = "this looks like a summary row, not an animal. Remove it."
-        self._report(("error", "summary_row"), animal[rows], rows, message)
+        self._report("error", "summary_row", animal[rows], rows, message)
 
         rows = np.flatnonzero(animal >= 0)
-        rows = rows[self.first_row[animal[rows]] != rows]
-        other_groups = (groups[rows] != groups[self.first_row[animal[rows]]]).any(axis=1)
-        rows = rows[(self.codes[rows, 1:] != self.parents[animal[rows]]).any(axis=1) | other_groups]
+        rows = rows[self.first_row[animal[rows]] != rows]  # those that list an animal again
+        conflicts = (self.codes[rows, 1:] != self.parents[animal[rows]]).any(axis=1)
+        if groups is not None:
+            conflicts |= (groups[rows] != groups[self.first_row[animal[rows]]]).any(axis=1)
+        rows = rows[conflicts]
         self._report(
-            ("error", "conflicting_rows"),
+            "error",
+            "conflicting_rows",
             animal[rows],
             rows,
             self._names(animal[rows]),
@@ -79,25 +102,39 @@ class Checker:
         )
 
     def check_ids(self, monoecious: bool) -> None:
-        as_sire, as_dam = self._first_use(0), self._first_use(1)
+        as_sire = self._first_use(0)
+        as_dam = self._first_use(1)
         listed = len(self.first_row)
+        # The row to cite for each animal: its own, or else one that names it as a parent.
         seen_at = np.append(self.first_row, np.maximum(as_sire, as_dam)[listed:])
+        negative = matches(self.ids, NEGATIVE_ID)
 
-        negative = matches(self.ids, r"^-\d+$")
-        animals = np.flatnonzero(negative)
+        self._report_negative_ids(np.flatnonzero(negative), seen_at)
+        self._check_misspelt_parents(seen_at)
+        self._check_shapes(seen_at)
+        if not monoecious:
+            in_both_roles = np.flatnonzero((as_sire >= 0) & (as_dam >= 0) & ~negative)
+            self._report_both_roles(in_both_roles, as_sire, as_dam)
+            self._check_sexes(as_sire, as_dam, seen_at)
+
+    def _report_negative_ids(self, animals: np.ndarray, seen_at: np.ndarray) -> None:
         self._report(
-            ("error", "negative_id"),
+            "error",
+            "negative_id",
             animals,
             seen_at[animals],
             self._names(animals),
             " is negative, as other programs code a parent group. Declare groups with "
-            "--groups negative, or write 0 for an unknown parent.",
+            f"{option('groups', 'negative')}, or write 0 for an unknown parent.",
         )
 
+    def _check_misspelt_parents(self, seen_at: np.ndarray) -> None:
+        listed = len(self.first_row)
         places, twins = near_misses(self.ids[listed:], self.ids[:listed])
         animals = listed + places
         self._report(
-            ("error", "similar_ids"),
+            "error",
+            "similar_ids",
             animals,
             seen_at[animals],
             "the parent ",
@@ -110,7 +147,8 @@ class Checker:
         garbled = listed + garbled_parents(self.ids[listed:], self.ids[:listed])
         garbled = np.setdiff1d(garbled, animals)
         self._report(
-            ("error", "garbled_parent"),
+            "error",
+            "garbled_parent",
             garbled,
             seen_at[garbled],
             "the parent '",
@@ -118,42 +156,48 @@ class Checker:
             "' has no row, and holds a character that the other ids do not. Correct it, write 0 "
             "if the parent is unknown or, if the id is right, give it a row.",
         )
-        self._check_shapes(seen_at)
-        if monoecious:
-            return
 
-        animals = np.flatnonzero((as_sire >= 0) & (as_dam >= 0) & ~negative)
+    def _report_both_roles(
+        self, animals: np.ndarray, as_sire: np.ndarray, as_dam: np.ndarray
+    ) -> None:
         self._report(
-            ("error", "sire_and_dam"),
+            "error",
+            "sire_and_dam",
             animals,
             as_sire[animals],
             self._names(animals),
             " is a sire here but a dam in ",
             self._places(as_dam[animals]),
-            ". Correct the id, leave the doubtful parent unknown or, for plants, use --monoecious.",
+            ". Correct the id, leave the doubtful parent unknown or, for plants, use "
+            f"{option('monoecious', True)}.",
         )
+
+    def _check_sexes(self, as_sire: np.ndarray, as_dam: np.ndarray, seen_at: np.ndarray) -> None:
         sex = self._per_animal(self.rows.sex, -1)[:-1]
-        for use, other, clash in (as_sire, 1, "female but a sire"), (as_dam, 0, "male but a dam"):
-            animals = np.flatnonzero((use >= 0) & (sex == other))
-            message = self._names(animals), f" is {clash}. The links stand."
-            self._report(("warning", "sex"), animals, seen_at[animals], *message)
+        clashes = [(as_sire, FEMALE, "female but a sire"), (as_dam, MALE, "male but a dam")]
+        for first_use, wrong_sex, clash in clashes:
+            animals = np.flatnonzero((first_use >= 0) & (sex == wrong_sex))
+            message = f" is {clash}. The links stand."
+            self._report("warning", "sex", animals, seen_at[animals], self._names(animals), message)
 
     def _check_shapes(self, seen_at: np.ndarray) -> None:
         """A word that means unknown, taken for a parent, would make its offspring half-sibs."""
         listed = len(self.first_row)
-        odd = matches(self.ids[listed:], rf"{_CODE}|\s")
-        if not odd.any() or matches(self.ids[:listed], r"^\D*$|\s").any():
+        odd = matches(self.ids[listed:], rf"{_NO_DIGIT_OR_ALL_NINES}|\s")
+        if not odd.any() or matches(self.ids[:listed], _NO_DIGIT_OR_A_SPACE).any():
             return
         animals = listed + np.flatnonzero(odd)
         offspring = np.bincount(self.parents.ravel() + 1, minlength=len(self.ids) + 1)[animals + 1]
-        code = matches(self._names(animals), _CODE) & (offspring >= _MANY_OFFSPRING)
-        for severity, own in ("error", animals[code]), ("warning", animals[~code]):
+        is_code = matches(self._names(animals), _NO_DIGIT_OR_ALL_NINES)
+        is_code &= offspring >= _MANY_OFFSPRING
+        for severity, parents in [("error", animals[is_code]), ("warning", animals[~is_code])]:
             self._report(
-                (severity, "odd_parent"),
-                own,
-                seen_at[own],
+                severity,
+                "odd_parent",
+                parents,
+                seen_at[parents],
                 "the parent '",
-                self._names(own),
+                self._names(parents),
                 "' has no row, and is spelt unlike the ids. Write 0 if it means unknown; if it is "
                 "an animal, give it a row.",
             )
@@ -163,7 +207,8 @@ class Checker:
         animals, sides = np.nonzero(born[self.parents] >= born[:-1, None])
         parents = self.parents[animals, sides]
         self._report(
-            ("warning", "birth_order"),
+            "warning",
+            "birth_order",
             animals,
             self.first_row[animals],
             self._names(animals),
@@ -184,18 +229,19 @@ class Checker:
         cuts: dict[str, list[tuple[int, str]]] = {"error": [], "repaired": []}
         while (depth := generations(self.parents)) is None:
             for loop in loops(self.parents):
-                lead = [born[self.parents[link]] - born[link[0]] for link in loop]
-                worst = int(np.argmax(np.nan_to_num(lead, nan=-np.inf)))
-                repairable = len(loop) == 1 or lead[worst] >= 0
+                # A link is an animal and a side. The worst has the parent born latest after it.
+                years_late = [born[self.parents[link]] - born[link[0]] for link in loop]
+                worst = int(np.argmax(np.nan_to_num(years_late, nan=-np.inf)))
+                repairable = len(loop) == 1 or years_late[worst] >= 0
                 text = self._describe_loop(loop[worst:] + loop[:worst], repair, repairable)
-                cuts["repaired" if repair and repairable else "error"].append(
-                    (loop[worst][0], text)
-                )
-                self.parents[loop[worst]] = -1
+                severity = "repaired" if repair and repairable else "error"
+                animal, side = loop[worst]
+                cuts[severity].append((animal, text))
+                self.parents[animal, side] = -1
         for severity, made in cuts.items():
             animals = np.array([animal for animal, _ in made], int)
             texts = pa.array([text for _, text in made])
-            self._report((severity, "loop"), animals, self.first_row[animals], texts)
+            self._report(severity, "loop", animals, self.first_row[animals], texts)
         return depth
 
     def _describe_loop(self, loop: list[tuple[int, int]], repair: bool, repairable: bool) -> str:
@@ -207,10 +253,13 @@ class Checker:
             f"{name} (line {line}) has the {_SIDES[side]}" for name, line, side in links
         )
         cut = f"the {_SIDES[sides[0]]} of {names[0]}"
+        repair_option = option("repair", True)
         if not repairable:
-            remedy = "Correct a link; no birth years show which is wrong, so --repair cannot."
-        else:
             remedy = (
-                f"Now {cut} is unknown." if repair else f"Correct a link, or --repair cuts {cut}."
+                f"Correct a link; no birth years show which is wrong, so {repair_option} cannot."
             )
+        elif repair:
+            remedy = f"Now {cut} is unknown."
+        else:
+            remedy = f"Correct a link, or {repair_option} cuts {cut}."
         return f"a loop: {chain} {names[0]}. {remedy}"

@@ -11,39 +11,47 @@ from mixspec.errors import InputError, examples
 from mixspec.io.reading.declared import Scoped, numbered_names, split_names, take_general_names
 from mixspec.io.reading.formats import Part
 from mixspec.io.table import Table, flags, matches
+from mixspec.naming import option
 from mixspec.pedigrees.roles import are_numbered, names_parents, role_of
 from mixspec.pedigrees.unknown import UNKNOWN
 
 Row = Sequence[str | None]
 
+_TOP_ROWS = 20  # in which a header is looked for
+
 
 def named_table(part: Part, columns: Scoped, chosen: Sequence[str]) -> Table:
-    """The rows under their names. `columns` is --columns, and `chosen` --pedigree-columns."""
+    """The rows under their names. `chosen` names the columns of animals, sires and dams."""
     table = part.read()
     if part.headed:
         return table
-    head = table.take(np.arange(min(20, len(table))))
-    top = list(zip(*(column.text().to_pylist() for column in head.columns), strict=True))
-    given = split_names(columns.general)
-    is_ours = names_parents(given) or _has_names(given, chosen)
+    top = _top_rows(table)
+    declared = split_names(columns.general)
+    declared_for_pedigree = names_parents(declared) or _has_names(declared, chosen)
     place = next((k for k, row in enumerate(top) if _names_roles(row, table, chosen)), None)
     if place is None and not _has_commented_header(part, chosen):
-        place = _unfamiliar_header(table, top, is_ours)
+        place = _unfamiliar_header(table, top, declared_for_pedigree)
     if place is not None:
         names = [name or "" for name in top[place]]
-        if names == given:
+        if names == declared:
             columns.takers.setdefault("", "pedigree")
         body = np.arange(len(table)) > place
         body &= ~_equal_to(table, names)
         table = table.take(np.flatnonzero(body))
     elif _has_commented_header(part, chosen):
         names = list(part.commented_names)
-    elif is_ours and (len(given) == len(part.names) or "" not in columns.takers):
+    elif declared_for_pedigree and (len(declared) == len(part.names) or "" not in columns.takers):
         names = take_general_names(columns, part, "pedigree")
     else:
         names = numbered_names(len(table.columns))
-    renamed = (replace(c, name=name) for c, name in zip(table.columns, names, strict=True))
-    return Table(tuple(renamed), table.positions)
+    pairs = zip(table.columns, names, strict=True)
+    return Table(tuple(replace(column, name=name) for column, name in pairs), table.positions)
+
+
+def _top_rows(table: Table) -> list[Row]:
+    head = table.take(np.arange(min(_TOP_ROWS, len(table))))
+    cells_by_column = [column.text().to_pylist() for column in head.columns]
+    return list(zip(*cells_by_column, strict=True))
 
 
 def _has_commented_header(part: Part, chosen: Sequence[str]) -> bool:
@@ -78,19 +86,20 @@ def _names_roles(row: Row, table: Table, chosen: Sequence[str]) -> bool:
     return bool(pc.index(table.columns[0].values, sires[0]).as_py() < 0)
 
 
-def _unfamiliar_header(table: Table, top: list[tuple[str | None, ...]], named: bool) -> int | None:
-    """The place of a header with no known names, below any titles. `named` is by --columns."""
+def _unfamiliar_header(table: Table, top: list[Row], names_are_declared: bool) -> int | None:
+    """The place of a header with no known names, below any titles."""
     full = next((k for k, row in enumerate(top) if all(row[1:3])), None)
     if full is None or len(table.columns) < 3:
         return None
-    if not all(" " in (row[0] or " ") for row in top[:full]):
+    has_only_titles_above = all(not row[0] or " " in row[0] for row in top[:full])
+    if not has_only_titles_above:
         return None
     is_header = _is_header(table, full, top[full])
-    if is_header is None and not named:
+    if is_header is None and not names_are_declared:
         raise InputError(
             f"{table.positions.describe(full)}: {examples(top[full][:3])} could be a header or an "
-            "animal and its parents. If it is a header, give its names to --pedigree-columns; if "
-            "not, give --columns id,sire,dam."
+            "animal and its parents. If it is a header, give its names to "
+            f"{option('pedigree_columns')}; if not, give {option('columns', 'id,sire,dam')}."
         )
     return full if is_header else None
 
@@ -115,4 +124,5 @@ def _is_header(table: Table, place: int, row: Row) -> bool | None:
 
 def _shapes(text: pa.Array) -> pa.Array:
     """cow17 has the shape a9."""
-    return pc.replace_substring_regex(pc.replace_substring_regex(text, r"\pL+", "a"), r"\d+", "9")
+    without_letters = pc.replace_substring_regex(text, r"\pL+", "a")
+    return pc.replace_substring_regex(without_letters, r"\d+", "9")

@@ -1,5 +1,6 @@
 """Findings about a pedigree. A kind may hit millions of rows, so its text is built on demand."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ import pyarrow.compute as pc
 
 from mixspec.errors import InputError
 from mixspec.io.origin import Positions
+
+log = logging.getLogger(__name__)
 
 COLUMNS = ["severity", "kind", "id", "file", "line", "message"]
 _SHOWN = 25  # findings of one kind in a message
@@ -27,12 +30,15 @@ class Findings:
 
     def _messages(self, limit: int) -> pa.Array:
         text = pa.large_string()
-        pieces = [
-            pa.scalar(piece, text) if isinstance(piece, str) else piece[:limit].cast(text)
-            for piece in (self.ids, *self.message, "")
-        ]
-        pieces[0] = pc.utf8_slice_codeunits(pieces[0], 0, 0)  # one message a finding
-        return pc.binary_join_element_wise(*pieces, null_handling="replace")
+        # An empty string for each finding makes one message each, even if all text is shared.
+        pieces = [pc.utf8_slice_codeunits(self.ids[:limit].cast(text), 0, 0)]
+        for piece in self.message:
+            if isinstance(piece, str):
+                pieces.append(pa.scalar(piece, text))
+            else:
+                pieces.append(piece[:limit].cast(text))
+        separator = pa.scalar("", text)
+        return pc.binary_join_element_wise(*pieces, separator, null_handling="replace")
 
     def lines(self, limit: int) -> list[str]:
         messages = self._messages(limit).to_pylist()
@@ -44,17 +50,27 @@ class Findings:
         return pd.DataFrame(columns | self.positions.columns() | {"message": messages})
 
 
-def problem_table(found: Sequence[Findings]) -> pd.DataFrame:
-    tables = [findings.table() for findings in found]
+def problem_table(all_findings: Sequence[Findings]) -> pd.DataFrame:
+    tables = [findings.table() for findings in all_findings]
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
 
 
-def stop_on_errors(found: Sequence[Findings], source: str) -> None:
-    errors = sum(len(findings) for findings in found if findings.severity == "error")
+def warn_of(all_findings: Sequence[Findings]) -> None:
+    """Log the first finding of each kind."""
+    for findings in all_findings:
+        message = findings.lines(1)[0]
+        if len(findings) > 1:
+            message += f" ({len(findings) - 1:,} more like it in problems.csv)"
+        log.warning("%s", message)
+
+
+def stop_on_errors(all_findings: Sequence[Findings], source: str) -> None:
+    errors = sum(len(findings) for findings in all_findings if findings.severity == "error")
     if not errors:
         return
-    lines = [f"{source} has {errors:,} fault{'s' * (errors > 1)} to correct."]
-    for findings in sorted(found, key=lambda findings: findings.severity):
+    faults = "fault" if errors == 1 else "faults"
+    lines = [f"{source} has {errors:,} {faults} to correct."]
+    for findings in sorted(all_findings, key=lambda findings: findings.severity):
         lines += [f"  {findings.severity}: {line}" for line in findings.lines(_SHOWN)]
         if len(findings) > _SHOWN:
             lines.append(f"  ... and {len(findings) - _SHOWN:,} more of this kind.")

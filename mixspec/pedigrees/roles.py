@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from mixspec.errors import InputError, examples
 from mixspec.io.cells.labels import identifiers
 from mixspec.io.table import Column, Table, flags
+from mixspec.naming import option
 
 CORE = ("animal", "sire", "dam")
 # A "male" such as `bull` is the sire unless another column is, and may then be the animal.
@@ -28,11 +29,12 @@ _WORDS = {
     "year": "year|byear|birthyear|birthyr|yob|born|yearborn|birth|birthdate|bdate|birthday|dob|"
     "dateofbirth|yearofbirth",
 }
+# What may stand before or after such a word, as in sire_id or NoDam
 _TAG = "(?:id|no|nr|num|number|code|key|tag|reg)*"
 _HEADERS = {role: re.compile(f"{_TAG}(?:{words}){_TAG}") for role, words in _WORDS.items()}
 _HEADERS["animal"] = re.compile(f"{_HEADERS['animal'].pattern}|id(?:no|nr)?|label")
-_ROW_NUMBER = re.compile(r"|no|nr|n|x|row(no|nr|number|id)?|index|obs|unnamed\d*")
-_NUMBERED = re.compile(r"(?:v|x|col|column|var)?(\d+)")
+_ROW_NUMBER = re.compile(r"|no|nr|n|x|row(no|nr|number|id)?|index|obs|unnamed\d*")  # or no name
+_NUMBERED = re.compile(r"(?:v|x|col|column|var)?(\d+)")  # V1, col2 or 3
 _SAMPLE = 10_000  # rows
 
 
@@ -52,12 +54,17 @@ def names_parents(names: Sequence[str | None]) -> bool:
 
 def are_numbered(names: Sequence[str | None]) -> bool:
     """Names such as V1, V2, V3 say no more than positions do."""
-    numbered = [_NUMBERED.fullmatch(_plain(name)) for name in names[:3]]
-    return [match and int(match[1]) for match in numbered] in ([0, 1, 2], [1, 2, 3])
+    numbers = []
+    for name in names[:3]:
+        match = _NUMBERED.fullmatch(_plain(name))
+        if match is None:
+            return False
+        numbers.append(int(match[1]))
+    return numbers in ([0, 1, 2], [1, 2, 3])
 
 
 def columns_by_role(table: Table, chosen: Sequence[str]) -> dict[str, Column]:
-    """The animal, sire and dam, and any sex and year. `chosen` is --pedigree-columns."""
+    """The animal, sire and dam, and any sex and year. `chosen` may name the first three."""
     if len(table.columns) < 3:
         raise InputError(
             f"{table.positions.name} has only the columns {examples(table.names)}. "
@@ -67,7 +74,9 @@ def columns_by_role(table: Table, chosen: Sequence[str]) -> dict[str, Column]:
     if chosen:
         core = [_chosen_column(table, name) for name in chosen]
         if len(set(core)) < 3:
-            raise InputError("--pedigree-columns needs three different columns: ID,SIRE,DAM.")
+            raise InputError(
+                f"{option('pedigree_columns')} needs three different columns: ID,SIRE,DAM."
+            )
     elif are_numbered([column.name for column in named]):
         core = named[:3]
     else:
@@ -85,8 +94,8 @@ def _chosen_column(table: Table, name: str) -> Column:
         return table[name]
     if not 1 <= int(name) <= len(table.columns):
         raise InputError(
-            f"--pedigree-columns names column {name}, but those of {table.positions.name} are "
-            f"numbered 1 to {len(table.columns)}."
+            f"{option('pedigree_columns')} names column {name}, but those of "
+            f"{table.positions.name} are numbered 1 to {len(table.columns)}."
         )
     return table.columns[int(name) - 1]
 
@@ -96,9 +105,14 @@ def _with_role(columns: list[Column], *roles: str) -> list[Column]:
 
 
 def _by_names(table: Table, named: list[Column]) -> list[Column]:
-    sires = _with_role(named, "sire") or _with_role(named, "male")
-    dams = _with_role(named, "dam") or _with_role(named[:3], "grandsire")
-    dams = dams or _with_role(named, "female")
+    sires = _with_role(named, "sire")
+    if not sires:
+        sires = _with_role(named, "male")
+    dams = _with_role(named, "dam")
+    if not dams:
+        dams = _with_role(named[:3], "grandsire")
+    if not dams:
+        dams = _with_role(named, "female")
     animals = []
     if len(sires) == len(dams) == 1:
         animals = _animal_columns(table, sires[0], dams[0])
@@ -106,20 +120,26 @@ def _by_names(table: Table, named: list[Column]) -> list[Column]:
         raise InputError(
             f"{table.positions.name}: the header ({examples(table.names, 8)}) leaves it unclear "
             "which columns are the animal and its parents. Give their names or positions with "
-            "--pedigree-columns ID,SIRE,DAM, or head them id, sire and dam."
+            f"{option('pedigree_columns', 'ID,SIRE,DAM')}, or head them id, sire and dam."
         )
     return [animals[0], sires[0], dams[0]]
 
 
 def _animal_columns(table: Table, sire: Column, dam: Column) -> list[Column]:
     """The columns that could be the animal. Of several, it is the one that lists the parents."""
-    others = [c for c in table.columns if c not in (sire, dam)]
-    others = [c for c in others if c.name or c.values.null_count < len(table)]
-    by_name = _with_role(others, "animal", "male", "female")
-    unknown = [column for column in others if role_of(column.name) is None]
+    candidates = [column for column in table.columns if column not in (sire, dam)]
+    candidates = [
+        column for column in candidates if column.name or column.values.null_count < len(table)
+    ]
+    by_name = _with_role(candidates, "animal", "male", "female")
+    unknown = [column for column in candidates if role_of(column.name) is None]
     if len(by_name) + len(unknown) < 2:
         return [column for column in by_name + unknown if column.name]
-    rivals = [c for c in unknown if not _ROW_NUMBER.fullmatch(_plain(c.name)) and _holds_ids(c)]
+    rivals = [
+        column
+        for column in unknown
+        if not _ROW_NUMBER.fullmatch(_plain(column.name)) and _holds_ids(column)
+    ]
     if len(by_name) == 1 and not rivals:
         return by_name
     spread = np.linspace(0, len(table) - 1, min(_SAMPLE, len(table))).astype(int)

@@ -20,6 +20,10 @@ from mixspec.pedigrees.roles import CORE, columns_by_role, role_of
 from mixspec.pedigrees.unknown import counted_from_zero, without_unknown
 from mixspec.runtime.threads import in_parallel
 
+MALE = 0
+FEMALE = 1
+_SEX_WORDS = {"m": MALE, "male": MALE, "bull": MALE, "f": FEMALE, "female": FEMALE, "cow": FEMALE}
+
 
 @dataclass(frozen=True, eq=False)
 class PedigreeRows:
@@ -34,15 +38,20 @@ class PedigreeRows:
 def read_rows(
     parts: list[Part], columns: Scoped | None = None, chosen: Sequence[str] = ()
 ) -> PedigreeRows:
-    """`columns` is --columns, and `chosen` is --pedigree-columns."""
-    columns = columns or Scoped("--columns")
+    """The rows of all files. `chosen` names the columns of animals, sires and dams."""
+    if columns is None:
+        columns = Scoped("columns")
     files = [_file_rows(named_table(part, columns, chosen), chosen) for part in parts]
+    ids_by_role = zip(*(file.ids for file in files), strict=True)
+    findings: list[Findings] = []
+    for file in files:
+        findings += file.findings
     rows = PedigreeRows(
-        tuple(pa.concat_arrays([file.ids[k] for file in files]) for k in range(3)),
-        np.concatenate([file.sex for file in files]),
-        np.concatenate([file.born for file in files]),
-        concatenate_positions([file.positions for file in files]),
-        tuple(findings for file in files for findings in file.findings),
+        ids=tuple(map(pa.concat_arrays, ids_by_role)),
+        sex=np.concatenate([file.sex for file in files]),
+        born=np.concatenate([file.born for file in files]),
+        positions=concatenate_positions([file.positions for file in files]),
+        findings=tuple(findings),
         id_type=files[0].id_type,
     )
     if rows.ids[0].null_count == len(rows.ids[0]):
@@ -85,21 +94,27 @@ def _with_dams(rows: PedigreeRows) -> PedigreeRows:
     animal, sire, grandsire = rows.ids
     known = flags(grandsire.is_valid())
     dams = pc.if_else(known, pc.utf8_replace_slice(animal, 0, 0, "dam of "), None)
-    added = dams.filter(known), grandsire.filter(known), pa.nulls(known.sum(), dams.type)
+    added = known.sum()
+    source_rows = np.append(np.arange(len(known)), np.flatnonzero(known))
     return PedigreeRows(
-        tuple(map(pa.concat_arrays, zip((animal, sire, dams), added, strict=True))),
-        np.append(rows.sex, np.ones(known.sum(), int)),
-        np.append(rows.born, np.full(known.sum(), np.nan)),
-        rows.positions.take(np.append(np.arange(len(known)), np.flatnonzero(known))),
-        rows.findings,
-        rows.id_type,
+        ids=(
+            pa.concat_arrays([animal, dams.filter(known)]),
+            pa.concat_arrays([sire, grandsire.filter(known)]),
+            pa.concat_arrays([dams, pa.nulls(added, dams.type)]),
+        ),
+        sex=np.append(rows.sex, np.full(added, FEMALE)),
+        born=np.append(rows.born, np.full(added, np.nan)),
+        positions=rows.positions.take(source_rows),
+        findings=rows.findings,
+        id_type=rows.id_type,
     )
 
 
 def _sexes(column: Column) -> np.ndarray:
     labels = encode(column.text())
     words = [word.lower() for word in labels.levels.to_pylist()]
-    known = {"m": 0, "male": 0, "bull": 0, "f": 1, "female": 1, "cow": 1}
+    sex_of_word = dict(_SEX_WORDS)
     if "0" not in words:  # 1 and 2 are male and female; 0 and 1 could be either
-        known |= {"1": 0, "2": 1}
-    return np.array([known.get(word, -1) for word in [*words, ""]])[labels.codes]
+        sex_of_word |= {"1": MALE, "2": FEMALE}
+    sex_of_level = [sex_of_word.get(word, -1) for word in words]
+    return np.array([*sex_of_level, -1])[labels.codes]

@@ -5,6 +5,7 @@ import pyarrow.compute as pc
 
 from mixspec.io.table import matches
 
+NEGATIVE_ID = r"^-\d+$"  # other programs code a group of unknown parents so
 # A country's or breed's letters before a number of zeros, as in NOR000000000000
 _LETTERED_ZERO = r"[A-Za-z]{2,7}[ -]?0{7,}"
 # 0 (full-width too), 0.00, 00-0000, and Interbull's UUUUUUUUUUUUUUUUUUU or UUUUUUU000000000000

@@ -82,9 +82,9 @@ def test_a_covariate_filled_with_zeros_stops_the_run_until_they_are_named():
     records = pd.DataFrame({"age": np.where(np.arange(60) < 6, 0, age), "milk": milk})
     records["herd"] = list("abcdef") * 10
     model = "milk ~ age + (1 | herd)"
-    with pytest.raises(InputError, match="missing age=0"):
+    with pytest.raises(InputError, match='missing="age=0"'):
         mixspec.fit(records, model=model)
-    with pytest.raises(InputError, match="missing names the column 'agee'"):
+    with pytest.raises(InputError, match="`missing` names the column 'agee'"):
         mixspec.fit(records[6:], model=model, missing="agee=0")
     named = mixspec.fit(records, model=model, missing="age=0")
     pd.testing.assert_frame_equal(named.fixed, mixspec.fit(records[6:], model=model).fixed)

@@ -15,7 +15,7 @@ def join(left, right, on=()):
 def test_keys_match_across_types_and_date_spellings_and_the_rest_is_listed():
     left = {"cow": [1, 1, 2], "date": ["2024-01-31", "2024-02-28", "2024-01-31"]}
     right = {"COW": ["2", "1", "9"], "date": ["31/01/2024"] * 3, "fat": [4.0, 3.0, 5.0]}
-    with pytest.raises(InputError, match="Name the key with on"):
+    with pytest.raises(InputError, match="Name the key with `on`"):
         join(left, right)
     joined = join(left, right, ["cow", "date"])
     assert joined.table["fat"].values.to_pylist() == [3.0, None, 4.0]

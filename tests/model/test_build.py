@@ -143,7 +143,7 @@ def test_minimum_counts_hold_together_after_missing_levels_are_counted():
 def test_a_spike_far_outside_the_data_stops_the_run(records, code):
     records["y"] += 30
     records.loc[:4, "y"] = code
-    with pytest.raises(InputError, match=f"row 1.*--missing={code}"):
+    with pytest.raises(InputError, match=f"row 1.*missing={code}"):
         build(records, "y ~ C(a)")
     assert build(records, "y ~ C(a)", [str(code)]).frame.selection.removed == {
         "no trait value": 5,

@@ -31,7 +31,7 @@ def test_a_mistyped_value_stops_the_run_with_its_line(tmp_path, column, value):
     records = herd()
     records.loc[40, column] = value
     records.to_csv(tmp_path / "records.csv", index=False)
-    with pytest.raises(InputError, match=rf"{column}.*line 42\).*--extreme-values drop"):
+    with pytest.raises(InputError, match=rf'{column}.*line 42\).*extreme_values="drop"'):
         mixspec.fit(tmp_path / "records.csv", model="milk + fat ~ dim + (1 | herd)", weights="w")
 
 

@@ -31,13 +31,16 @@ def test_products_with_selfing_many_sires_and_threads(monkeypatch):
         [np.full((100, 2), -1), *(rng.integers(100 * g, size=(100, 2)) for g in range(1, 6))]
     )
     parents[150::50, 1] = parents[150::50, 0]
-    additive, a, v = Additive.from_parents(parents), tabular_a(parents), rng.normal(size=(600, 19))
+    additive = Additive.from_parents(parents)
+    a = tabular_a(parents)
+    v = rng.normal(size=(600, 19))
     assert_allclose(additive.diagonal, np.diag(a), atol=1e-14)
     for multiply, matrix in (
         (additive.multiply, a),
         (additive.multiply_by_root, np.linalg.cholesky(a)),
     ):
-        multiply(product := v.copy())
+        product = v.copy()
+        multiply(product)
         assert_allclose(product, matrix @ v, atol=1e-11)
     assert_allclose(additive.inverse @ a, np.eye(600), atol=1e-11)
 

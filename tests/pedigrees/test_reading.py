@@ -117,4 +117,4 @@ def test_one_odd_birth_date_leaves_the_others():
     born = read_rows(Reader().open(table, "pedigree")).born
     assert pd.Series(born).fillna(0).tolist() == list(years.values())
     problems = mixspec.pedigree(table).problems
-    assert problems[["kind", "id"]].to_numpy().tolist() == [["birth_year", k] for k in ("10", "11")]
+    assert problems[["kind", "id"]].to_numpy().tolist() == [["birth_year", k] for k in (10, 11)]

@@ -13,6 +13,7 @@ import pandas as pd
 
 from mixspec.errors import InputError
 from mixspec.io.origin import Positions
+from mixspec.naming import option
 
 _FEWEST_COPIES = 10
 _OVER_CHANCE = 20  # a repeatability of 0.997 makes an animal's values agree this much more often
@@ -88,7 +89,7 @@ def refuse_copies(copies: Copies | None, positions: Positions, what: str = "reco
             f"{positions.describe(copies.rows[0])} repeats "
             f"{positions.describe(copies.originals[0])}, and so on to "
             f"{positions.describe(copies.rows[-1])}. Give each once. If they really are separate "
-            f"{what}, use --keep-duplicates."
+            f"{what}, use {option('keep_duplicates', True)}."
         )
 
 

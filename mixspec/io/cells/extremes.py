@@ -14,16 +14,20 @@ import numpy as np
 from mixspec.errors import InputError
 from mixspec.io.clusters import repeated_codes
 from mixspec.io.table import Column
+from mixspec.naming import option
 
 ExtremeValues = Literal["stop", "keep", "drop"]
 
 _LEAST_DISTANCE = 10  # in standard deviations of the other values
-_FEW, _SMALL_SHARE = 3, 0.02  # the most gross errors on one side: the larger of the two
+# The most gross errors on one side is the larger of this count and this share.
+_FEW = 3
+_SMALL_SHARE = 0.02
 _FEWEST_VALUES = 12
 _TAIL = 50  # the values that show how the tail thins out
 _CHANCE = 2e-4  # of so wide a gap under a power law; lighter tails have much less
 _ORIGIN = 4  # logarithms are of the distance from this many standard deviations below the median
-_MANY_VALUES, _SHORT_TAIL = 1000, 7  # so many that end within so many standard deviations
+_MANY_VALUES = 1000
+_SHORT_TAIL = 7  # standard deviations, within which so many values end
 _SHORT_OTHER_TAIL = 3.5  # where the values on the other side end
 _BEYOND_SHORT_TAIL = 2.3  # times as far from the median as such a tail's end
 _MOST_SHOWN = 5
@@ -70,7 +74,9 @@ def _lowest_gross_error(rising: np.ndarray) -> float:
         others = rising[most:-count]
         if rising[-count] - median > _LEAST_DISTANCE * others.std():
             return float(rising[-count])
-    return _lowest_beyond_short_tail(rising, most) if np.count_nonzero(steps) > _TAIL else np.inf
+    if np.count_nonzero(steps) > _TAIL:
+        return _lowest_beyond_short_tail(rising, most)
+    return np.inf
 
 
 def _lowest_beyond_short_tail(rising: np.ndarray, most: int) -> float:
@@ -80,7 +86,8 @@ def _lowest_beyond_short_tail(rising: np.ndarray, most: int) -> float:
     median = rising[len(rising) // 2]
     heights = rising[::-1][: most + 1] - median
     depth = median - rising[0]
-    for count in np.flatnonzero(heights[:-1] > _BEYOND_SHORT_TAIL * heights[1:])[::-1] + 1:
+    counts_above_gaps = np.flatnonzero(heights[:-1] > _BEYOND_SHORT_TAIL * heights[1:]) + 1
+    for count in counts_above_gaps[::-1]:
         sd = rising[:-count].std()
         ends_soon = heights[count] < _SHORT_TAIL * sd and depth < _SHORT_OTHER_TAIL * sd
         if ends_soon and heights[count - 1] > _LEAST_DISTANCE * sd:
@@ -95,13 +102,13 @@ def values_to_drop(
     choice: ExtremeValues,
     find_many: Callable[[np.ndarray], np.ndarray] = repeated_codes,
 ) -> np.ndarray:
-    """Apply `--extreme-values`: stop on gross errors, or say which values to leave out.
+    """Apply the option `extreme_values`: stop on gross errors, or say which values to leave out.
 
     `values` are the numbers in use, perhaps transformed, and `rows` their rows in the column.
     `find_many` marks the errors that are too many to stand alone.
     """
     if choice not in ("stop", "keep", "drop"):
-        raise InputError(f"--extreme-values takes stop, keep or drop, not {choice!r}.")
+        raise InputError(f"{option('extreme_values')} takes stop, keep or drop, not {choice!r}.")
     if choice == "keep":
         return np.zeros(len(values), bool)
     is_gross = find_many(values)
@@ -109,8 +116,9 @@ def values_to_drop(
     if choice == "stop" and is_gross.any():
         raise InputError(
             f"{describe_gross_errors(column, rows[is_gross])} They would dominate the "
-            "results. Correct them or their units, or name a code for missing with --missing. "
-            "--extreme-values drop leaves them out, and --extreme-values keep uses them."
+            "results. Correct them or their units, or name a code for missing with "
+            f"{option('missing')}. {option('extreme_values', 'drop')} leaves them out, and "
+            f"{option('extreme_values', 'keep')} uses them."
         )
     return is_gross
 

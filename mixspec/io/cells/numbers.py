@@ -8,20 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mixspec.io.table import Column, flags, matches
+from mixspec.naming import option
 
-NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234: a fraction or a thousand
-_SPACES = "[ '\u00a0\u202f\u2019]"
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"  # 12, -1.5, .5 or 2e-3
+_AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234: a fraction or a thousand
+_SPACES = "[ '\u00a0\u202f\u2019]"  # the spaces and apostrophes that group thousands
+_SPACED = rf"^[+-]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d+)?$"  # 1 234,5 or 1'234
 _DECIMAL = {
-    ".": r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)\.\d+([eE][+-]?\d+)?$",
-    ",": r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d+)?$",
+    ".": r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)\.\d+([eE][+-]?\d+)?$",  # 1.5 or 1,234.5
+    ",": r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d+)?$",  # 1,5 or 1.234,5
 }
-_GROUPED = r"^[+-]?[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+)$"
-_NAME_THE_MARK = (
-    "could be a fraction or thousands. Name the decimal mark: --decimal . or --decimal ,"
-)
+_GROUPED = r"^[+-]?[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+)$"  # 1,234,567 or 1.234.567
 _FIRST_ROWS = 2000
-_WITH_UNIT = (
+_CACHED_COLUMNS = 8  # so many are checked at once, while they are in the processor's cache
+_WITH_UNIT = (  # 4.1%, 30 kg or 100d
     r"^[+-]?\d[\d.,]*(?P<unit> ?[%‰°€]\pL?| \pL[\pL/]*\.?|(?i:[km]?g|m?l|[cm]m|lbs?|d|days?))"
     r"(?: [\d:.]+)?$"  # pandas may write 100 days 00:00:00
 )
@@ -30,7 +30,7 @@ _MOST_CLASSES_WITH_UNIT = 10  # as in a trial with doses of 0 kg, 2 kg and 4 kg
 
 def decimal_marks(text: pa.Array) -> str:
     """The decimal marks that unambiguous numbers among these strings use."""
-    clear = text.filter(~matches(text, _EITHER))
+    clear = text.filter(~matches(text, _AMBIGUOUS))
     return "".join(mark for mark, pattern in _DECIMAL.items() if matches(clear, pattern).any())
 
 
@@ -40,26 +40,28 @@ def numbers(column: Column, missing: Sequence[str] = ()) -> np.ndarray:
     if unreadable.any():
         raise column.error(
             int(unreadable.argmax()),
-            "is not a number. Correct it or, if it means missing, name it with --missing.",
+            "is not a number. Correct it or, if it means missing, name it with "
+            f"{option('missing')}.",
         )
     return values
 
 
 def number_matrix(columns: Sequence[Column]) -> tuple[np.ndarray, bool]:
     """Columns × rows, and whether any is missing."""
-    shape = len(columns), len(columns[0].values)
+    shape = (len(columns), len(columns[0].values))
     # Arrow's allocator reuses its pages, and fresh ones cost more than filling them.
     values = np.frombuffer(pa.allocate_buffer(8 * shape[0] * shape[1]), float).reshape(shape)
-    gaps = False
-    for start in range(0, len(columns), 8):  # checked while they are in the cache
-        some, block = columns[start : start + 8], values[start : start + 8]
+    has_gaps = False
+    for start in range(0, len(columns), _CACHED_COLUMNS):
+        batch = columns[start : start + _CACHED_COLUMNS]
+        block = values[start : start + _CACHED_COLUMNS]
         with contextlib.suppress(pa.ArrowException, TypeError):  # text, nulls or dates
-            np.concatenate([column.values.to_numpy() for column in some], out=block.reshape(-1))
+            np.concatenate([column.values.to_numpy() for column in batch], out=block.reshape(-1))
             if np.isfinite(np.vdot(block, block)):
                 continue
-        block[:] = [numbers(column) for column in some]
-        gaps |= bool(np.isnan(block.sum()))
-    return values, gaps
+        block[:] = [numbers(column) for column in batch]
+        has_gaps |= bool(np.isnan(block.sum()))
+    return values, has_gaps
 
 
 def try_numbers(column: Column, missing: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +81,9 @@ def try_numbers(column: Column, missing: Sequence[str] = ()) -> tuple[np.ndarray
     is_single = column.values.type == pa.float32()
     inexact = [code for code in codes if abs(code) < 1e38 and (is_single or code % 1)]
     codes += np.array(inexact, np.float32).tolist()
-    return np.where(np.isin(values, codes), np.nan, values) if codes else values, unreadable
+    if codes:
+        values = np.where(np.isin(values, codes), np.nan, values)
+    return values, unreadable
 
 
 def refuse_units(column: Column) -> None:
@@ -127,29 +131,46 @@ def _plain_numbers(column: Column) -> np.ndarray | None:
 
 def _refuse_grouping_points(column: Column, values: np.ndarray) -> None:
     """1.250 beside 87: whatever writes 1.25 with a final zero would write 87.000."""
-    text, values = column.values[:_FIRST_ROWS], values[:_FIRST_ROWS]
+    text = column.values[:_FIRST_ROWS]
+    values = values[:_FIRST_ROWS]
     pointed = flags(pc.match_substring(text, "."))
-    if not pointed.any() or not matches(text, _EITHER)[pointed].all():
+    if not pointed.any() or not matches(text, _AMBIGUOUS)[pointed].all():
         return
     padded = pointed & flags(pc.ends_with(text, "0"))
     if padded.any() and (values[~pointed] > 5 * np.median(values[pointed])).any():
-        raise column.error(padded.argmax(), _NAME_THE_MARK)
+        raise column.error(padded.argmax(), _ask_for_mark())
+
+
+def _ask_for_mark() -> str:
+    return (
+        "could be a fraction or thousands. Name the decimal mark: "
+        f"{option('decimal', '.')} or {option('decimal', ',')}"
+    )
 
 
 def _with_decimal_points(column: Column, text: pa.Array) -> pa.Array:
-    text = pc.replace_substring(text, "\u2212", "-")
-    spaced = matches(text, rf"^[+-]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d+)?$")
+    """The text with a point for each decimal mark, and with no marks between thousands."""
+    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+    spaced = matches(text, _SPACED)
     if spaced.any():
         text = pc.if_else(spaced, pc.replace_substring_regex(text, _SPACES, ""), text)
-    either = matches(text, _EITHER)
-    comma, point = (matches(text, _DECIMAL[mark]) & ~either for mark in ",.")
-    whole = matches(text, _GROUPED) & ~either
-    comma |= either & spaced
-    for file in np.unique(column.positions.file[either & ~spaced]):
-        here = column.positions.file == file
-        own = "." * bool(point[here].any()) + "," * bool(comma[here].any())
-        doubtful = either & ~spaced & here
-        (comma if _settle_mark(column, text, doubtful, own) == "," else point)[doubtful] = True
+    ambiguous = matches(text, _AMBIGUOUS)
+    comma = matches(text, _DECIMAL[","]) & ~ambiguous
+    point = matches(text, _DECIMAL["."]) & ~ambiguous
+    whole = matches(text, _GROUPED) & ~ambiguous
+    comma |= ambiguous & spaced
+    for file in np.unique(column.positions.file[ambiguous & ~spaced]):
+        in_file = column.positions.file == file
+        marks_in_column = ""
+        if point[in_file].any():
+            marks_in_column += "."
+        if comma[in_file].any():
+            marks_in_column += ","
+        doubtful = ambiguous & ~spaced & in_file
+        if _settle_mark(column, text, doubtful, marks_in_column) == ",":
+            comma[doubtful] = True
+        else:
+            point[doubtful] = True
     text = pc.if_else(point | whole, pc.replace_substring(text, ",", ""), text)
     text = pc.if_else(comma | whole, pc.replace_substring(text, ".", ""), text)
     return pc.if_else(comma, pc.replace_substring(text, ",", "."), text)
@@ -159,9 +180,11 @@ def _settle_mark(column: Column, text: pa.Array, doubtful: np.ndarray, in_column
     """The decimal mark of a file's ambiguous cells: by the option, the column, or else the file."""
     row = int(doubtful.argmax())
     origin = column.positions.origins[column.positions.file[row]]
-    mark = origin.spelling.decimal or in_column or origin.decimal_seen
+    mark = in_column if in_column else origin.decimal_seen
+    if origin.spelling.decimal:
+        mark = origin.spelling.decimal
     if not mark and not origin.semicolons and not matches(text, ",")[doubtful].any():
         mark = "."
     if len(mark) != 1:
-        raise column.error(row, _NAME_THE_MARK)
+        raise column.error(row, _ask_for_mark())
     return mark

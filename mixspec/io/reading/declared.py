@@ -1,4 +1,4 @@
-"""What --encoding and --columns say of the tables of a job."""
+"""What the options `encoding` and `columns` say of the tables of a job."""
 
 import codecs
 from collections.abc import Sequence
@@ -45,7 +45,8 @@ class Scoped:
         return ""
 
     def require_tables(self) -> None:
-        if unknown := self.values.keys() - self.takers.keys() - {""}:
+        unknown = self.values.keys() - self.takers.keys() - {""}
+        if unknown:
             raise InputError(
                 f"{option(self.name)} is given for {examples(sorted(unknown))}, but no such "
                 "table is read. Put records, pedigree or the name of a file before the = sign."
@@ -58,7 +59,8 @@ def codec_name(encoding: str) -> str:
         "a".encode(encoding)
     except (LookupError, ValueError):
         raise InputError(
-            f"--encoding {encoding} is not known. Usual ones are cp1252, cp1250 and utf-16."
+            f"{option('encoding', encoding)} is not known. Usual ones are cp1252, cp1250 and "
+            "utf-16."
         ) from None
     return codecs.lookup(encoding).name.removesuffix("-sig")
 
@@ -71,12 +73,17 @@ def numbered_names(count: int) -> list[str]:
     return [f"V{number}" for number in range(1, count + 1)]
 
 
+def _columns_for(role: str, names: str) -> str:
+    """The option as its user would type it for one table."""
+    return option("columns", f"{role}={names}")
+
+
 def require_one_name_each(part: Part, names: list[str]) -> None:
     if len(names) != len(part.names):
         raise InputError(
-            f"--columns gives {len(names)} names, but {part.origin.name} has {len(part.names)} "
-            "columns. Name each of them or, if the names are another table's, say whose, as in "
-            f"--columns records={','.join(names)}."
+            f"{option('columns')} gives {len(names)} names, but {part.origin.name} has "
+            f"{len(part.names)} columns. Name each of them or, if the names are another table's, "
+            f"say whose, as in {_columns_for('records', ','.join(names))}."
         )
 
 
@@ -86,7 +93,7 @@ def take_general_names(columns: Scoped, part: Part, role: str) -> list[str]:
     if taker != role:
         raise InputError(
             f"Neither the {taker} nor the {role} ({part.origin.name}) has a header. Say whose "
-            f"names --columns gives, as in --columns {taker}={columns.general}."
+            f"names {option('columns')} gives, as in {_columns_for(taker, columns.general)}."
         )
     names = split_names(columns.general)
     require_one_name_each(part, names)
@@ -94,7 +101,7 @@ def take_general_names(columns: Scoped, part: Part, role: str) -> list[str]:
 
 
 def name_if_headerless(columns: Scoped, part: Part, role: str) -> None:
-    """Give a table with no header the names of --columns, or else V1, V2 and so on."""
+    """Give a table with no header the names in `columns`, or else V1, V2 and so on."""
     names = split_names(columns.general)
     if [name.casefold() for name in names] == [name.casefold() for name in part.names]:
         columns.takers.setdefault("", role)
@@ -105,5 +112,6 @@ def name_if_headerless(columns: Scoped, part: Part, role: str) -> None:
     elif part.first_row == "unclear" and len(names) == len(part.names) and "" not in columns.takers:
         raise InputError(
             f"{part.origin.name} starts with {examples(part.names)}, which could be a header or "
-            f"data. Say whose names --columns gives, as in --columns {role}={columns.general}."
+            f"data. Say whose names {option('columns')} gives, as in "
+            f"{_columns_for(role, columns.general)}."
         )

@@ -1,5 +1,6 @@
 """A Parquet file, of which large row groups are read some columns at a time."""
 
+import math
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 from pathlib import Path
@@ -20,13 +21,14 @@ class ParquetPart(formats.Part):
     def __init__(self, path: Path, spelling: Spelling) -> None:
         import pyarrow.parquet
 
-        self.path, self.origin = path, Origin(str(path), "row", spelling)
+        self.path = path
+        self.origin = Origin(str(path), "row", spelling)
         register_pandas_types()
         with formats.readable(str(path)):
             # Without a buffer, a whole row group is read at once.
             self._file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 14)
         self._fields = [
-            n for n in self._file.schema_arrow.names if not n.startswith("__index_level")
+            name for name in self._file.schema_arrow.names if not name.startswith("__index_level")
         ]
         rows = self._file.metadata.num_rows
         implied = _numbered_index(self._file.schema_arrow, rows) | _partitions(path)
@@ -39,29 +41,42 @@ class ParquetPart(formats.Part):
     def _arrays(
         self, columns: list[int], numeric: int
     ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
-        done, size = 0, max(1024, formats.BATCH_BYTES // (4 * max(1, len(columns))))
-        implied = len(self._implied)
-        fields = [self._fields[k - implied] for k in columns if k >= implied] or self._fields[:1]
-        for passes, run in groupby(
-            range(self._file.num_row_groups), lambda group: self._passes(group, numeric)
-        ):
-            # A spool then holds one row group at most.
-            for groups in [list(run)] if passes == 1 else ([group] for group in run):
-                for arrays in self._in_passes(groups, fields, size, passes):
-                    rows = np.arange(done, done + len(arrays[0]))
-                    stored = iter(arrays)
-                    chosen = [
-                        _implied_values(self._implied[k], rows) if k < implied else next(stored)
-                        for k in columns
-                    ]
-                    yield chosen, rows + 1
-                    done += len(rows)
+        size = max(1024, formats.BATCH_BYTES // (4 * max(1, len(columns))))
+        implied_count = len(self._implied)
+        fields = [self._fields[k - implied_count] for k in columns if k >= implied_count]
+        if not fields:  # one is needed to count the rows
+            fields = self._fields[:1]
+        done = 0
+        for groups, passes in self._runs(numeric):
+            for arrays in self._in_passes(groups, fields, size, passes):
+                rows = np.arange(done, done + len(arrays[0]))
+                stored = iter(arrays)
+                chosen = []
+                for k in columns:
+                    if k < implied_count:
+                        chosen.append(_implied_values(self._implied[k], rows))
+                    else:
+                        chosen.append(next(stored))
+                yield chosen, rows + 1
+                done += len(rows)
+
+    def _runs(self, numeric: int) -> Iterator[tuple[list[int], int]]:
+        """Row groups that are read together, and the passes that they take."""
+        row_groups = range(self._file.num_row_groups)
+        for passes, run in groupby(row_groups, lambda group: self._passes(group, numeric)):
+            if passes == 1:
+                yield list(run), passes
+            else:  # one by one, so that a spool holds one row group at most
+                for group in run:
+                    yield [group], passes
 
     def _passes(self, group: int, numeric: int) -> int:
         """The decoder holds three copies of each column's dictionary. The middle one is typical."""
+        if not numeric:
+            return 1
         metadata = self._file.metadata
-        chunk = numeric and metadata.row_group(group).column(metadata.num_columns // 2)
-        if not (chunk and chunk.has_dictionary_page):
+        chunk = metadata.row_group(group).column(metadata.num_columns // 2)
+        if not chunk.has_dictionary_page:
             return 1
         size = min(
             chunk.data_page_offset - chunk.dictionary_page_offset, chunk.total_compressed_size
@@ -72,16 +87,18 @@ class ParquetPart(formats.Part):
         self, groups: list[int], fields: list[str], size: int, passes: int
     ) -> Iterator[list[pa.Array]]:
         """Each pass decodes some of the columns. All but the last wait on disk."""
-        width = -(-len(fields) // passes)
-        *earlier, last = (fields[k : k + width] for k in range(0, len(fields), width))
+        width = math.ceil(len(fields) / passes)
+        *earlier, last = [fields[k : k + width] for k in range(0, len(fields), width)]
         spools = [Spool() for _ in earlier]
-        for spool, some in zip(spools, earlier, strict=True):
-            for batch in self._file.iter_batches(size, groups, some):
+        for spool, fields_of_pass in zip(spools, earlier, strict=True):
+            for batch in self._file.iter_batches(size, groups, fields_of_pass):
                 spool.add(pa.table(batch))
-        for *tables, batch in zip(
-            *spools, self._file.iter_batches(size, groups, last), strict=True
-        ):
-            yield [c.chunk(0) for table in tables for c in table.columns] + batch.columns
+        last_batches = self._file.iter_batches(size, groups, last)
+        for *tables, batch in zip(*spools, last_batches, strict=True):
+            arrays = []
+            for table in tables:
+                arrays += [column.chunk(0) for column in table.columns]
+            yield arrays + batch.columns
 
 
 def _numbered_index(schema: pa.Schema, rows: int) -> dict[str, range | str | None]:

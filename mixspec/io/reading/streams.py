@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from mixspec.errors import InputError, TooLargeError, examples
+from mixspec.naming import option
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 COMPRESSED = {*_CODECS, ".xz", ".zip"}
@@ -43,7 +44,9 @@ def whole_lines(path: Path, encoding: str, size: int) -> Generator[bytes, None, 
     """Blocks of about `size` bytes of UTF-8, each of whole lines that end in a line feed."""
     rest = b""
     with open_bytes(path) as source:
-        stream = source if encoding == "utf-8" else codecs.EncodedFile(source, "utf-8", encoding)
+        stream = source
+        if encoding != "utf-8":
+            stream = codecs.EncodedFile(source, "utf-8", encoding)
         while data := stream.read(size):
             if b"\n" not in data or _LONE_RETURN.search(data, 0, 1 << 16):
                 data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -63,8 +66,9 @@ def whole_lines(path: Path, encoding: str, size: int) -> Generator[bytes, None, 
 def require_other_than_utf8(path: Path, name: str, encoding: str) -> None:
     """An encoding that was named for all files would garble the letters of one in UTF-8."""
     with open_bytes(path) as stream:
-        while (block := stream.read(LONGEST_LINE)) and block.isascii():
-            pass
+        block = stream.read(LONGEST_LINE)
+        while block and block.isascii():
+            block = stream.read(LONGEST_LINE)
         block += stream.read(4)  # the rest of a letter that the block cuts
     try:
         is_utf8 = not codecs.getincrementaldecoder("utf-8")().decode(block).isascii()
@@ -72,6 +76,7 @@ def require_other_than_utf8(path: Path, name: str, encoding: str) -> None:
         return
     if is_utf8:
         raise InputError(
-            f"{name} is UTF-8 text, which --encoding {encoding} would garble. Say which table has "
-            f"that encoding, as in --encoding pedigree={encoding} or --encoding FILE={encoding}."
+            f"{name} is UTF-8 text, which {option('encoding', encoding)} would garble. Say which "
+            f"table has that encoding, as in {option('encoding', f'pedigree={encoding}')} or "
+            f"{option('encoding', f'FILE={encoding}')}."
         )
