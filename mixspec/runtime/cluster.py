@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from mixspec.errors import InputError
+from mixspec.naming import option
 from mixspec.version import __version__
 
 S = TypeVar("S")
@@ -33,7 +34,7 @@ def cluster(address: str | None) -> Iterator[None]:
         from distributed.client import ClosedClientError
     except ImportError:
         raise InputError(
-            '--scheduler needs Dask. Install it with pip install "mixspec[cluster]".'
+            f'{option("scheduler")} needs Dask. Install it with pip install "mixspec[cluster]".'
         ) from None
     try:
         client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
@@ -43,13 +44,7 @@ def cluster(address: str | None) -> Iterator[None]:
         ) from None
     token = _CLIENT.set(client)
     try:
-        try:
-            client.wait_for_workers(1, _PATIENCE)
-            versions = set(client.run(_installed_version).values())
-        except (TimeoutError, ImportError):
-            versions = set()
-        if versions != {__version__}:
-            raise InputError(f"{address} needs workers, each with mixspec {__version__} installed.")
+        _require_workers(client, address)
         yield
     except distributed.KilledWorker:
         raise InputError(
@@ -58,11 +53,21 @@ def cluster(address: str | None) -> Iterator[None]:
     except (CancelledError, distributed.comm.CommClosedError, ClosedClientError):
         raise InputError(
             f"The Dask scheduler at {address} was lost. Start it again and rerun, or leave out "
-            "--scheduler."
+            f"{option('scheduler')}."
         ) from None
     finally:
         _CLIENT.reset(token)
         _close_quietly(client)
+
+
+def _require_workers(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, _PATIENCE)
+        versions = set(client.run(_installed_version).values())
+    except (TimeoutError, ImportError):
+        versions = set()
+    if versions != {__version__}:
+        raise InputError(f"{address} needs workers, each with mixspec {__version__} installed.")
 
 
 def _close_quietly(client: Any) -> None:
@@ -87,15 +92,15 @@ def spread(
 ) -> Iterator[R]:
     """function(shared, job) for each job, in order. On a cluster, the scheduler keeps all inputs,
     so a lost worker's jobs simply run again."""
-    if (client := _CLIENT.get()) is None:
+    client = _CLIENT.get()
+    if client is None:
         yield from locally(lambda job: function(shared, job), jobs)
         return
     from dask import delayed
 
     common = delayed(_Opaque(shared), pure=False)
-    futures = client.compute(
-        [delayed(_call, pure=False)(function, common, _Opaque(job)) for job in jobs]
-    )
+    tasks = [delayed(_call, pure=False)(function, common, _Opaque(job)) for job in jobs]
+    futures = client.compute(tasks)
     while futures:
         yield futures.pop(0).result()
 

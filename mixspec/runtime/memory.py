@@ -20,9 +20,12 @@ def free_bytes() -> float:
     for limit_file in _cgroup_limit_files():
         with contextlib.suppress(OSError, ValueError):  # absent, or "max"
             allowed = int(limit_file.read_text(encoding="ascii"))
-            free.append(allowed - max(process.memory_info().rss, _held_by(limit_file.parent)))
-    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        free.append(limit - process.memory_info().vms)
+            held = max(process.memory_info().rss, _held_by(limit_file.parent))
+            free.append(allowed - held)
+    if hasattr(process, "rlimit"):
+        address_space, _ = process.rlimit(psutil.RLIMIT_AS)
+        if address_space > 0:
+            free.append(address_space - process.memory_info().vms)
     return max(0.0, min(free))
 
 
@@ -49,12 +52,18 @@ def _held_by(group: Path) -> int:
     except OSError:
         return 0
     sizes = dict(line.split() for line in lines)
-    return int(sizes.get("anon") or sizes.get("total_rss") or 0)
+    for name in "anon", "total_rss":  # under versions 2 and 1
+        if name in sizes:
+            return int(sizes[name])
+    return 0
 
 
 def require_memory(needed: float, job: str, remedy: str) -> None:
     """Refuse a job before it allocates."""
-    if needed > _SLIGHT and needed > (free := free_bytes()):
+    if needed <= _SLIGHT:
+        return
+    free = free_bytes()
+    if needed > free:
         raise TooLargeError(
             f"{job} needs about {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. {remedy}"
         )

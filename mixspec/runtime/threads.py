@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
@@ -14,14 +14,17 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def _cores() -> Sized:
-    return (
-        os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
-    )
+def _thread_count() -> int:
+    """As numba counts them, without the cost of importing it."""
+    requested = os.environ.get("NUMBA_NUM_THREADS")
+    if requested:
+        return int(requested)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-# As numba counts them, without the cost of importing it
-WORKERS = int(os.environ.get("NUMBA_NUM_THREADS") or len(_cores()))
+WORKERS = _thread_count()
 _WORKER = "mixspec-worker"
 
 
@@ -41,7 +44,8 @@ def serial_blas() -> Iterator[None]:
 
     NumPy and SciPy each bring a pool, whose idle threads spin and slow everything between calls.
     """
-    _paused.append(max((library["num_threads"] for library in _blas().info()), default=1))
+    thread_counts = [library["num_threads"] for library in _blas().info()]
+    _paused.append(max(thread_counts, default=1))
     try:
         with _blas().limit(limits=1):
             yield
@@ -50,12 +54,12 @@ def serial_blas() -> Iterator[None]:
 
 
 def threaded_blas(worthwhile: bool) -> AbstractContextManager[Any]:
+    """Give BLAS back the threads that `serial_blas` took, unless the cores are already shared."""
     in_worker = threading.current_thread().name.startswith(_WORKER)
-    return (
-        _blas().limit(limits=_paused[0])
-        if worthwhile and _paused and not in_worker
-        else nullcontext()
-    )
+    if not worthwhile or not _paused or in_worker:
+        return nullcontext()
+    limited: AbstractContextManager[Any] = _blas().limit(limits=_paused[0])
+    return limited
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
@@ -71,6 +75,7 @@ def read_ahead(items: Iterator[T]) -> Iterator[T]:
 
 
 def in_parallel(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+    """The function's result for each job, in order, from one thread a core."""
     jobs = list(jobs)
     if len(jobs) < 2 or WORKERS == 1:
         return [function(job) for job in jobs]

@@ -38,15 +38,19 @@ def principal_components(x: np.ndarray, count: int, scale: bool = False) -> Spac
     """The first `count`, or as many as there are. Each has its largest element positive."""
     import scipy.linalg  # which predicting does not need
 
-    mean, spread = x.mean(axis=0), spreads(x) if scale else np.ones(x.shape[1])
+    mean = x.mean(axis=0)
+    spread = spreads(x) if scale else np.ones(x.shape[1])
     z = (x - mean) / spread
+    # With more points than spectra, ZZ' is smaller than Z'Z and has the same eigenvalues.
     wide = z.shape[1] > len(z)
-    gram = cross_products(z.T if wide else z)
-    wanted = max(0, len(gram) - count), len(gram) - 1
+    gram = cross_products(z.T) if wide else cross_products(z)
+    wanted = (max(0, len(gram) - count), len(gram) - 1)
     values, vectors = scipy.linalg.eigh(gram, subset_by_index=wanted, overwrite_a=True)
     kept = np.flatnonzero(values > _NEGLIGIBLE * max(values[-1], 0))[::-1]
-    values, vectors = values[kept], vectors[:, kept]
+    values = values[kept]
+    vectors = vectors[:, kept]
     if wide:
         vectors = z.T @ vectors / np.sqrt(values)
-    vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(kept))])
-    return Space(mean, vectors / spread[:, None], values / max(1, len(x) - 1))
+    largest = np.abs(vectors).argmax(axis=0)
+    vectors *= np.sign(vectors[largest, np.arange(len(kept))])
+    return Space(mean, rotation=vectors / spread[:, None], variance=values / max(1, len(x) - 1))

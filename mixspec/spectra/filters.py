@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixspec.errors import InputError
+from mixspec.naming import option
 
 
 class Filter(ABC):
@@ -20,12 +21,15 @@ class Filter(ABC):
     def on_stretch(self, spectra: np.ndarray) -> np.ndarray: ...
 
     def apply(self, spectra: np.ndarray, stretches: np.ndarray) -> np.ndarray:
-        if (shortest := np.diff(stretches).min()) < self.shortest:
+        """`stretches` holds the first column of each unbroken stretch, and then their end."""
+        shortest = np.diff(stretches).min()
+        if shortest < self.shortest:
             raise InputError(
                 f"An unbroken stretch of the region has {shortest} point(s), fewer than the window "
-                f"of {self.shortest}. Shorten the window, or change --region."
+                f"of {self.shortest}. Shorten the window, or change {option('region')}."
             )
-        return np.hstack([self.on_stretch(p) for p in np.split(spectra, stretches[1:-1], axis=1)])
+        pieces = np.split(spectra, stretches[1:-1], axis=1)
+        return np.hstack([self.on_stretch(piece) for piece in pieces])
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class SavitzkyGolay(Filter):
     def __post_init__(self) -> None:
         if self.window % 2 == 0 or not 0 <= self.derivative <= self.degree < self.window:
             raise InputError(
-                "--savgol takes WINDOW,DEGREE,DERIVATIVE with an odd window and "
+                f"{option('savgol')} takes WINDOW,DEGREE,DERIVATIVE with an odd window and "
                 "derivative ≤ degree < window, as in 9,2,1."
             )
 
@@ -63,13 +67,11 @@ class GapDerivative(Filter):
     derivative: int
 
     def __post_init__(self) -> None:
-        if (
-            self.gap % 2 == 0
-            or self.segment % 2 == 0
-            or min(self.gap, self.segment, self.derivative) < 1
-        ):
+        are_odd = self.gap % 2 == 1 and self.segment % 2 == 1
+        if not are_odd or min(self.gap, self.segment, self.derivative) < 1:
             raise InputError(
-                "--gap takes GAP,SEGMENT,DERIVATIVE with an odd gap and segment, as in 5,1,1."
+                f"{option('gap')} takes GAP,SEGMENT,DERIVATIVE with an odd gap and segment, "
+                "as in 5,1,1."
             )
 
     @property
@@ -77,11 +79,13 @@ class GapDerivative(Filter):
         return self.segment + self.derivative * (self.gap + self.segment)
 
     def on_stretch(self, spectra: np.ndarray) -> np.ndarray:
-        values = np.lib.stride_tricks.sliding_window_view(spectra, self.segment, 1).mean(axis=2)
+        segments = np.lib.stride_tricks.sliding_window_view(spectra, self.segment, axis=1)
+        values = segments.mean(axis=2)
         step = self.gap + self.segment
         for _ in range(self.derivative):
             values = (values[:, step:] - values[:, :-step]) / step
-        return np.pad(values, ((0, 0), (self.shortest // 2,) * 2), "edge")
+        margin = self.shortest // 2
+        return np.pad(values, ((0, 0), (margin, margin)), "edge")
 
 
 @dataclass(frozen=True)
@@ -101,9 +105,9 @@ class Wavelet(Filter):
             or not 1 <= self.levels <= 12
         ):
             raise InputError(
-                "--wavelet takes NAME[,LEVELS[,DROPPED]], as in db4,4,1: a discrete wavelet such "
-                "as "
-                "haar, db4, sym8 or coif2, 1 to 12 levels, and how many of the finest to drop."
+                f"{option('wavelet')} takes NAME[,LEVELS[,DROPPED]], as in db4,4,1: a discrete "
+                "wavelet such as haar, db4, sym8 or coif2, 1 to 12 levels, and how many of the "
+                "finest to drop."
             )
 
     @property
@@ -137,8 +141,10 @@ def emsc_parts(
     """Fit x = m·reference + a polynomial along the axis, and return x - polynomial, and m."""
     position = 2 * (points - points[0]) / (np.ptp(points) or 1) - 1
     baseline = np.polynomial.legendre.legvander(position, degree)
-    fitted = spectra @ np.linalg.pinv(np.column_stack([reference, baseline])).T
-    return spectra - fitted[:, 1:] @ baseline.T, fitted[:, :1]
+    regressors = np.column_stack([reference, baseline])
+    coefficients = spectra @ np.linalg.pinv(regressors).T
+    polynomial = coefficients[:, 1:] @ baseline.T
+    return spectra - polynomial, coefficients[:, :1]
 
 
 def emsc(spectra: np.ndarray, reference: np.ndarray, points: np.ndarray, degree: int) -> np.ndarray:
@@ -147,9 +153,10 @@ def emsc(spectra: np.ndarray, reference: np.ndarray, points: np.ndarray, degree:
 
 
 def snv_divisor(spectra: np.ndarray) -> np.ndarray:
-    return np.asarray(
-        (spectra - spectra[:, :1]).std(axis=1, ddof=spectra.shape[1] > 1, keepdims=True)
-    )
+    """Each spectrum's standard deviation. The shift makes that of a flat one exactly zero."""
+    shifted = spectra - spectra[:, :1]
+    ddof = min(1, spectra.shape[1] - 1)
+    return np.asarray(shifted.std(axis=1, ddof=ddof, keepdims=True))
 
 
 def snv(spectra: np.ndarray) -> np.ndarray:

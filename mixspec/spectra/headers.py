@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from mixspec.errors import InputError, examples
+from mixspec.naming import option
 
 Block = dict[int, float]  # each point's number, by the header's place
 
@@ -31,24 +32,35 @@ def spectral_blocks(headers: list[str]) -> dict[str, Block]:
     has_hundreds = any(_HUNDREDS.fullmatch(header) for header in headers)
     stems = Counter(header.rpartition("_")[0] for header in headers)
     for place, header in enumerate(headers):
-        if match := _HEADER.fullmatch(_ungrouped(header, has_hundreds)):
-            prefix, number = match["prefix"], match["value"]
-        elif match := _TWO_NUMBERS.fullmatch(header):
-            stem = match["prefix"] + match["first"]
-            if stems[stem] >= _FEWEST_PREFIXED:
-                prefix, number = f"{stem}_", match["second"]
-            elif match["second"].isdecimal():
-                prefix, number = match["prefix"], f"{match['first']}.{match['second']}"
-            else:
-                continue
-        else:
-            continue
-        families.setdefault(prefix.lower(), {})[place] = float(number.replace(",", "."))
-    return {
-        prefix: block
-        for prefix, block in families.items()
-        if len(block) >= (_FEWEST_PREFIXED if prefix else _FEWEST_BARE)
-    }
+        parsed = _prefix_and_number(header, has_hundreds, stems)
+        if parsed is not None:
+            prefix, number = parsed
+            family = families.setdefault(prefix.lower(), {})
+            family[place] = float(number.replace(",", "."))
+    blocks = {}
+    for prefix, family in families.items():
+        fewest = _FEWEST_PREFIXED if prefix else _FEWEST_BARE
+        if len(family) >= fewest:
+            blocks[prefix] = family
+    return blocks
+
+
+def _prefix_and_number(
+    header: str, has_hundreds: bool, stems: Counter[str]
+) -> tuple[str, str] | None:
+    """None if the header names no point. `stems` counts what precedes the headers' last `_`."""
+    match = _HEADER.fullmatch(_ungrouped(header, has_hundreds))
+    if match:
+        return match["prefix"], match["value"]
+    match = _TWO_NUMBERS.fullmatch(header)
+    if not match:
+        return None
+    stem = match["prefix"] + match["first"]
+    if stems[stem] >= _FEWEST_PREFIXED:  # as in Rep2_941
+        return f"{stem}_", match["second"]
+    if match["second"].isdecimal():  # as in x1003_86
+        return match["prefix"], f"{match['first']}.{match['second']}"
+    return None
 
 
 def spectral_values(headers: list[str]) -> Block:
@@ -69,8 +81,11 @@ def are_numbered_samples(labels: list[str]) -> bool:
 def _ungrouped(header: str, has_hundreds: bool) -> str:
     """1,004 beside 996 is a thousand and four; alone, it could be micrometres."""
     grouped = _THOUSANDS.fullmatch(header)
-    if grouped and (has_hundreds or grouped[3] or grouped[1] not in ".,"):
-        return header.replace(grouped[1], "", 1)
+    if not grouped:
+        return header
+    separator, _, decimals = grouped.groups()
+    if has_hundreds or decimals or separator not in ".,":
+        return header.replace(separator, "", 1)
     return header
 
 
@@ -93,27 +108,30 @@ def choose_block(
         return asked, blocks[asked]
     if asked is not None:
         raise InputError(
-            f"{source} has no spectral columns that start with {asked!r}. --spectral-columns "
-            f"takes {examples(list(blocks))}."
+            f"{source} has no spectral columns that start with {asked!r}. "
+            f"{option('spectral_columns')} takes {examples(list(blocks))}."
         )
 
-    fewest = min(_SURELY_SPECTRAL, max(map(len, blocks.values())) / 2)
+    largest = max(len(block) for block in blocks.values())
+    fewest = min(_SURELY_SPECTRAL, largest / 2)
     candidates = [prefix for prefix, block in blocks.items() if len(block) >= fewest]
     if len(candidates) > 1:
         raise InputError(
             f"{source} has {len(candidates)} blocks of spectral columns, with the prefixes "
-            f"{examples(candidates)}. Name the samples' own with --spectral-columns PREFIX."
+            f"{examples(candidates)}. Name the samples' own with "
+            f"{option('spectral_columns', 'PREFIX')}."
         )
     prefix = candidates[0]
     if expected is not None and not {_key(expected), _key(prefix)} & _NEUTRAL:
         raise InputError(
             f"The spectral columns of {source} start with {prefix!r}, and those of the "
             f"calibration or the first file with {expected!r}. If they hold the same measurement, "
-            f"use --spectral-columns {prefix}, or name them alike."
+            f"use {option('spectral_columns', prefix)}, or name them alike."
         )
     return prefix, blocks[prefix]
 
 
 def _key(prefix: str) -> str:
+    """A prefix without its case and punctuation, for comparing it with others."""
     key = prefix.lower().strip("_. *([")
     return "" if key == NO_PREFIX else key

@@ -33,6 +33,8 @@ _HIGHEST_FRACTION = 2  # a median transmittance above this is a percentage
 
 @dataclass(frozen=True, eq=False)
 class Arranged:
+    """A table with a row for each sample and a column for each point."""
+
     part: Part
     transmittance: bool | None = None  # where the file itself says which it holds
 
@@ -41,20 +43,25 @@ def arrange(part: Part) -> Arranged:
     """From samples in rows or in columns, a row for each point, or a single spectrum."""
     block = spectral_values(part.names)
     if block:
-        first_rows = next(part.batches(list(dict.fromkeys([0, *probe_columns(block)]))), None)
+        probes = list(dict.fromkeys([0, *probe_columns(block)]))
+        first_rows = next(part.batches(probes), None)
         if first_rows is None:
             return Arranged(part)
         if 0 in block or not _has_axis_down_the_side(part.names, first_rows.columns[0]):
             return Arranged(without_second_axis(part, block, first_rows))
 
-    table = _under_titles(_with_first_point(_without_last_gap(part.read())))
+    table = _without_last_gap(part.read())
+    table = _with_first_point(table)
+    table = _under_titles(table)
     axis = _axis_column(table)
-    others = [column for column in table.columns if column is not axis and _is_data(column)]
-    value = _value_column(table, axis, others)
+    data_columns = [column for column in table.columns if column is not axis and _is_data(column)]
+    value = _value_column(table, axis, data_columns)
     if value is not None:
-        return _pivoted(part, axis, value, [column for column in others if column is not value])
-    turned = _transposed(part, axis, others)
-    return Arranged(without_second_axis(turned, spectral_values(turned.names), turned.read()))
+        described_by = [column for column in data_columns if column is not value]
+        return _pivoted(part, axis, value, described_by)
+    transposed = _transposed(part, axis, data_columns)
+    block = spectral_values(transposed.names)
+    return Arranged(without_second_axis(transposed, block, transposed.read()))
 
 
 def _has_axis_down_the_side(names: list[str], first: Column) -> bool:
@@ -64,14 +71,19 @@ def _has_axis_down_the_side(names: list[str], first: Column) -> bool:
     labels = _labels(first, 2 * len(FOSS_PINS))
     values = np.array(list(spectral_values(labels).values()))
     points = np.sort(values[: len(FOSS_PINS)])
-    if len(points) == len(FOSS_PINS) > len(names) and any(
-        np.array_equal(pins, FOSS_PINS) for pins in (points, foss_pins(points))
-    ):
+    if len(names) < len(FOSS_PINS) and _is_foss_grid(points):
         return True
     if _are_all_samples(names[1:]) and _are_wavenumbers(values):
         return True
     is_named = AXIS_NAME.fullmatch(names[0]) or any(map(AXIS_NAME.fullmatch, labels[:20]))
     return bool(is_named) and len(values) > 0
+
+
+def _is_foss_grid(points: np.ndarray) -> bool:
+    """Whether these are all of Foss's points, as pins or as wavenumbers."""
+    if len(points) != len(FOSS_PINS):
+        return False
+    return np.array_equal(points, FOSS_PINS) or np.array_equal(foss_pins(points), FOSS_PINS)
 
 
 def _are_all_samples(names: list[str]) -> bool:
@@ -84,7 +96,8 @@ def _are_wavenumbers(values: np.ndarray) -> bool:
         return False
     steps = np.diff(values)
     usual = np.median(steps)
-    return bool(abs(usual) != 1 and np.mean(np.abs(steps - usual) < 0.3 * abs(usual)) > 0.9)
+    is_even = np.abs(steps - usual) < 0.3 * abs(usual)
+    return bool(abs(usual) != 1 and is_even.mean() > 0.9)
 
 
 def _labels(column: Column, rows: int | None = None) -> list[str]:
@@ -95,9 +108,9 @@ def _labels(column: Column, rows: int | None = None) -> list[str]:
 def _is_row_numbers(column: Column) -> bool:
     values, _ = try_numbers(column)
     values = values[~np.isnan(values)]
-    return (
-        len(values) >= _FEWEST_POINTS and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-    )
+    if len(values) < _FEWEST_POINTS or values[0] not in (0, 1):
+        return False
+    return bool((np.diff(values) == 1).all())
 
 
 def _without_last_gap(table: Table) -> Table:
@@ -112,15 +125,23 @@ def _under_titles(table: Table) -> Table:
     """A title that holds a separator passes for the header of a single spectrum."""
     if len(table.columns) != 2 or not table.columns[0].is_text:
         return table
-    labels, cells = (_labels(column, 100) for column in table.columns)
+    labels = _labels(table.columns[0], 100)
+    cells = _labels(table.columns[1], 100)
     start = min(spectral_values(labels), default=0)
-    *titles, header = [table.names, *zip(labels[:start], cells[:start], strict=True)]
-    if not titles and len(header[0].split()) > 2 and not AXIS_NAME.fullmatch(header[0]):
-        header = ("", header[1] if _is_value_name(header[1]) else "")
-    elif not (titles and _is_value_name(header[1])):
+    rows_above_points = [table.names, *zip(labels[:start], cells[:start], strict=True)]
+    titles = rows_above_points[:-1]
+    axis_name, value_name = rows_above_points[-1]
+    if titles:
+        if not _is_value_name(value_name):
+            return table
+    elif len(axis_name.split()) > 2 and not AXIS_NAME.fullmatch(axis_name):  # a title alone
+        axis_name = ""
+        if not _is_value_name(value_name):
+            value_name = ""
+    else:
         return table
     body = table.slice(start, len(table) - start)
-    columns = [replace(c, name=name) for c, name in zip(body.columns, header, strict=True)]
+    columns = [replace(body.columns[0], name=axis_name), replace(body.columns[1], name=value_name)]
     if any(_SAMPLE_NAME.fullmatch(label) for label, _ in titles):  # they describe the sample
         for label, cell in titles:
             repeated = pa.array([cell] * len(body), pa.large_string())
@@ -194,15 +215,13 @@ def _is_value_name(name: str) -> bool:
 def _pivoted(part: Part, axis: Column, value: Column, described_by: list[Column]) -> Arranged:
     """Rows that agree in all the describing columns are one sample."""
     point, headers = pd.factorize(np.array(_labels(axis), object))
-    sample = np.zeros(len(point), int)
-    for column in described_by:
-        codes, levels = pd.factorize(np.array(_labels(column), object))
-        sample = pd.factorize(sample * len(levels) + codes)[0]
+    sample = _sample_numbers(described_by, len(point))
     first_rows = np.unique(sample, return_index=True)[1]
     is_point = np.isin(point, list(spectral_values(list(headers))))
     if not is_point.all():
         raise axis.error(is_point.argmin(), "names no spectral point. Correct or remove the row.")
-    if (is_repeat := pd.Index(sample * len(headers) + point).duplicated()).any():
+    is_repeat = pd.Index(sample * len(headers) + point).duplicated()
+    if is_repeat.any():
         problem = "comes twice for one sample. Add a column that tells its spectra apart."
         raise axis.error(is_repeat.argmax(), problem)
     if len(first_rows) * len(headers) > 2 * len(point):
@@ -214,20 +233,35 @@ def _pivoted(part: Part, axis: Column, value: Column, described_by: list[Column]
 
     matrix = np.full((len(headers), len(first_rows)), np.nan)
     matrix[point, sample] = numbers(value)
-    transmittance = None
-    if _ABSORBANCE.fullmatch(value.name):
-        transmittance = False
-    elif _TRANSMITTANCE.fullmatch(value.name):
-        transmittance = True
-        if "%" in value.name or np.nanmedian(matrix) > _HIGHEST_FRACTION:
-            matrix /= 100
+    transmittance = _names_transmittance(value.name)
+    if transmittance and ("%" in value.name or np.nanmedian(matrix) > _HIGHEST_FRACTION):
+        matrix /= 100
     described = {column.name: column.values.take(first_rows) for column in described_by}
     if not described:
         name = part.origin.name
         described = {"sample": pa.array([Path(name).stem]), FILE_COLUMN: pa.array([name])}
-    arrays = [*described.values(), *(pa.array(row, from_pandas=True) for row in matrix)]
+    arrays = list(described.values())
+    arrays += [pa.array(row, from_pandas=True) for row in matrix]
     origin = replace(part.origin, unit="sample")
     return Arranged(MemoryPart(origin, [*described, *headers], arrays), transmittance)
+
+
+def _sample_numbers(described_by: list[Column], rows: int) -> np.ndarray:
+    """Number the distinct combinations of these columns, in the order in which they appear."""
+    sample = np.zeros(rows, int)
+    for column in described_by:
+        codes, levels = pd.factorize(np.array(_labels(column), object))
+        sample = pd.factorize(sample * len(levels) + codes)[0]
+    return sample
+
+
+def _names_transmittance(header: str) -> bool | None:
+    """None if the header says neither absorbance nor transmittance."""
+    if _ABSORBANCE.fullmatch(header):
+        return False
+    if _TRANSMITTANCE.fullmatch(header):
+        return True
+    return None
 
 
 def _transposed(part: Part, axis: Column, samples: list[Column]) -> Part:
@@ -242,8 +276,12 @@ def _transposed(part: Part, axis: Column, samples: list[Column]) -> Part:
             "Head them with wavenumbers or pins, as in 941, X941 or VAR_240."
         )
     cells = pa.concat_arrays([column.values.cast(pa.large_string()) for column in samples])
-    by_row = [cells.take(np.arange(len(samples)) * len(labels) + k) for k in range(len(labels))]
-    names = ["sample" if not axis.name or AXIS_NAME.fullmatch(axis.name) else axis.name]
+    sample_starts = np.arange(len(samples)) * len(labels)
+    by_row = [cells.take(sample_starts + row) for row in range(len(labels))]
+    id_name = axis.name
+    if not id_name or AXIS_NAME.fullmatch(id_name):
+        id_name = "sample"
+    names = [id_name]
     arrays = [pa.array([column.name for column in samples], pa.large_string())]
     for row, (label, values) in enumerate(zip(labels, by_row, strict=True)):
         if row > last and values.null_count == len(values):
@@ -260,7 +298,8 @@ def _last_point(labels: list[str]) -> int | None:
     """The row at which the spectra end; None if these labels are no axis."""
     block = spectral_values(labels)
     places = np.array(list(block), int)
-    run = max(np.split(places, np.flatnonzero(np.diff(places) > 1) + 1), key=len)
+    breaks = np.flatnonzero(np.diff(places) > 1) + 1
+    run = max(np.split(places, breaks), key=len)
     steps = np.diff([block[place] for place in run])
     if len(run) < _FEWEST_POINTS or len(set(np.sign(steps))) > 1:
         return None

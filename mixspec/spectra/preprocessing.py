@@ -30,7 +30,7 @@ class Preprocessing:
 
     @property
     def places(self) -> np.ndarray:
-        """Of the features on the axis."""
+        """Where on the axis each feature lies."""
         return self.wavelet.places(self.points, self.stretches) if self.wavelet else self.points
 
     def filtered(self, spectra: np.ndarray) -> np.ndarray:
@@ -39,7 +39,9 @@ class Preprocessing:
     def features(self, filtered: np.ndarray, reference: np.ndarray) -> np.ndarray:
         if self.emsc_degree is not None:
             filtered = emsc(filtered, reference, self.points, self.emsc_degree)
-        return self._transformed(snv(filtered) if self.snv else filtered)
+        if self.snv:
+            filtered = snv(filtered)
+        return self._transformed(filtered)
 
     def _transformed(self, spectra: np.ndarray) -> np.ndarray:
         return self.wavelet.apply(spectra, self.stretches) if self.wavelet else spectra
@@ -57,13 +59,16 @@ class Preprocessing:
             linear, divisor = emsc_parts(linear, reference, self.points, self.emsc_degree)
         elif self.snv:
             linear = linear - linear.mean(axis=1, keepdims=True)
-        matrix = np.vstack([(self._transformed(linear) @ directions).T, divisor.T])
+        folded = self._transformed(linear) @ directions
+        matrix = np.vstack([folded.T, divisor.T])
 
         def project(spectra: np.ndarray) -> np.ndarray:
             product = (matrix @ spectra.T).T
             if self.emsc_degree is not None:
                 return divided(product[:, :-1], product[:, -1:])
-            return divided(product, snv_divisor(self.filtered(spectra))) if self.snv else product
+            if self.snv:
+                return divided(product, snv_divisor(self.filtered(spectra)))
+            return product
 
         return project
 
@@ -72,7 +77,11 @@ class Preprocessing:
         if self.filter:
             name = "Savitzky-Golay" if isinstance(self.filter, SavitzkyGolay) else "gap derivative"
             steps.append(f"{name} {list(vars(self.filter).values())}")
-        steps += ["SNV"] * self.snv
+        if self.snv:
+            steps.append("SNV")
         if self.emsc_degree is not None:
-            steps.append(f"EMSC of degree {self.emsc_degree}" if self.emsc_degree else "MSC")
-        return steps + ([f"wavelets {list(vars(self.wavelet).values())}"] if self.wavelet else [])
+            name = f"EMSC of degree {self.emsc_degree}" if self.emsc_degree else "MSC"
+            steps.append(name)
+        if self.wavelet:
+            steps.append(f"wavelets {list(vars(self.wavelet).values())}")
+        return steps

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from mixspec.errors import InputError
+from mixspec.naming import option
 from mixspec.spectra.axis import Axis
 
 _BELAY = [(926, 1617), (1701, 3025)]
@@ -33,18 +34,21 @@ def region_mask(region: str, points: np.ndarray) -> np.ndarray:
         if points[0] > 1050 or points[-1] < 2800:
             raise InputError(
                 f"The region {name} is in cm⁻¹ of the mid-infrared, but {span}. "
-                "If the headers are Foss pins, use --axis pins; otherwise give ranges."
+                f"If the headers are Foss pins, use {option('axis', 'pins')}; "
+                "otherwise give ranges."
             )
         kept, removed = NAMED_REGIONS[name]
         return _any_of(kept, points) & ~_any_of(removed, points)
     ranges = []
     for text in name.split(","):
-        if not (found := _RANGE.fullmatch(text)):
+        limits = _RANGE.fullmatch(text)
+        if not limits:
             names = ", ".join(["all", *NAMED_REGIONS])
             raise InputError(
-                f"--region takes {names}, or ranges like 950-1600,1750-1800; not {text!r}."
+                f"{option('region')} takes {names}, or ranges like 950-1600,1750-1800; "
+                f"not {text!r}."
             )
-        low, high = sorted(map(float, found.groups()))
+        low, high = sorted(map(float, limits.groups()))
         if not _any_of([(low, high)], points).any():
             raise InputError(f"The range {text.strip()} holds no spectral point: {span}.")
         ranges.append((low, high))
@@ -56,7 +60,9 @@ def _any_of(
 ) -> np.ndarray:
     """Each limit snaps to the nearest point, unless it falls in a gap of the axis."""
     gaps = np.diff(points)
-    half_step = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])) / 2
+    gap_before = np.append(gaps[0], gaps)
+    gap_after = np.append(gaps, gaps[-1])
+    half_step = np.minimum(gap_before, gap_after) / 2
     inside = np.zeros(len(points), bool)
     for low, high in ranges:
         inside |= (points + half_step >= low) & (points - half_step <= high)

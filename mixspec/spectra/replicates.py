@@ -17,16 +17,20 @@ class Averaged:
     """A sample stands where its first replicate does. Its absorbances are averaged."""
 
     def __init__(self, source: Spectra, key: list[str]) -> None:
-        self._source, self.axis, self.name = source, source.axis, source.name
-        self._rows = rows = source.samples()
+        self._source = source
+        self.axis = source.axis
+        self.name = source.name
+        rows = source.samples()
+        self._rows = rows
         for name in key:
-            if not (present := is_present(rows[name].text())).all():
+            present = is_present(rows[name].text())
+            if not present.all():
                 raise rows[name].error(present.argmin(), "does not say whose replicate this is.")
         keys = row_keys(rows, key)
         first, self._sample = np.unique(index_of(keys, keys), return_inverse=True)
         table = rows.take(first)
-        pairs = zip(rows.columns, table.columns, strict=True)
-        self._samples = Table(tuple(self._merged(*pair) for pair in pairs), table.positions)
+        merged = map(self._merged, rows.columns, table.columns)
+        self._samples = Table(tuple(merged), table.positions)
         self.varying = {column.name for column in self._samples.columns if column.conflict}
 
     def _merged(self, every: Column, first: Column) -> Column:
@@ -36,7 +40,8 @@ class Averaged:
         holder = np.full(len(first.values), -1)
         holder[self._sample[present]] = present
         place = pa.array(holder, mask=holder < 0)
-        differs = flags(pc.not_equal(text, text.take(place).take(self._sample)))
+        sample_text = text.take(place)
+        differs = flags(pc.not_equal(text, sample_text.take(self._sample)))
         conflict = ""
         if differs.any():
             problem = "differs between replicates of one sample. Make them agree."
@@ -50,26 +55,39 @@ class Averaged:
         self, points: np.ndarray, transmittance: bool, only: Positions | None = None
     ) -> Iterator[Batch]:
         """Only samples that still wait for a replicate, or behind one that does, are held."""
-        wanted = (
-            np.ones(len(self._samples), bool)
-            if only is None
-            else only.hold(self._samples.positions)
-        )
-        chosen, rows = np.flatnonzero(wanted), np.flatnonzero(wanted[self._sample])
-        place = np.searchsorted(chosen, self._sample[rows])
-        waiting = np.bincount(place)
-        sums, read, done = np.zeros((0, len(points) + 1)), 0, 0  # the last column counts
+        if only is None:
+            wanted = np.ones(len(self._samples), bool)
+        else:
+            wanted = only.hold(self._samples.positions)
+        chosen = np.flatnonzero(wanted)
+        rows = np.flatnonzero(wanted[self._sample])
+        sample_of_row = np.searchsorted(chosen, self._sample[rows])
+        waiting = np.bincount(sample_of_row)  # each sample's replicates that are still to come
+        # Row i sums the spectra of sample `samples_done + i`, and its last column counts them.
+        sums = np.zeros((0, len(points) + 1))
+        rows_read = 0
+        samples_done = 0
         for batch in self._source.batches(points, transmittance, self._rows.positions.take(rows)):
-            here, read = place[read : read + len(batch.spectra)], read + len(batch.spectra)
-            sums = np.pad(sums, ((0, max(0, here.max() + 1 - done - len(sums))), (0, 0)))
-            known = ~np.isnan(batch.spectra[:, 0])
-            np.add.at(
-                sums,
-                here[known] - done,
-                np.pad(batch.spectra[known], ((0, 0), (0, 1)), constant_values=1),
-            )
-            np.subtract.at(waiting, here, 1)
-            if ready := int(np.append(waiting[done : done + len(sums)] > 0, True).argmax()):
-                means = sums[:ready, :-1] / np.where(sums[:ready, -1:], sums[:ready, -1:], np.nan)
-                yield Batch(self._samples.take(chosen[done : done + ready]), means)
-                sums, done = sums[ready:], done + ready
+            samples = sample_of_row[rows_read : rows_read + len(batch.spectra)]
+            rows_read += len(batch.spectra)
+            sums = _with_spectra_added(sums, samples - samples_done, batch.spectra)
+            np.subtract.at(waiting, samples, 1)
+            is_waiting = waiting[samples_done : samples_done + len(sums)] > 0
+            ready = int(np.append(is_waiting, True).argmax())
+            if not ready:
+                continue
+            counts = sums[:ready, -1:]
+            means = sums[:ready, :-1] / np.where(counts, counts, np.nan)
+            yield Batch(self._samples.take(chosen[samples_done : samples_done + ready]), means)
+            sums = sums[ready:]
+            samples_done += ready
+
+
+def _with_spectra_added(sums: np.ndarray, rows: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """The sums, lengthened if need be, with each measured spectrum added to its row and counted."""
+    new_rows = max(0, rows.max() + 1 - len(sums))
+    sums = np.pad(sums, ((0, new_rows), (0, 0)))
+    is_measured = ~np.isnan(spectra[:, 0])
+    counted = np.pad(spectra[is_measured], ((0, 0), (0, 1)), constant_values=1)
+    np.add.at(sums, rows[is_measured], counted)
+    return sums

@@ -13,8 +13,11 @@ from mixspec.spectra.components import principal_components
 MOST_GLOBAL_H = 80.0
 MOST_RUINED = 0.1  # a larger share is another kind of sample, or another scale
 
-_LEAST_GAIN, _MOST_GAIN = 0.15, 2.4
-_GAIN_DEVIATIONS, _BLANK_DEVIATIONS = 8.0, 5.0  # a gain counts only where it is measured so clearly
+_LEAST_GAIN = 0.15
+_MOST_GAIN = 2.4
+# A gain counts only where it is so many standard deviations from 1.
+_GAIN_DEVIATIONS = 8.0
+_BLANK_DEVIATIONS = 5.0
 _MOST_DEPARTURE = 20.0
 _MOST_REFERENCES = 2000  # spectra that define the typical one
 _BLOCK = 4096  # spectra
@@ -26,7 +29,8 @@ _CORE = 0.75  # the share of spectra nearest the median, whose components are us
 _COMPONENTS = 20
 _OVER_USUAL_RESIDUAL = 1000  # in sums of squares; real milk and forages reach 60 and 180
 
-_STRETCH, _SHORTEST_STRETCH = 8, 4  # points; the second holds for a region that has no more
+_STRETCH = 8  # points
+_SHORTEST_STRETCH = 4  # points, in a region that has no more
 _OVER_ROUNDING = 50  # steps of the last digit
 _WIDEST_SATURATION = 0.1  # a share of the points
 
@@ -45,7 +49,8 @@ def measure_spectra(
     measures = pd.DataFrame(np.nan, range(len(spectra)), ["gain", "departure"])
     if not len(complete):
         return measures.assign(flat=False, ruined=False)
-    sample = reference[complete[:: len(complete) // _MOST_REFERENCES + 1]].astype(float)
+    stride = len(complete) // _MOST_REFERENCES + 1
+    sample = reference[complete[::stride]].astype(float)
     typical, spread = _centre_and_spread(sample)
     if is_flat is None:
         is_flat = has_flat_stretch(spectra, typical)
@@ -64,12 +69,18 @@ def measure_spectra(
         distance[rows] = np.sqrt(squares.sum(axis=1))
 
     _, gain_spread = _centre_and_spread(sample @ regression)
-    is_blank = (np.abs(gain) < _LEAST_GAIN) & (1 - gain > _BLANK_DEVIATIONS * gain_spread)
-    is_clear = np.abs(gain - 1) > _GAIN_DEVIATIONS * gain_spread
-    is_off_scale = ((gain < _LEAST_GAIN) | (gain > _MOST_GAIN)) & is_clear
+    is_wrong_gain = _is_wrong_gain(gain, gain_spread)
     is_misshapen = _is_misshapen(spectra, distance, sample, typical)
-    ruined = is_flat | is_blank | is_off_scale | is_misshapen | (departure > _MOST_DEPARTURE)
+    ruined = is_flat | is_wrong_gain | is_misshapen | (departure > _MOST_DEPARTURE)
     return measures.assign(gain=gain, departure=departure, flat=is_flat, ruined=ruined)
+
+
+def _is_wrong_gain(gain: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Which spectra are blank, or clearly on another scale."""
+    is_blank = (np.abs(gain) < _LEAST_GAIN) & (1 - gain > _BLANK_DEVIATIONS * spread)
+    is_clear = np.abs(gain - 1) > _GAIN_DEVIATIONS * spread
+    is_off_scale = (gain < _LEAST_GAIN) | (gain > _MOST_GAIN)
+    return np.asarray(is_blank | (is_off_scale & is_clear))
 
 
 def _centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +107,9 @@ def _is_misshapen(
     space = principal_components(core, min(_COMPONENTS, max(1, len(core) // 5)))
 
     def residual(x: np.ndarray) -> np.ndarray:
-        return np.asarray(((x - space.mean) ** 2).sum(axis=1) - (space.scores(x) ** 2).sum(axis=1))
+        total = ((x - space.mean) ** 2).sum(axis=1)
+        explained = (space.scores(x) ** 2).sum(axis=1)
+        return np.asarray(total - explained)
 
     global_h = space.squared_distances(spectra[far]) / max(1, len(space.variance))
     roundoff = 1e-9 * distance[far] ** 2
@@ -144,5 +157,6 @@ def _is_filled_in(spectrum: np.ndarray, starts: np.ndarray, relief: np.ndarray) 
         starts = starts[spectrum[starts] < distinct[-1]]
     is_zero = spectrum[starts] == 0
     # In a narrow region the few values left do not show how finely they were rounded.
-    last_digit = np.diff(distinct).min() if len(distinct) > _STRETCH or not is_zero.any() else 0
+    shows_rounding = len(distinct) > _STRETCH or not is_zero.any()
+    last_digit = np.diff(distinct).min() if shows_rounding else 0
     return bool((relief[starts] > _OVER_ROUNDING * last_digit).any())

@@ -1,14 +1,14 @@
 """A second header row, which gives the axis again in other units, is not a spectrum."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from mixspec.io.cells.numbers import try_numbers
 from mixspec.io.reading.formats import Part
-from mixspec.io.table import Table
+from mixspec.io.table import Column, Table
 from mixspec.spectra.headers import Block
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,9 @@ _PROBES = 12  # columns that are looked at
 _FEWEST_PROBES = 8
 _HEADER_ROWS = 3
 _ROUNDING = 0.6  # of a whole pin, wavenumber or nanometre
-_NANOMETRES, _MICROMETRES = 1e7, 1e4  # times wavenumbers
+# A wavelength in these units, times its wavenumber in cm⁻¹
+_NANOMETRES = 1e7
+_MICROMETRES = 1e4
 
 
 def probe_columns(block: Block) -> list[int]:
@@ -34,12 +36,17 @@ def without_second_axis(part: Part, block: Block, first_rows: Table) -> Part:
         return part
     head = first_rows.slice(0, min(_HEADER_ROWS, len(first_rows)))
     by_name = {column.name: column for column in head.columns}
-    values = np.column_stack([try_numbers(by_name[part.names[place]])[0] for place in probes])
+    values = _as_numbers(by_name[part.names[place]] for place in probes)
     points = np.array([block[place] for place in probes])
     rows = [row for row in range(len(head)) if _is_axis(values[row], points)]
     for row in rows:
         log.info("%s gives the axis again, and is no sample.", head.positions.describe(row))
     return _WithoutRows(part, probes, values[rows]) if rows else part
+
+
+def _as_numbers(columns: Iterable[Column]) -> np.ndarray:
+    """Rows × columns, with NaN for a cell that holds no number."""
+    return np.column_stack([try_numbers(column)[0] for column in columns])
 
 
 def _is_axis(values: np.ndarray, points: np.ndarray) -> bool:
@@ -59,11 +66,13 @@ class _WithoutRows(Part):
     """Files that were pasted together repeat their header rows, so these go wherever they are."""
 
     def __init__(self, part: Part, probes: list[int], unwanted: np.ndarray) -> None:
-        self.origin, self.names, self.path = part.origin, part.names, part.path
+        self.origin = part.origin
+        self.names = part.names
+        self.path = part.path
         self._part = part
         lines = [np.empty(0, int)]
         for table in part.batches(probes):
-            values = np.column_stack([try_numbers(column)[0] for column in table.columns])
+            values = _as_numbers(table.columns)
             is_unwanted = (values[:, None] == unwanted).all(axis=2).any(axis=1)
             lines.append(table.positions.line[is_unwanted])
         self._lines = np.concatenate(lines)

@@ -93,7 +93,7 @@ def test_regions_snap_to_the_nearest_point():
         388,
         389,
     ]
-    with pytest.raises(InputError, match="axis pins"):
+    with pytest.raises(InputError, match='axis="pins"'):
         region_mask("tedde", np.arange(240.0, 800))
 
 
@@ -109,7 +109,8 @@ def test_a_derivative_never_reaches_across_a_gap():
 
 
 def test_gap_derivatives_of_a_parabola_and_wavelets_keep_lengths():
-    x, runs = np.arange(64.0), np.array([0, 64])
+    x = np.arange(64.0)
+    runs = np.array([0, 64])
     assert_allclose(GapDerivative(3, 3, 1).apply(x[None] ** 2, runs)[0], 2 * x.clip(4, 59))
     assert_allclose(GapDerivative(5, 3, 2).apply(x[None] ** 2, runs), 2)
     assert_allclose(np.linalg.norm(Wavelet("db4", 3, 0).apply(x[None], runs)), np.linalg.norm(x))
@@ -117,13 +118,15 @@ def test_gap_derivatives_of_a_parabola_and_wavelets_keep_lengths():
 
 
 def test_emsc_removes_gain_and_baseline():
-    reference, x = np.sin(np.arange(200) / 7), np.linspace(900, 3000, 200)
+    reference = np.sin(np.arange(200) / 7)
+    x = np.linspace(900, 3000, 200)
     spectra = np.array([1.3 * reference + 0.2 - 1e-4 * x + 3e-8 * x**2, 0.6 * reference - 1])
     assert_allclose(emsc(spectra, reference, x, 2), [reference] * 2, atol=1e-12)
 
 
 def test_an_unnamed_first_column_is_row_names_but_not_a_point(tmp_path):
-    (path := tmp_path / "s.csv").write_text(",1004,1008,1012\n1,0.1,0.2,0.3\n")
+    path = tmp_path / "s.csv"
+    path.write_text(",1004,1008,1012\n1,0.1,0.2,0.3\n")
     assert len(SpectraSource(Reader().open(path, "spectra")).axis.points) == 3
     path.write_text(",1004,1008,1012\n0.1234,0.1,0.2,0.3\n")
     with pytest.raises(InputError, match="column 1 has no header"):
