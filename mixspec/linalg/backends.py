@@ -14,7 +14,8 @@ Backend = Literal["auto", "cholmod", "numba"]
 
 # A whole command with CHOLMOD takes over 1.5 times as long on many equations with little dense
 # work for each: see benchmarks/backends.py.
-_MANY_EQUATIONS, _DENSE_FLOPS_EACH = 150_000, 8e5
+_MANY_EQUATIONS = 150_000
+_DENSE_FLOPS_EACH = 8e5
 
 
 class MissingBackendError(InputError):
@@ -32,19 +33,18 @@ def plan(
             "The cholmod backend needs scikit-sparse 0.5 or later. Install it with "
             "`conda install -c conda-forge scikit-sparse`."
         )
-    ours = tree
+    numba_tree = tree
     if backend == "auto":
         backend = "cholmod" if cholmod.is_installed() else "numba"
         if backend == "cholmod" and pattern.equations > _MANY_EQUATIONS:
-            ours = tree or minimum_degree_tree(pattern)
-            sparse = ours.flops < _DENSE_FLOPS_EACH * pattern.equations
-            one_thread = ours.below.max() > WIDEST
-            if sparse or one_thread or factor_bytes(pattern, ours, "cholmod") > free_bytes():
+            if numba_tree is None:
+                numba_tree = minimum_degree_tree(pattern)
+            if not _suits_cholmod(pattern, numba_tree):
                 backend = "numba"
-    if backend == "cholmod":
-        tree = tree or elimination_tree(pattern, cholmod.node_order(pattern))
-    else:
-        tree = ours or minimum_degree_tree(pattern)
+    if backend == "numba":
+        tree = minimum_degree_tree(pattern) if numba_tree is None else numba_tree
+    elif tree is None:
+        tree = elimination_tree(pattern, cholmod.node_order(pattern))
     require_memory(
         factor_bytes(pattern, tree, backend),
         f"Factoring these {pattern.equations:,} equations",
@@ -53,7 +53,17 @@ def plan(
     return backend, tree
 
 
+def _suits_cholmod(pattern: BlockPattern, tree: EliminationTree) -> bool:
+    """Whether CHOLMOD is the quicker on a large pattern, and has the memory that it needs."""
+    is_sparse = tree.flops < _DENSE_FLOPS_EACH * pattern.equations
+    needs_one_thread = tree.below.max() > WIDEST
+    if is_sparse or needs_one_thread:
+        return False
+    return factor_bytes(pattern, tree, "cholmod") <= free_bytes()
+
+
 def factor_bytes(pattern: BlockPattern, tree: EliminationTree, backend: str) -> float:
     # A square dense core takes two words a non-zero; CHOLMOD's copies of it take four more.
-    words = (6 if backend == "cholmod" else 2) * tree.nonzeros + 4 * float(pattern.offset[-1])
+    words_per_nonzero = 6 if backend == "cholmod" else 2
+    words = words_per_nonzero * tree.nonzeros + 4 * float(pattern.offset[-1])
     return 8 * words

@@ -16,21 +16,23 @@ RIGHT, LOWER, PLAIN, TRANSPOSED = map(ord, "RLNT")
 
 def _routine(library: str, name: str) -> Any:
     symbol = f"mixspec_{name}"
-    binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    binding.add_symbol(symbol, address)
 
     def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
         pointers = []
         values = cgutils.unpack_tuple(builder, packed[0])
-        for kind, value in zip(signature.args[0], values, strict=True):
-            if isinstance(kind, types.Array):
-                pointer = context.make_array(kind)(context, builder, value).data
+        for value_type, value in zip(signature.args[0], values, strict=True):
+            if isinstance(value_type, types.Array):
+                pointer = context.make_array(value_type)(context, builder, value).data
             else:
-                fortran = types.float64 if isinstance(kind, types.Float) else types.int32
-                scalar = context.cast(builder, value, kind, fortran)
+                fortran_type = types.float64 if isinstance(value_type, types.Float) else types.int32
+                scalar = context.cast(builder, value, value_type, fortran_type)
                 pointer = cgutils.alloca_once_value(builder, scalar)
             pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
         prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
-        builder.call(cgutils.get_or_insert_function(builder.module, prototype, symbol), pointers)
+        routine = cgutils.get_or_insert_function(builder.module, prototype, symbol)
+        builder.call(routine, pointers)
         return context.get_dummy_value()
 
     @intrinsic

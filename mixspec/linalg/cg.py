@@ -16,7 +16,7 @@ _STRIDE = 256  # elements a kernel takes at once: a multiple of any count of col
 
 @dataclass(frozen=True, eq=False)
 class Progress:
-    """Iterations × columns."""
+    """The course of a solve. Arrays are iterations × columns."""
 
     energies: np.ndarray  # r'M⁻¹r, from the start
     steps: np.ndarray  # α
@@ -34,7 +34,8 @@ class Progress:
         for energy, alpha in zip(self.energies.T, self.steps.T, strict=True):
             beta = (energy[1:] / energy[:-1])[:-1]
             diagonal = 1 / alpha + np.append(0, beta / alpha[:-1])
-            nodes, vectors = scipy.linalg.eigh_tridiagonal(diagonal, np.sqrt(beta) / alpha[:-1])
+            off_diagonal = np.sqrt(beta) / alpha[:-1]
+            nodes, vectors = scipy.linalg.eigh_tridiagonal(diagonal, off_diagonal)
             logs.append(energy[0] * vectors[0] ** 2 @ np.log(nodes))
         return np.array(logs), self.energies[0] * (1 / self.steps[0] - 1)
 
@@ -52,18 +53,22 @@ def conjugate_gradients(
     """Improve x in place, given its residual, until r'M⁻¹r ≤ tolerance² · size in each column.
 
     The sizes default to the first r'M⁻¹r. The preconditioner may change the residual by what it
-    maps to zero.
+    maps to zero. At `most` iterations the solve ends unconverged. `allocate` makes an array like x.
     """
-    direction, work = (allocate() if allocate else np.empty_like(x) for _ in range(2))
+    direction = allocate() if allocate else np.empty_like(x)
+    work = allocate() if allocate else np.empty_like(x)
     precondition(residual, direction)
     energies = [column_dots(residual, direction)]
     steps: list[np.ndarray] = []
-    goal = tolerance**2 * (energies[0] if sizes is None else sizes)
+    if sizes is None:
+        sizes = energies[0]
+    goal = tolerance**2 * sizes
     while (energies[-1] > goal).any() and len(steps) < most:
         multiply(direction, work)
-        steps.append(_ratio(energies[-1], column_dots(direction, work)))
+        alpha = _ratio(energies[-1], column_dots(direction, work))
+        steps.append(alpha)
         _advance(
-            _tiled(steps[-1], x),
+            _tiled(alpha, x),
             direction.reshape(-1),
             work.reshape(-1),
             x.reshape(-1),
@@ -71,10 +76,10 @@ def conjugate_gradients(
         )
         precondition(residual, work)
         energies.append(column_dots(residual, work))
-        _turn(
-            _tiled(_ratio(energies[-1], energies[-2]), x), work.reshape(-1), direction.reshape(-1)
-        )
-    return Progress(np.array(energies), np.array(steps), bool((energies[-1] <= goal).all()))
+        beta = _ratio(energies[-1], energies[-2])
+        _turn(_tiled(beta, x), work.reshape(-1), direction.reshape(-1))
+    converged = bool((energies[-1] <= goal).all())
+    return Progress(np.array(energies), np.array(steps), converged)
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -83,11 +88,12 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 
 
 def _tiled(by_column: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """A number for each column, repeated to the length that a kernel takes at once."""
     return np.tile(by_column, _STRIDE // len(by_column)).astype(like.dtype)
 
 
 def column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Summed in float64."""
+    """The dot product of each column of `a` with that of `b`, summed in float64."""
     sums = np.zeros(_STRIDE)
     _add_products(a.reshape(-1), b.reshape(-1), sums)
     return np.asarray(sums.reshape(-1, a.shape[-1]).sum(axis=0))
@@ -96,7 +102,8 @@ def column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 @kernel
 def _add_products(a: np.ndarray, b: np.ndarray, sums: np.ndarray) -> None:
     for start in range(0, len(a), _STRIDE):
-        left, right = a[start : start + _STRIDE], b[start:]
+        left = a[start : start + _STRIDE]
+        right = b[start:]
         for i in range(len(left)):
             sums[i] += left[i] * right[i]
 
@@ -109,21 +116,22 @@ def _advance(
     x: np.ndarray,
     residual: np.ndarray,
 ) -> None:
+    """x += α · direction, and residual -= α · product."""
     for start in range(0, len(x), _STRIDE):
-        along, image, point, left = (
-            direction[start : start + _STRIDE],
-            product[start:],
-            x[start:],
-            residual[start:],
-        )
-        for i in range(len(along)):
-            point[i] += alpha[i] * along[i]
-            left[i] -= alpha[i] * image[i]
+        direction_run = direction[start : start + _STRIDE]
+        product_run = product[start:]
+        x_run = x[start:]
+        residual_run = residual[start:]
+        for i in range(len(direction_run)):
+            x_run[i] += alpha[i] * direction_run[i]
+            residual_run[i] -= alpha[i] * product_run[i]
 
 
 @kernel
 def _turn(beta: np.ndarray, preconditioned: np.ndarray, direction: np.ndarray) -> None:
+    """direction = preconditioned + β · direction."""
     for start in range(0, len(direction), _STRIDE):
-        new, along = preconditioned[start : start + _STRIDE], direction[start:]
-        for i in range(len(new)):
-            along[i] = new[i] + beta[i] * along[i]
+        preconditioned_run = preconditioned[start : start + _STRIDE]
+        direction_run = direction[start:]
+        for i in range(len(preconditioned_run)):
+            direction_run[i] = preconditioned_run[i] + beta[i] * direction_run[i]

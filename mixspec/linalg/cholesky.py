@@ -27,8 +27,10 @@ class Cholesky:
         self, pattern: BlockPattern, backend: Backend = "auto", tree: EliminationTree | None = None
     ) -> None:
         self.backend, tree = plan(pattern, backend, tree)
-        self.tree, self.flops = tree, tree.flops
-        self._layout, node_column = layout, _ = supernodal_layout(pattern, tree)
+        self.tree = tree
+        self.flops = tree.flops
+        layout, node_column = supernodal_layout(pattern, tree)
+        self._layout = layout
         self._cholmod = None
         if self.backend == "cholmod":
             self._cholmod = cholmod.CholmodAnalysis(pattern, layout, node_column)
@@ -37,22 +39,26 @@ class Cholesky:
         shift = np.repeat(node_column - pattern.start[:-1], np.diff(pattern.start))
         self.column_of = np.arange(pattern.equations) + shift
 
-        width, below = np.diff(layout.first), np.diff(layout.row_start)
+        width = np.diff(layout.first)
+        below = np.diff(layout.row_start)
+        height = width + below
         within = np.arange(pattern.equations) - layout.first[layout.owner]
-        self._diagonal = (
-            layout.value_start[layout.owner] + within * (width + below + 1)[layout.owner]
-        )
+        self._diagonal = layout.value_start[layout.owner] + within * (height + 1)[layout.owner]
         self._values = np.zeros(layout.value_start[-1])
+
+        # Kernels allocate nothing, so their scratch arrays are kept here.
         self._single = np.empty(0, np.float32)
         self._y = np.empty((width * below).max())
-        self._work = np.empty(STRIP * below.max() + NARROW), np.empty(below.max(), np.uint32)
+        self._strip = np.empty(STRIP * below.max() + NARROW)
+        self._places = np.empty(below.max(), np.uint32)
 
     def factorise(self, entries: np.ndarray) -> float:
         """Factor the matrix with these values on the pattern, and return log|C|."""
         clear_panels(self._layout, self._values)
         if self._cholmod:
             # CHOLMOD's supernodes are not cut, and none is wider than the longest column.
-            with self._threads(), blas_for(int((self.tree.width + self.tree.below).max())):
+            longest_column = int((self.tree.width + self.tree.below).max())
+            with self._threads(), blas_for(longest_column):
                 self._cholmod.factorise(entries, self._values)
         else:
             self._values[self._entry_index] = entries
@@ -74,7 +80,7 @@ class Cholesky:
 
     def _eliminate(self, floor: np.ndarray) -> None:
         with self._threads():
-            eliminate(self._layout, self._values, floor, *self._work)
+            eliminate(self._layout, self._values, floor, self._strip, self._places)
 
     def _threads(self) -> AbstractContextManager[object]:
         return threaded_blas(self.flops > _WORTH_THREADS)
@@ -115,7 +121,8 @@ class Cholesky:
 
     def release(self) -> None:
         """Give the factor's memory back until the next factorisation touches it."""
-        self._values, self._single = np.zeros(len(self._values)), np.empty(0, np.float32)
+        self._values = np.zeros(len(self._values))
+        self._single = np.empty(0, np.float32)
 
     def selected_inverse(self, quick: bool = False) -> np.ndarray:
         """The values of C⁻¹ on the pattern. They overwrite the factor.
@@ -126,5 +133,5 @@ class Cholesky:
             self._single = np.empty(np.diff(self._layout.first).max() ** 2, np.float32)
         single = self._single if quick else self._single[:0]
         with self._threads():
-            invert(self._layout, self._values, self._y, single, *self._work)
+            invert(self._layout, self._values, self._y, single, self._strip, self._places)
         return self._values[self._entry_index]

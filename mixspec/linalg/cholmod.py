@@ -35,28 +35,35 @@ def node_order(pattern: BlockPattern) -> np.ndarray:
     return analysis.get_perm().astype(np.int64)
 
 
+def _numbered_entries(pattern: BlockPattern, node_column: np.ndarray) -> sp.csc_array:
+    """The lower triangle in a layout's order. Each entry is its place in the pattern, plus one."""
+    sizes = np.diff(pattern.offset)
+    row_node = np.repeat(pattern.indices, sizes)
+    column_node = np.repeat(pattern.columns(), sizes)
+    entry = np.arange(pattern.offset[-1])
+    within = entry - np.repeat(pattern.offset[:-1], sizes)
+    down, across = np.divmod(within, np.diff(pattern.start)[column_node])
+    rows = node_column[row_node] + down
+    columns = node_column[column_node] + across
+    once = (row_node != column_node) | (down >= across)  # Diagonal blocks are stored whole.
+    lower_rows = np.maximum(rows, columns)[once]
+    lower_columns = np.minimum(rows, columns)[once]
+    shape = (pattern.equations, pattern.equations)
+    return sp.csc_array((entry[once] + 1.0, (lower_rows, lower_columns)), shape=shape)
+
+
 class CholmodAnalysis:
     """The symbolic analysis of a pattern's equations, taken in the order of a layout."""
 
     def __init__(self, pattern: BlockPattern, layout: Layout, node_column: np.ndarray) -> None:
         from sksparse.cholmod import CholeskyFactor
 
-        sizes = np.diff(pattern.offset)
-        row_node, column_node = (
-            np.repeat(pattern.indices, sizes),
-            np.repeat(pattern.columns(), sizes),
-        )
-        entry = np.arange(pattern.offset[-1])
-        within = entry - np.repeat(pattern.offset[:-1], sizes)
-        down, across = np.divmod(within, np.diff(pattern.start)[column_node])
-        rows, columns = node_column[row_node] + down, node_column[column_node] + across
-        once = (row_node != column_node) | (down >= across)
-        lower = np.maximum(rows, columns)[once], np.minimum(rows, columns)[once]
-        matrix = sp.csc_array((entry[once] + 1.0, lower), shape=(pattern.equations,) * 2)
+        matrix = _numbered_entries(pattern, node_column)
         if layout.value_start[-1] < 2**30:
-            matrix.indptr, matrix.indices = sp.safely_cast_index_arrays(matrix, np.int32)[::-1]
+            matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(matrix, np.int32)
 
-        self._layout, self._matrix = layout, matrix
+        self._layout = layout
+        self._matrix = matrix
         self._entry = matrix.data.astype(np.int64) - 1
         self._symbolic = CholeskyFactor(matrix, lower=True, order="postordered")
 

@@ -27,30 +27,35 @@ class Layout(NamedTuple):
 def supernodal_layout(pattern: BlockPattern, tree: EliminationTree) -> tuple[Layout, np.ndarray]:
     """The layout, and the column at which each node of the pattern starts in it."""
     nodes = len(tree.order)
-    top = np.arange(nodes)
-    _amalgamate(tree.parent, tree.width.copy(), tree.below, top, np.full(nodes, -1))
+    top = np.arange(nodes)  # the highest node of each node's supernode
+    _amalgamate(tree.parent, tree.width.copy(), tree.below, top, heir=np.full(nodes, -1))
     is_top = top == np.arange(nodes)
     group = (np.cumsum(is_top) - 1)[top]
     group_parent = np.append(group, -1)[tree.parent[is_top]]
 
     regrouped = np.argsort(group, kind="stable")
-    order, group, width = tree.order[regrouped], group[regrouped], tree.width[regrouped]
+    order = tree.order[regrouped]
+    group = group[regrouped]
+    width = tree.width[regrouped]
     column = starts(width)
-    columns, below = np.bincount(group, width).astype(np.int64), tree.below[is_top]
+    group_width = np.bincount(group, width).astype(np.int64)
+    below = tree.below[is_top]
     row_start = starts(below)
     rows = np.empty(row_start[-1], np.int32)
+    indptr, indices = index_arrays(permuted_lower(pattern, order).tocsr())
     _list_rows(
-        *index_arrays(permuted_lower(pattern, order).tocsr()),
+        indptr,
+        indices,
         column,
         group,
         group_parent,
-        row_start[:-1].copy(),
-        np.full(len(below), -1),
-        rows,
+        cursor=row_start[:-1].copy(),
+        mark=np.full(len(below), -1),
+        rows=rows,
     )
     node_column = np.empty(nodes, np.int64)
     node_column[order] = column[:-1]
-    layout = _layout(columns, below, rows)
+    layout = _layout(group_width, below, rows)
     while np.diff(layout.first).max() > max(WIDEST, width.max()):
         layout = _cut_widest(layout, column)
     return layout, node_column
@@ -97,11 +102,12 @@ def value_index(layout: Layout, row: int, column: int) -> int:
     first = layout.first[supernode]
     place = row - first
     if place >= width:
-        low, high = layout.row_start[supernode], layout.row_start[supernode + 1]
-        found = search(layout.rows, low, high, row)
-        if found == high or layout.rows[found] != row:
+        low = layout.row_start[supernode]
+        high = layout.row_start[supernode + 1]
+        position = search(layout.rows, low, high, row)
+        if position == high or layout.rows[position] != row:
             return -1
-        place = width + found - low
+        place = width + position - low
     return layout.value_start[supernode] + (column - first) * (width + below) + place
 
 
@@ -111,12 +117,12 @@ def _amalgamate(
 ) -> None:
     # Upwards: a node joins its parent where that stores no zeros. `width` grows along such chains.
     nodes = len(parent)
-    own = top  # holds each node's own width until the second pass
+    node_width = top  # Until the second pass, `top` serves to keep each node's own width.
     for node in range(nodes):
-        own[node] = width[node]
+        node_width[node] = width[node]
     for node in range(nodes):
         above = parent[node]
-        if above >= 0 and heir[above] < 0 and below[node] == own[above] + below[above]:
+        if above >= 0 and heir[above] < 0 and below[node] == node_width[above] + below[above]:
             heir[above] = node
             width[above] += width[node]
     # Downwards: a chain joins its parent's supernode where the flops on the stored zeros cost less

@@ -10,7 +10,8 @@ from mixspec.linalg.tree import EliminationTree, elimination_tree
 
 # AMD spends most of its time on hubs, such as sires with many daughters. It sets aside, and
 # orders last, nodes whose degree exceeds this factor times √nodes.
-_EAGER_HUBS, _USUAL_HUBS = 0.1, 10.0
+_EAGER_HUBS = 0.1
+_USUAL_HUBS = 10.0
 _OPTIONS_LOCK = threading.Lock()  # cvxopt keeps its options in its module, for all threads
 
 
@@ -30,8 +31,9 @@ def minimum_degree_tree(pattern: BlockPattern) -> EliminationTree:
     tree = elimination_tree(pattern, _amd(pattern, _EAGER_HUBS))
     nodes = len(pattern.start) - 1
     degree = np.diff(pattern.indptr) + np.bincount(pattern.indices, minlength=nodes) - 2
-    hubs = np.diff(pattern.start)[degree > max(16, _EAGER_HUBS * np.sqrt(nodes))].sum()
-    if (2.0 * hubs) ** 3 / 3 <= tree.flops:
+    is_hub = degree > max(16, _EAGER_HUBS * np.sqrt(nodes))
+    hub_equations = np.diff(pattern.start)[is_hub].sum()
+    if (2.0 * hub_equations) ** 3 / 3 <= tree.flops:
         return tree
     careful = elimination_tree(pattern, _amd(pattern, _USUAL_HUBS))
     return min(tree, careful, key=lambda candidate: candidate.flops)
@@ -41,7 +43,8 @@ def _amd(pattern: BlockPattern, hub_factor: float) -> np.ndarray:
     from cvxopt import amd, matrix, spmatrix
 
     # cvxopt inserts entries one by one: short columns in ascending order keep that linear.
-    rows, columns = matrix(pattern.indices.astype(np.int64)), matrix(pattern.columns())
+    rows = matrix(pattern.indices.astype(np.int64))
+    columns = matrix(pattern.columns())
     graph = spmatrix(1.0, rows, columns)
     with _OPTIONS_LOCK:
         users_options = getattr(amd, "options", {})

@@ -24,29 +24,37 @@ class Packing(NamedTuple):
 
     rows: np.ndarray  # for each supernode, all rows of its panel
     first_row: np.ndarray  # where the rows under the column's diagonal start
-    own: np.ndarray  # how many of them the column holds by itself
+    unshared: np.ndarray  # how many of them the column holds by itself
     shared: np.ndarray  # how many its group holds after it
 
     @property
     def size(self) -> int:
-        return len(self.own) + int(
-            self.own.sum(dtype=np.int64) + _GROUP * self.shared.sum(dtype=np.int64)
-        )
+        """The count of packed values."""
+        pivots = len(self.unshared)
+        unshared = int(self.unshared.sum(dtype=np.int64))
+        shared = _GROUP * int(self.shared.sum(dtype=np.int64))
+        return pivots + unshared + shared
 
 
 def packing_of(layout: Layout) -> Packing:
-    width, below, owner = np.diff(layout.first), np.diff(layout.row_start), layout.owner
+    owner = layout.owner
+    width = np.diff(layout.first)
+    height = width + np.diff(layout.row_start)
     columns = np.arange(len(owner))
     within = columns - layout.first[owner]
-    diagonal = starts(width + below)[owner] + within
-    rows, is_diagonal = (np.zeros((width + below).sum(), kind) for kind in (np.int32, bool))
+    diagonal = starts(height)[owner] + within
+
+    is_diagonal = np.zeros(height.sum(), bool)
     is_diagonal[diagonal] = True
-    rows[is_diagonal], rows[~is_diagonal] = columns, layout.rows
-    under = (width + below)[owner] - within - 1
-    grouped = within < (width // _GROUP * _GROUP)[owner]
-    own = np.where(grouped, _GROUP - 1 - within % _GROUP, under)
-    shared = np.where(grouped & (own == 0), under, 0)
-    return Packing(rows, diagonal + 1, own.astype(np.int32), shared.astype(np.int32))
+    rows = np.zeros(len(is_diagonal), np.int32)
+    rows[is_diagonal] = columns
+    rows[~is_diagonal] = layout.rows
+
+    under = height[owner] - within - 1
+    is_grouped = within < (width // _GROUP * _GROUP)[owner]
+    unshared = np.where(is_grouped, _GROUP - 1 - within % _GROUP, under)
+    shared = np.where(is_grouped & (unshared == 0), under, 0)
+    return Packing(rows, diagonal + 1, unshared.astype(np.int32), shared.astype(np.int32))
 
 
 @helper
@@ -62,9 +70,10 @@ def pack(layout: Layout, values: np.ndarray, packing: Packing, packed: np.ndarra
         width, below = panel_shape(layout, supernode)
         height = width + below
         diagonal = layout.value_start[supernode] + (column - layout.first[supernode]) * (height + 1)
-        packed[at], least = 1 / values[diagonal], _NEGLIGIBLE * values[diagonal]
+        packed[at] = 1 / values[diagonal]
+        least = _NEGLIGIBLE * values[diagonal]
         at += 1
-        for i in range(packing.own[column]):
+        for i in range(packing.unshared[column]):
             packed[at] = _negated(values[diagonal + 1 + i], least)
             at += 1
         for i in range(packing.shared[column]):
@@ -75,12 +84,14 @@ def pack(layout: Layout, values: np.ndarray, packing: Packing, packed: np.ndarra
 
 @helper
 def _four(x: np.ndarray, row: int) -> tuple:
+    """Four successive rows of X."""
     at = row * LANES
     return load(x, at), load(x, at + LANES), load(x, at + 2 * LANES), load(x, at + 3 * LANES)
 
 
 @helper
 def _combine(packed: np.ndarray, at: int, four: tuple, total: object) -> object:
+    """The total, plus each of four rows times its packed value."""
     total = fused(element(packed, at), four[0], total)
     total = fused(element(packed, at + 1), four[1], total)
     total = fused(element(packed, at + 2), four[2], total)
@@ -89,6 +100,7 @@ def _combine(packed: np.ndarray, at: int, four: tuple, total: object) -> object:
 
 @helper
 def _accumulate(packed: np.ndarray, at: int, row: object, four: tuple) -> tuple:
+    """Each of four rows, plus `row` times its packed value."""
     return (
         fused(element(packed, at), row, four[0]),
         fused(element(packed, at + 1), row, four[1]),
@@ -100,33 +112,42 @@ def _accumulate(packed: np.ndarray, at: int, row: object, four: tuple) -> tuple:
 @helper
 def solve_packed(packing: Packing, packed: np.ndarray, x: np.ndarray) -> None:
     """X = (LL')⁻¹X, for X of equations × LANES in the layout's order."""
-    at, rows = 0, packing.rows
-    for column in range(len(packing.own)):
-        first, own, shared = packing.first_row[column], packing.own[column], packing.shared[column]
+    rows = packing.rows
+    at = 0
+    # Forwards, X = L⁻¹X: each solved row is taken off the later ones.
+    for column in range(len(packing.unshared)):
+        first = packing.first_row[column]
+        unshared = packing.unshared[column]
+        shared = packing.shared[column]
         solved = fused(element(packed, at), load(x, column * LANES), 0.0)
         store(x, column * LANES, solved)
-        for i in range(own):
+        for i in range(unshared):
             row = element(rows, first + i) * LANES
             store(x, row, fused(element(packed, at + 1 + i), solved, load(x, row)))
         if shared:
-            low, high = _four(x, column - 7), _four(x, column - 3)
+            low = _four(x, column - 7)
+            high = _four(x, column - 3)
             for i in range(shared):
-                row, entry = element(rows, first + i) * LANES, at + 1 + _GROUP * i
+                row = element(rows, first + i) * LANES
+                entry = at + 1 + _GROUP * i
                 prefetch(packed, entry + _AHEAD)
-                store(
-                    x,
-                    row,
-                    _combine(packed, entry + 4, high, _combine(packed, entry, low, load(x, row))),
-                )
-        at += 1 + own + _GROUP * shared
+                updated = _combine(packed, entry, low, load(x, row))
+                updated = _combine(packed, entry + 4, high, updated)
+                store(x, row, updated)
+        at += 1 + unshared + _GROUP * shared
 
-    for column in range(len(packing.own) - 1, -1, -1):
-        first, own, shared = packing.first_row[column], packing.own[column], packing.shared[column]
-        at -= 1 + own + _GROUP * shared
+    # Backwards, X = L⁻ᵀX: each row gathers from the later ones, which are solved.
+    for column in range(len(packing.unshared) - 1, -1, -1):
+        first = packing.first_row[column]
+        unshared = packing.unshared[column]
+        shared = packing.shared[column]
+        at -= 1 + unshared + _GROUP * shared
         if shared:
-            low, high = _four(x, column - 7), _four(x, column - 3)
+            low = _four(x, column - 7)
+            high = _four(x, column - 3)
             for i in range(shared - 1, -1, -1):
-                known, entry = load(x, element(rows, first + i) * LANES), at + 1 + _GROUP * i
+                known = load(x, element(rows, first + i) * LANES)
+                entry = at + 1 + _GROUP * i
                 prefetch(packed, entry - _AHEAD)
                 low = _accumulate(packed, entry, known, low)
                 high = _accumulate(packed, entry + 4, known, high)
@@ -134,8 +155,7 @@ def solve_packed(packing: Packing, packed: np.ndarray, x: np.ndarray) -> None:
                 store(x, (column - 7 + k) * LANES, low[k])
                 store(x, (column - 3 + k) * LANES, high[k])
         total = load(x, column * LANES)
-        for i in range(own):
-            total = fused(
-                element(packed, at + 1 + i), load(x, element(rows, first + i) * LANES), total
-            )
+        for i in range(unshared):
+            known = load(x, element(rows, first + i) * LANES)
+            total = fused(element(packed, at + 1 + i), known, total)
         store(x, column * LANES, fused(element(packed, at), total, 0.0))

@@ -1,6 +1,7 @@
 """Dense steps on one column-major panel: plain loops where it is small, LAPACK where it is not.
 
-Matrices are flat arrays that start at their first element, with a leading dimension.
+Matrices are flat arrays that start at their first element, with a leading dimension. As in BLAS,
+that of A is called `lda`, and op(A) is A or its transpose, as a `flip` says.
 """
 
 import numpy as np
@@ -67,28 +68,16 @@ def factor_panel(panel: np.ndarray, height: int, width: int, floor: np.ndarray) 
             if not panel[j * (height + 1)] > 0:  # LAPACK leaves the failed pivot in place
                 panel[0] = np.nan
         below = height - width
-        dtrsm(
-            (
-                RIGHT,
-                LOWER,
-                TRANSPOSED,
-                PLAIN,
-                below,
-                width,
-                1.0,
-                panel,
-                height,
-                panel[width:],
-                height,
-            )
-        )
+        l21 = panel[width:]
+        dtrsm((RIGHT, LOWER, TRANSPOSED, PLAIN, below, width, 1.0, panel, height, l21, height))
         return
     for j in range(width):
         column = panel[j * (height + 1) :]
         for k in range(j):
             earlier = panel[k * height + j :]
             add_scaled(height - j, -earlier[0], earlier, column)
-        pivot = np.inf if len(floor) and column[0] <= floor[j] else np.sqrt(column[0])
+        is_dropped = len(floor) > 0 and column[0] <= floor[j]
+        pivot = np.inf if is_dropped else np.sqrt(column[0])
         rescale(height - j, 1 / pivot, column)
         column[0] = pivot
 
@@ -113,7 +102,8 @@ def divide_right(
 @helper
 def _copy_lower(width: int, source: np.ndarray, lds: int, target: np.ndarray, ldt: int) -> None:
     for j in range(width):
-        old, new = source[j * (lds + 1) :], target[j * (ldt + 1) :]
+        old = source[j * (lds + 1) :]
+        new = target[j * (ldt + 1) :]
         for i in range(width - j):
             new[i] = old[i] if abs(old[i]) > _NEGLIGIBLE else 0.0
 

@@ -30,9 +30,9 @@ class BlockPattern(NamedTuple):
 
     def block_offsets(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Where the blocks (rows ≥ columns), which must be in the pattern, start."""
-        found = np.empty(len(rows), np.int64)
-        _block_offsets(self, rows.astype(np.int64), columns.astype(np.int64), found)
-        return found
+        offsets = np.empty(len(rows), np.int64)
+        _block_offsets(self, rows.astype(np.int64), columns.astype(np.int64), offsets)
+        return offsets
 
 
 def block_pattern(graph: sp.sparray, widths: np.ndarray) -> BlockPattern:
@@ -41,7 +41,10 @@ def block_pattern(graph: sp.sparray, widths: np.ndarray) -> BlockPattern:
     lower.sort_indices()
     sizes = widths[lower.indices] * np.repeat(widths, np.diff(lower.indptr))
     return BlockPattern(
-        starts(widths), lower.indptr.astype(np.int64), lower.indices.astype(np.int32), starts(sizes)
+        start=starts(widths),
+        indptr=lower.indptr.astype(np.int64),
+        indices=lower.indices.astype(np.int32),
+        offset=starts(sizes),
     )
 
 
@@ -70,7 +73,7 @@ def block_offset(pattern: BlockPattern, row: int, column: int) -> int:
 
 @kernel
 def _block_offsets(
-    pattern: BlockPattern, rows: np.ndarray, columns: np.ndarray, found: np.ndarray
+    pattern: BlockPattern, rows: np.ndarray, columns: np.ndarray, offsets: np.ndarray
 ) -> None:
     for k in range(len(rows)):
-        found[k] = block_offset(pattern, rows[k], columns[k])
+        offsets[k] = block_offset(pattern, rows[k], columns[k])

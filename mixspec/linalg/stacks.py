@@ -6,16 +6,21 @@ from mixspec.runtime.jit import kernel
 from mixspec.runtime.lanes import LANES, add_scaled, fused, load, store
 from mixspec.runtime.threads import WORKERS, in_parallel
 
-_WORTH_THREADS, _WORTH_UNROLLING = 1 << 19, 1 << 20  # elements
+_WORTH_THREADS = 1 << 19  # elements
+_WORTH_UNROLLING = 1 << 20  # elements
 
 
 def inverses(stack: np.ndarray) -> np.ndarray:
-    """Of positive definite matrices, in float64."""
-    result, size = np.array(stack, float, order="C"), stack.shape[-1]
-    parts = np.array_split(
-        result.reshape(-1, size * size), WORKERS if stack.size > _WORTH_THREADS else 1
-    )
-    in_parallel(lambda part: _invert_all(part, size, np.empty((size * size + 1, LANES))), parts)
+    """The inverse of each positive definite matrix, in float64."""
+    result = np.array(stack, float, order="C")
+    size = stack.shape[-1]
+
+    def invert_in_place(matrices: np.ndarray) -> None:
+        work = np.empty((size * size + 1, LANES))
+        _invert_all(matrices, size, work)
+
+    threads = WORKERS if stack.size > _WORTH_THREADS else 1
+    in_parallel(invert_in_place, np.array_split(result.reshape(-1, size * size), threads))
     return result
 
 
@@ -31,7 +36,8 @@ def _invert_all(matrices: np.ndarray, size: int, work: np.ndarray) -> None:
                 work[entry, lane] = source[entry]
         for k in range(size):
             for lane in range(LANES):
-                work[spare, lane], work[k * size + k, lane] = 1 / work[k * size + k, lane], 1.0
+                work[spare, lane] = 1 / work[k * size + k, lane]
+                work[k * size + k, lane] = 1.0
             reciprocal = load(work, spare * LANES)
             for j in range(k * size, (k + 1) * size):
                 store(work, j * LANES, fused(reciprocal, load(work, j * LANES), 0.0))
@@ -41,11 +47,8 @@ def _invert_all(matrices: np.ndarray, size: int, work: np.ndarray) -> None:
                     store(work, (i * size + k) * LANES, fused(0.0, factor, 0.0))
                     for j in range(size):
                         at = (i * size + j) * LANES
-                        store(
-                            work,
-                            at,
-                            fused(factor, load(work, (k * size + j) * LANES), load(work, at)),
-                        )
+                        in_pivot_row = load(work, (k * size + j) * LANES)
+                        store(work, at, fused(factor, in_pivot_row, load(work, at)))
         for lane in range(len(batch)):
             for entry in range(spare):
                 batch[lane, entry] = work[entry, lane]
@@ -78,19 +81,24 @@ def _multiply_vectors(
 
 def by_block(matrices: np.ndarray, block: np.ndarray, x: np.ndarray) -> np.ndarray:
     """matrices[block[r]] · x_r, for x of records × traits, with or without an axis of columns."""
-    if x[0].size == x.shape[1] and x.size > _WORTH_UNROLLING:
+    matrices = np.ascontiguousarray(matrices)
+    x = np.ascontiguousarray(x)
+    records, traits = x.shape[:2]
+    has_one_column = x[0].size == traits
+    if has_one_column and x.size > _WORTH_UNROLLING:
         out = np.empty(x.shape)
-        flat = (values.reshape(len(x), -1) for values in (np.ascontiguousarray(x), out))
-        _multiply_vectors(tuple(range(x.shape[1])), np.ascontiguousarray(matrices), block, *flat)
+        flat = (records, traits)
+        _multiply_vectors(tuple(range(traits)), matrices, block, x.reshape(flat), out.reshape(flat))
         return out
     out = np.zeros(x.shape)
-    stacked = (values.reshape(*x.shape[:2], -1) for values in (np.ascontiguousarray(x), out))
-    _multiply_columns(np.ascontiguousarray(matrices), block, *stacked)
+    stacked = (records, traits, -1)
+    _multiply_columns(matrices, block, x.reshape(stacked), out.reshape(stacked))
     return out
 
 
 @kernel
 def add_outer_products(vectors: np.ndarray, scale: float, stack: np.ndarray) -> None:
+    """Add scale · vv' to each matrix, for its own vector v."""
     for k in range(len(vectors)):
         for a in range(vectors.shape[1]):
             for b in range(vectors.shape[1]):
@@ -101,9 +109,11 @@ def sandwich(outer: np.ndarray, stack: np.ndarray) -> np.ndarray:
     """outer · M · outer' for each symmetric M, as two large products."""
     rows, size = outer.shape
     half = (stack.reshape(-1, size) @ outer.T).reshape(-1, size, rows)
-    return np.asarray(half.mT.reshape(-1, size) @ outer.T).reshape(*stack.shape[:-2], rows, rows)
+    whole = np.asarray(half.mT.reshape(-1, size) @ outer.T)
+    return whole.reshape(*stack.shape[:-2], rows, rows)
 
 
 def symmetric_root(matrix: np.ndarray, power: float = 0.5) -> np.ndarray:
+    """A power of a symmetric matrix, whose negative eigenvalues count as zero."""
     values, vectors = np.linalg.eigh(matrix)
     return np.asarray(vectors * np.maximum(values, 0) ** power @ vectors.T)

@@ -1,4 +1,8 @@
-"""Factorisation, solves and the selected inverse, as passes over the supernodes of a layout."""
+"""Factorisation, solves and the selected inverse, as passes over the supernodes of a layout.
+
+The panel of supernode s is [L11; L21]: its diagonal block, above the rows under it. Its update to
+the later panels is made in strips of a few columns.
+"""
 
 import numpy as np
 
@@ -27,8 +31,10 @@ def _strip_width(width: int) -> int:
 @helper
 def _locate(layout: Layout, target: int, rows: np.ndarray, places: np.ndarray) -> None:
     """The place of each of the ascending rows within the target's panel."""
-    first, end = layout.first[target], layout.first[target + 1]
-    low, high = layout.row_start[target], layout.row_start[target + 1]
+    first = layout.first[target]
+    end = layout.first[target + 1]
+    low = layout.row_start[target]
+    high = layout.row_start[target + 1]
     cursor = low
     for i in range(len(rows)):
         if rows[i] < end:
@@ -63,13 +69,14 @@ def _exchange(
             located = target
         width, below = panel_shape(layout, target)
         column = values[layout.value_start[target] + as_int(places[j]) * (width + below) :]
-        where, part = places[j:], strip[j * (height + 1) :]
+        row_places = places[j:]
+        strip_column = strip[j * (height + 1) :]
         if gather:
             for i in range(height - j):
-                part[i] = column[where[i]]
+                strip_column[i] = column[row_places[i]]
         else:
             for i in range(height - j):
-                column[where[i]] += part[i]
+                column[row_places[i]] += strip_column[i]
     return located
 
 
@@ -80,16 +87,18 @@ def eliminate(
     """Right-looking Cholesky: factor each panel, and take L21 L21' off the later ones."""
     for s in range(len(layout.first) - 1):
         width, below = panel_shape(layout, s)
-        height, panel = width + below, values[layout.value_start[s] :]
+        height = width + below
+        panel = values[layout.value_start[s] :]
         factor_panel(panel, height, width, floor[layout.first[s] :])
         rows = layout.rows[layout.row_start[s] : layout.row_start[s + 1]]
-        located, step = as_int(-1), _strip_width(width)
+        located = as_int(-1)
+        step = _strip_width(width)
         for j in range(0, below, step):
-            columns, part, rest = min(step, below - j), panel[width + j :], below - j
+            rest = below - j
+            columns = min(step, rest)
+            l21 = panel[width + j :]
             shape = (rest, columns, width)
-            subtract_product(
-                (PLAIN, TRANSPOSED), shape, part, height, part, height, 0.0, strip, rest
-            )
+            subtract_product((PLAIN, TRANSPOSED), shape, l21, height, l21, height, 0.0, strip, rest)
             located = _exchange(
                 layout, values, rows[j:], columns, strip, places[j:], located, as_bool(False)
             )
@@ -110,34 +119,44 @@ def invert(
     """
     for s in range(len(layout.first) - 2, -1, -1):
         width, below = panel_shape(layout, s)
-        height, panel = width + below, values[layout.value_start[s] :]
+        height = width + below
+        panel = values[layout.value_start[s] :]
+        # Move L21 to Y, and leave zeros in which Z21 is summed.
         for k in range(width):
-            source, target = panel[k * height + width :], y[k * below :]
+            source = panel[k * height + width :]
+            target = y[k * below :]
             for i in range(below):
-                target[i], source[i] = source[i], 0.0
+                target[i] = source[i]
+                source[i] = 0.0
         if below:
             divide_right(as_int(PLAIN), below, width, panel, height, y, below)
         invert_diagonal_block(panel, height, width, strip, single)
 
         rows = layout.rows[layout.row_start[s] : layout.row_start[s + 1]]
-        located, step = as_int(-1), _strip_width(width)
+        located = as_int(-1)
+        step = _strip_width(width)
         for j in range(0, below, step):
-            columns, rest, z = min(step, below - j), below - j, panel[width + j :]
+            rest = below - j
+            columns = min(step, rest)
+            z = panel[width + j :]
             located = _exchange(
                 layout, values, rows[j:], columns, strip, places[j:], located, as_bool(True)
             )
+            # The strip holds a lower trapezoid of Z22. Mirror its square top.
             for a in range(columns):
                 for b in range(a):
                     strip[b + a * rest] = strip[a + b * rest]
             shape = (rest, width, columns)
             subtract_product((PLAIN, PLAIN), shape, strip, rest, y[j:], below, 1.0, z, height)
             if rest > columns:
-                shape, under = (columns, width, rest - columns), y[j + columns :]
+                shape = (columns, width, rest - columns)
+                under = y[j + columns :]
                 subtract_product(
                     (TRANSPOSED, PLAIN), shape, strip[columns:], rest, under, below, 1.0, z, height
                 )
         if below:
-            shape, z = (width, width, below), panel[width:]
+            shape = (width, width, below)
+            z = panel[width:]
             subtract_product((TRANSPOSED, PLAIN), shape, y, below, z, height, 1.0, panel, height)
 
 
@@ -150,32 +169,38 @@ def substitute(
     for step in range(supernodes):
         s = supernodes - 1 - step if backward else step
         width, below = panel_shape(layout, s)
-        height, panel = width + below, values[layout.value_start[s] :]
-        own, rows = x[layout.first[s] * count :], layout.rows[layout.row_start[s] :]
+        height = width + below
+        panel = values[layout.value_start[s] :]
+        x1 = x[layout.first[s] * count :]  # the supernode's own rows of X
+        rows = layout.rows[layout.row_start[s] :]
         if not backward:
-            divide_right(as_int(TRANSPOSED), count, width, panel, height, own, count)
+            divide_right(as_int(TRANSPOSED), count, width, panel, height, x1, count)
         if width <= NARROW and count * width <= 64:
             for k in range(width):
-                column, mine = panel[k * height + width :], own[k * count :]
+                column = panel[k * height + width :]
+                x1_row = x1[k * count :]
                 for i in range(below):
-                    other = x[rows[i] * count :]
+                    later_row = x[rows[i] * count :]
                     if backward:
-                        add_scaled(count, -column[i], other, mine)
+                        add_scaled(count, -column[i], later_row, x1_row)
                     else:
-                        add_scaled(count, -column[i], mine, other)
+                        add_scaled(count, -column[i], x1_row, later_row)
         else:
             for j in range(0, below, STRIP):
-                part, some = panel[width + j :], min(STRIP, below - j)
+                l21 = panel[width + j :]
+                strip_rows = min(STRIP, below - j)
                 if backward:
-                    for i in range(some):
+                    for i in range(strip_rows):
                         for c in range(count):
                             strip[i * count + c] = x[rows[j + i] * count + c]
-                    shape, flip = (count, width, some), (PLAIN, PLAIN)
-                    subtract_product(flip, shape, strip, count, part, height, 1.0, own, count)
+                    shape = (count, width, strip_rows)
+                    flip = (PLAIN, PLAIN)
+                    subtract_product(flip, shape, strip, count, l21, height, 1.0, x1, count)
                 else:
-                    shape, flip = (count, some, width), (PLAIN, TRANSPOSED)
-                    subtract_product(flip, shape, own, count, part, height, 0.0, strip, count)
-                    for i in range(some):
+                    shape = (count, strip_rows, width)
+                    flip = (PLAIN, TRANSPOSED)
+                    subtract_product(flip, shape, x1, count, l21, height, 0.0, strip, count)
+                    for i in range(strip_rows):
                         add_scaled(count, 1.0, strip[i * count :], x[rows[j + i] * count :])
         if backward:
-            divide_right(as_int(PLAIN), count, width, panel, height, own, count)
+            divide_right(as_int(PLAIN), count, width, panel, height, x1, count)

@@ -15,9 +15,10 @@ def map_entries(
     for node in range(len(node_column)):
         columns = pattern.start[node + 1] - pattern.start[node]
         for block in range(pattern.indptr[node], pattern.indptr[node + 1]):
-            other = pattern.indices[block]
-            rows = pattern.start[other + 1] - pattern.start[other]
-            row, column = node_column[other], node_column[node]
+            row_node = pattern.indices[block]
+            rows = pattern.start[row_node + 1] - pattern.start[row_node]
+            row = node_column[row_node]
+            column = node_column[node]
             corner = value_index(layout, max(row, column), min(row, column))
             width, below = panel_shape(layout, as_int(layout.owner[min(row, column)]))
             entry = pattern.offset[block]

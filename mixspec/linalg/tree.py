@@ -25,17 +25,20 @@ class EliminationTree:
     @property
     def flops(self) -> float:
         """Of the factorisation: the sum of the squared column lengths."""
-        top, bottom = (self.below + self.width).astype(float), self.below.astype(float)
-        return float((top**3 - bottom**3).sum() / 3)
+        height = (self.below + self.width).astype(float)
+        below = self.below.astype(float)
+        return float((height**3 - below**3).sum() / 3)
 
 
 def permuted_lower(pattern: BlockPattern, order: np.ndarray) -> sp.coo_array:
     """The lower triangle of the graph of nodes, with node order[k] in place k."""
     place = np.empty(len(order), np.int32)
     place[order] = np.arange(len(order))
-    rows, columns = place[pattern.indices], np.repeat(place, np.diff(pattern.indptr))
-    entries = np.ones(len(rows), bool), (np.maximum(rows, columns), np.minimum(rows, columns))
-    return sp.coo_array(entries, shape=(len(order), len(order)))
+    rows = place[pattern.indices]
+    columns = np.repeat(place, np.diff(pattern.indptr))
+    ones = np.ones(len(rows), bool)
+    coordinates = (np.maximum(rows, columns), np.minimum(rows, columns))
+    return sp.coo_array((ones, coordinates), shape=(len(order), len(order)))
 
 
 def index_arrays(matrix: sp.sparray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,19 +47,24 @@ def index_arrays(matrix: sp.sparray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def elimination_tree(pattern: BlockPattern, order: np.ndarray) -> EliminationTree:
+    """The tree of eliminating the nodes in this order, renumbered into postorder."""
     nodes = len(order)
     lower = permuted_lower(pattern, order)
     parent = np.full(nodes, -1)
-    _find_parents(*index_arrays(lower.tocsr()), parent, np.full(nodes, -1))
+    _find_parents(*index_arrays(lower.tocsr()), parent, ancestor=np.full(nodes, -1))
 
-    size, place, post = np.ones(nodes, np.int64), np.empty(nodes, np.int64), np.arange(nodes)
-    _postorder(parent, size, place, np.empty(nodes + 1, np.int64))
-    post[place] = np.arange(nodes)
-    order, parent = order[post], np.append(place, -1)[parent[post]]
+    size = np.ones(nodes, np.int64)  # of each node's subtree
+    place = np.empty(nodes, np.int64)
+    _postorder(parent, size, place, free=np.empty(nodes + 1, np.int64))
+    node_at = np.empty(nodes, np.int64)
+    node_at[place] = np.arange(nodes)
+    order = order[node_at]
+    parent = np.append(place, -1)[parent[node_at]]
 
-    width, count = np.diff(pattern.start)[order], np.zeros(nodes, np.int64)
+    width = np.diff(pattern.start)[order]
+    count = np.zeros(nodes, np.int64)
     lower.coords = tuple(place[axis].astype(np.int32) for axis in lower.coords)
-    first = np.arange(nodes) - size[post] + 1
+    first = np.arange(nodes) - size[node_at] + 1
     last_leaf, last_seen = np.full((2, nodes), -1)
     indptr, indices = index_arrays(lower.tocsc())
     link = np.arange(nodes)
@@ -95,6 +103,7 @@ def _postorder(parent: np.ndarray, size: np.ndarray, place: np.ndarray, free: np
 
 @helper
 def find_root(link: np.ndarray, node: int) -> int:
+    """The root of the node's set, in a forest of links whose paths are halved on the way."""
     while link[node] != node:
         link[node] = link[link[node]]
         node = link[node]

@@ -39,19 +39,25 @@ def helper(function: F) -> F:
 
 
 class _CompileNotice(event.Listener):
-    given = False
+    """Tells the user, once, why a first run is slow."""
+
+    is_shown = False
     has_cache = True
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("mixspec"):
-            self.given = True
-            if self.has_cache:
-                log.info("Compiling numerical kernels for this machine; later runs reuse them.")
-            else:
-                log.warning(
-                    "Compiling numerical kernels, as every run must while the install and the home "
-                    "folder are read-only. Name a writable folder in NUMBA_CACHE_DIR to keep them."
-                )
+        if self.is_shown:
+            return
+        module = started.data["dispatcher"].py_func.__module__
+        if not module.startswith("mixspec"):
+            return
+        self.is_shown = True
+        if self.has_cache:
+            log.info("Compiling numerical kernels for this machine; later runs reuse them.")
+        else:
+            log.warning(
+                "Compiling numerical kernels, as every run must while the install and the home "
+                "folder are read-only. Name a writable folder in NUMBA_CACHE_DIR to keep them."
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -25,15 +25,16 @@ class _Lanes(types.Type):
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Lanes) -> None:
-        element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, LANES))
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array, index = signature.args[:2]
     data = context.make_array(array)(context, builder, arguments[0]).data
-    return builder.gep(data, [context.cast(builder, arguments[1], index, types.intp)])
+    offset = context.cast(builder, arguments[1], index, types.intp)
+    return builder.gep(data, [offset])
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -57,9 +58,11 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         place = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
-        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hints = [cgutils.int32_t(code) for code in (0, 3, 1)]  # read, keep, data
+        hint_types = [hint.type for hint in hints]
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *hint_types])
         function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        builder.call(function, [place, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+        builder.call(function, [place, *hints])
         return context.get_dummy_value()
 
     return types.void(array, index), generate
@@ -77,6 +80,8 @@ def load(typing_context: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write the lanes from element `index` of a contiguous array."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=1)
         return context.get_dummy_value()
@@ -84,13 +89,15 @@ def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, index, value), generate
 
 
-def _spread(context: Any, builder: Any, kind: Any, value: Any, lanes: _Lanes) -> Any:
-    if isinstance(kind, _Lanes):
+def _spread(context: Any, builder: Any, value_type: Any, value: Any, lanes: _Lanes) -> Any:
+    """The value as lanes: a plain number is copied to each one."""
+    if isinstance(value_type, _Lanes):
         return value
-    vector, first = context.get_value_type(lanes), cgutils.int32_t(0)
-    scalar = context.cast(builder, value, kind, lanes.dtype)
-    one = builder.insert_element(ir.Constant(vector, ir.Undefined), scalar, first)
-    return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(first.type, LANES), None))
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    scalar = context.cast(builder, value, value_type, lanes.dtype)
+    in_first_lane = builder.insert_element(empty, scalar, cgutils.int32_t(0))
+    all_from_first = ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None)
+    return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first)
 
 
 @intrinsic
@@ -98,9 +105,11 @@ def fused(typing_context: Any, scale: Any, lanes: Any, addend: Any) -> Any:
     """scale · lanes + addend, where the first and the last may be plain numbers."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = zip(signature.args, arguments, strict=True)
-        a, b, c = (_spread(context, builder, *pair, signature.return_type) for pair in pairs)
-        return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+        operands = []
+        for value_type, value in zip(signature.args, arguments, strict=True):
+            operands.append(_spread(context, builder, value_type, value, signature.return_type))
+        product = builder.fmul(operands[0], operands[1], flags=["contract"])
+        return builder.fadd(product, operands[2], flags=["contract"])
 
     return lanes(scale, lanes, addend), generate
 
@@ -117,6 +126,7 @@ def add_scaled(count: int, scale: float, source: np.ndarray, target: np.ndarray)
 
 @helper
 def rescale(count: int, scale: float, target: np.ndarray) -> None:
+    """target[:count] *= scale"""
     whole = count // LANES * LANES
     for i in range(0, whole, LANES):
         store(target, i, fused(scale, load(target, i), 0.0))
@@ -128,12 +138,15 @@ def empty_lanes(*shape: int) -> np.ndarray:
     """A float32 array (*shape, LANES) whose rows each fill one cache line."""
     size = int(np.prod(shape)) * LANES
     memory = np.empty(size + LANES, np.float32)
-    skip = -memory.ctypes.data % 64 // 4
+    bytes_to_line = -memory.ctypes.data % 64
+    skip = bytes_to_line // memory.itemsize
     return memory[skip : skip + size].reshape(*shape, LANES)
 
 
 def as_lanes(values: np.ndarray) -> np.ndarray:
     """Up to LANES columns, padded with zeros."""
     block = empty_lanes(*values.shape[:-1])
-    block[..., : values.shape[-1]], block[..., values.shape[-1] :] = values, 0
+    columns = values.shape[-1]
+    block[..., :columns] = values
+    block[..., columns:] = 0
     return block

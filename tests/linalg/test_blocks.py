@@ -32,15 +32,16 @@ def test_the_packed_factor_solves_and_the_quick_inverse_inverts(shape):
 
 def test_cg_solves_and_its_coefficients_give_the_logarithm():
     rng = np.random.default_rng(0)
-    matrix, right = random_covariance(rng, 300) + np.eye(300), rng.normal(size=(300, 16))
+    matrix = random_covariance(rng, 300) + np.eye(300)
+    right = rng.normal(size=(300, 16))
     x = np.zeros_like(right)
     progress = conjugate_gradients(
         lambda v, out: np.matmul(matrix, v, out),
         lambda v, out: np.copyto(out, v),
         x,
         right.copy(),
-        1e-10,
-        99,
+        tolerance=1e-10,
+        most=99,
     )
     assert_allclose(matrix @ x, right, atol=1e-8)
     values, vectors = np.linalg.eigh(matrix)
@@ -52,7 +53,8 @@ def test_stacks(size, monkeypatch):
     rng = np.random.default_rng(0)
     stack = np.array([random_covariance(rng, size) for _ in range(37)])
     assert_allclose(inverses(stack), np.linalg.inv(stack), rtol=1e-9)
-    block, x = rng.integers(37, size=50), rng.normal(size=(50, size, 19))
+    block = rng.integers(37, size=50)
+    x = rng.normal(size=(50, size, 19))
     assert_allclose(by_block(stack, block, x), stack[block] @ x, atol=1e-12)
     monkeypatch.setattr("mixspec.linalg.stacks._WORTH_UNROLLING", 0)
     assert_allclose(by_block(stack, block, x[..., 0]), (stack[block] @ x)[..., 0], atol=1e-12)

@@ -12,6 +12,7 @@ from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.layout import supernodal_layout
 from mixspec.linalg.pattern import block_pattern
 from mixspec.linalg.tree import elimination_tree
+from mixspec.runtime.memory import free_bytes
 from mixspec.runtime.wide import WIDEST
 from tests.linalg.test_cholesky import on_pattern, random_system
 
@@ -43,9 +44,12 @@ def test_a_national_core_is_cut_between_levels():
 
 
 def test_wide_cross_products_survive_the_threaded_blas_that_users_have():
+    """Without `blas_for`, a product of this size kills the process under AVX-512."""
+    if free_bytes() < 8e9:
+        pytest.skip("The product needs 8 GB of free memory.")
     environment = {key: value for key, value in os.environ.items() if "OPENBLAS" not in key}
     program = (
         "import numpy as np; from mixspec.runtime.wide import cross_products;"
-        "assert cross_products(np.ones((400, 19_000)))[-1, 0] == 400"
+        "assert cross_products(np.ones((600, 20_000)))[-1, 0] == 600"
     )
     assert subprocess.run([sys.executable, "-c", program], env=environment).returncode == 0
