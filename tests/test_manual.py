@@ -1,12 +1,14 @@
 """Every command in the README and the manual, as it is written there."""
 
 import itertools
+import math
 import re
 import shlex
 import shutil
 import socket
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -23,15 +25,18 @@ PAGES = [
     ROOT / "README.md",
     *sorted((ROOT / "docs").glob("*.md"), key=lambda page: [*FIRST, page.stem].index(page.stem)),
 ]
-# .ci/run makes the installs, and the benchmarks take an hour.
+TUTORIAL = ROOT / "docs/tutorial.md"
+# .ci/run makes the installs and the site, and the benchmarks take an hour.
 ELSEWHERE = (
     "python3 -m venv",
     ".venv/bin/pip",
     ".venv/bin/pytest",
+    ".venv/bin/sphinx-build",
     "conda ",
     "pip ",
     "python -m benchmarks",
 )
+NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
 def commands(text):
@@ -43,11 +48,18 @@ def commands(text):
                 yield shlex.split(command.removeprefix(".venv/bin/"))
 
 
+PAGES_WITH_COMMANDS = [
+    page for page in PAGES if page != TUTORIAL and any(commands(page.read_text()))
+]
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """With the files that the manual speaks of."""
-    path, study = tmp_path_factory.mktemp("manual"), mixspec.simulate(400, reference_samples=200)
+    path = tmp_path_factory.mktemp("manual")
+    study = mixspec.simulate(400, reference_samples=200)
     spectra = study.spectra.iloc[:, :41]
+    is_new = study.records["date"] >= "2024-12-01"
     ring = pd.concat([spectra[:30].assign(machine=name) for name in "AB"]).rename(
         columns={"sample": "id"}
     )
@@ -59,26 +71,28 @@ def folder(tmp_path_factory):
         "spectra.csv": study.records.merge(study.reference).merge(spectra),
         "ring_test.csv": ring.assign(date="2024-01-08"),
         "new.parquet": spectra.assign(machine="B", date="2024-02-01"),
+        "history.parquet": spectra[~is_new],
+        "december.parquet": spectra[is_new],
         "parts/1.parquet": spectra[:100],
         "parts/2.parquet": spectra[100:],
     } | dict(zip(["herdbook.csv", "test_days.csv"], simulate_test_days(100), strict=True))
     (path / "parts").mkdir()
     for name, table in tables.items():
-        (table.to_csv if name.endswith(".csv") else table.to_parquet)(path / name, index=False)
-    for (i, one), (j, other) in itertools.combinations(enumerate(["milk", "fat", "protein"], 1), 2):
+        write = table.to_csv if name.endswith(".csv") else table.to_parquet
+        write(path / name, index=False)
+    numbered_traits = enumerate(["milk", "fat", "protein"], 1)
+    for (i, first), (j, second) in itertools.combinations(numbered_traits, 2):
         mixspec.fit(
             study.records,
             study.pedigree,
-            model=f"{one} + {other} ~ C(parity) + animal(cow) + pe(cow)",
+            model=f"{first} + {second} ~ C(parity) + animal(cow) + pe(cow)",
             out=path / f"fit{i}{j}",
         )
     shutil.copytree(ROOT / "examples", path / "examples")
     return path
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(commands(page.read_text()))], ids=lambda page: page.stem
-)
+@pytest.mark.parametrize("page", PAGES_WITH_COMMANDS, ids=lambda page: page.stem)
 def test_the_commands_run(page, folder, monkeypatch):
     monkeypatch.chdir(folder)
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -107,6 +121,84 @@ def test_the_commands_run(page, folder, monkeypatch):
     if page.stem == "README":
         assert "accuracy" in repr(mixspec.Evaluation.load("demo/evaluation"))
         assert Path("demo/report.html").read_text().count("<h2>") == 9
+
+
+def output_of(command):
+    program, *arguments = command
+    if program == "head":
+        _, count, file = arguments
+        return Path(file).read_text().splitlines()[: int(count)]
+    assert program == "mixspec"
+    return run(*arguments).stdout.splitlines()
+
+
+def words_and_numbers(line):
+    """Without what depends on the install, or on the widths of the numbers."""
+    line = line.replace("cholmod backend", "numba backend")
+    line = re.sub(r"after \d+ iterations", "after some iterations", line)
+    pieces = NUMBER.split(line)
+    words = [piece.split() for piece in pieces[::2]]
+    return words, pieces[1::2]
+
+
+def is_same_number(shown, printed):
+    """Counts must be equal. Other numbers may differ by 0.1%, or by one in the last digit shown."""
+    if shown.lstrip("-").isdigit():
+        return float(shown) == float(printed)
+    last_digit = 10.0 ** Decimal(shown).as_tuple().exponent
+    tolerance = max(1.01 * last_digit, 1e-9)  # a training bias is roundoff alone
+    return math.isclose(float(shown), float(printed), rel_tol=1e-3, abs_tol=tolerance)
+
+
+def is_same_line(shown, printed):
+    shown_words, shown_numbers = words_and_numbers(shown)
+    printed_words, printed_numbers = words_and_numbers(printed)
+    if shown_words != printed_words:
+        return False
+    return all(map(is_same_number, shown_numbers, printed_numbers))
+
+
+def is_excerpt(shown, printed):
+    """Whether the lines are the same, where a line of three dots stands for any number of lines."""
+    if not shown:
+        return not printed
+    if shown[0] == "...":
+        return any(is_excerpt(shown[1:], printed[start:]) for start in range(len(printed) + 1))
+    if not printed or not is_same_line(shown[0], printed[0]):
+        return False
+    return is_excerpt(shown[1:], printed[1:])
+
+
+def test_the_tutorial_shows_what_its_commands_print(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = TUTORIAL.read_text(encoding="utf-8")
+    outputs = re.findall(r"```text\n(.*?)```", text, re.S)
+    assert outputs
+    for command, shown in zip(commands(text), outputs, strict=True):
+        printed = output_of(command)
+        assert is_excerpt(shown.splitlines(), printed), "\n".join([shlex.join(command), *printed])
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_accepted"),
+    [
+        (["milk 0.102 (0.030)", "..."], True),
+        (["...", "4,438 records"], True),
+        (["milk 0.104 (0.030)", "..."], False),
+        (["fat 0.101 (0.030)", "..."], False),
+        (["milk 0.101", "..."], False),
+        (["milk 0.101 (0.030)"], False),
+        (["...", "4,439 records"], False),
+    ],
+)
+def test_the_comparison_of_output_allows_roundoff_alone(shown, is_accepted):
+    assert is_excerpt(shown, ["milk  0.101 (0.030)", "4,438 records"]) == is_accepted
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/index.md").read_text()
+    for page in (ROOT / "docs").glob("*.md"):
+        assert page.stem == "index" or f"]({page.name})" in index, page
 
 
 def test_links_lead_somewhere_and_ci_runs_the_test_command():
