@@ -28,46 +28,10 @@ HERD = random_herd(1, 2, animals=30, records=40)
 RECORDS = HERD.records.assign(
     date=pd.date_range("2024-01-01", periods=40).astype(str), breed=["a", "b"] * 20
 )
-ODD = [
-    *[
-        "0",
-        "1",
-        "-1",
-        "2",
-        "99999999999999999999",
-        "1e400",
-        "1e-400",
-        "nan",
-        "inf",
-        "²",
-        "٣",
-        "é",
-        "1,5",
-        ".",
-        ":",
-        "=",
-        ",",
-        ";",
-        "-",
-        '"',
-        "`",
-        "(",
-        ")",
-        "[",
-        "]",
-        "|",
-        "~",
-        "*",
-        "+",
-        "#",
-        "\\",
-    ],
-    "",
-    " ",
-    "\t",
-    "\n",
-    "\0",
-]
+ODD_NUMBERS = ["0", "1", "-1", "2", "99999999999999999999", "1e400", "1e-400", "nan", "inf"]
+ODD_CHARACTERS = ["²", "٣", "é", "1,5", *'.:=,;-"`()[]|~*+#\\']
+BLANKS = ["", " ", "\t", "\n", "\0"]
+ODD = [*ODD_NUMBERS, *ODD_CHARACTERS, *BLANKS]
 
 
 def mutated(text, separator=" ", words=()):
@@ -77,19 +41,25 @@ def mutated(text, separator=" ", words=()):
     def change(edits):
         changed = list(pieces)
         for place, piece, how in edits:
-            changed[place] = [piece, changed[place] + piece, piece + separator + changed[place]][
-                how
-            ]
+            if how == "replace":
+                changed[place] = piece
+            elif how == "append":
+                changed[place] += piece
+            else:
+                changed[place] = piece + separator + changed[place]
         return separator.join(changed)
 
     edit = st.tuples(
-        st.integers(0, len(pieces) - 1), st.sampled_from([*ODD, *pieces, *words]), st.integers(0, 2)
+        st.integers(0, len(pieces) - 1),
+        st.sampled_from([*ODD, *pieces, *words]),
+        st.sampled_from(["replace", "append", "insert"]),
     )
     return st.lists(edit, min_size=1, max_size=3).map(change)
 
 
 def saved(factory, text, name="fuzz.csv"):
-    (path := factory.getbasetemp() / name).write_text(text)
+    path = factory.getbasetemp() / name
+    path.write_text(text)
     return path
 
 
@@ -117,10 +87,11 @@ def test_formulas(text):
     mutated("5 <= age < 90 and breed not in [ a , c ] or date >= 2024-01-05"),
     mutated("herd : parity = 2"),
     mutated("age = -99"),
-    st.integers(0, 2),
+    st.sampled_from(["keep", "min_records", "missing"]),
 )
-def test_edits(keep, minimum, code, which):
-    build(**dict([[("keep", keep), ("min_records", minimum), ("missing", code)][which]]))
+def test_edits(keep, minimum, code, name):
+    edits = {"keep": keep, "min_records": minimum, "missing": code}
+    build(**{name: edits[name]})
 
 
 @FUZZ
@@ -136,9 +107,8 @@ def test_edits(keep, minimum, code, which):
     )
 )
 def test_cells(text):
-    column = Reader().read(pd.DataFrame({"x": [text.replace(" ", ""), text], "y": 1}), "records")[
-        "x"
-    ]
+    frame = pd.DataFrame({"x": [text.replace(" ", ""), text], "y": 1})
+    column = Reader().read(frame, "records")["x"]
     for read in dates, numbers, identifiers, classes:
         with suppress(InputError):
             read(column)
@@ -154,23 +124,23 @@ def test_cells(text):
 )
 def test_pedigrees(tmp_path_factory, text, groups):
     with suppress(InputError):
-        found = mixspec.pedigree(
+        checked = mixspec.pedigree(
             saved(tmp_path_factory, text.replace(",\n", "\n")), repair=True, groups=groups
         )
-        assert found.inbreeding["inbreeding"].between(0, 1).all()
+        assert checked.inbreeding["inbreeding"].between(0, 1).all()
 
 
 @FUZZ
 @given(mutated(HERD.components(HERD.truth).round(3).to_csv(index=False).replace("\n", ",\n"), ","))
 def test_components(tmp_path_factory, text):
     with suppress(InputError):
-        found = mixspec.blup(
+        evaluation = mixspec.blup(
             RECORDS,
             HERD.pedigree,
             model=HERD.model,
             components=saved(tmp_path_factory, text.replace(",\n", "\n")),
         )
-        assert np.isfinite(found.ebv["ebv"]).all()
+        assert np.isfinite(evaluation.ebv["ebv"]).all()
 
 
 @FUZZ
@@ -213,9 +183,10 @@ def test_spectra(tmp_path_factory, text):
     )
 )
 def test_preprocessing_options(option):
+    name, text = option
     with suppress(InputError):
         axis = SpectraSource(Reader().open(samples(count=3), "spectra")).axis
-        steps = Recipe(**{option[0]: option[1].replace(" ", "")}).preprocessing(axis)
+        steps = Recipe(**{name: text.replace(" ", "")}).preprocessing(axis)
         assert np.isfinite(steps.filtered(np.ones((2, len(steps.points))))).all()
 
 

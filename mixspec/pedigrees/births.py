@@ -35,7 +35,10 @@ _SERIALS = range(25_569, 60_000)
 
 
 def birth_years(column: Column) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's year or NaN, and which rows hold something that is no year or date."""
+    """Each row's year or NaN, and which rows hold something that is no year or date.
+
+    Each distinct cell is read once. The arrays of these have a last entry for the empty cell.
+    """
     values = column.values
     if pa.types.is_timestamp(values.type):
         values = values.cast(pa.date32(), safe=False)
@@ -66,11 +69,11 @@ def _is_year_first(column: Column, texts: list[str], codes: np.ndarray) -> bool:
     if is_customary_day_first(texts):
         return False
     short = [text for text in texts if _SHORT_DATE.match(text)]
-    first = np.array([_calendar_year(text, True) for text in short], float)
-    last = np.array([_calendar_year(text, False) for text in short])
-    first[[not may_start_with_year(text) for text in short]] = np.nan
-    advantage = np.isfinite(first).sum() - np.isfinite(last).sum()
-    differs = np.abs(first - last) > 0
+    years_if_first = np.array([_calendar_year(text, True) for text in short], float)
+    years_if_last = np.array([_calendar_year(text, False) for text in short])
+    years_if_first[[not may_start_with_year(text) for text in short]] = np.nan
+    advantage = np.isfinite(years_if_first).sum() - np.isfinite(years_if_last).sum()
+    differs = np.abs(years_if_first - years_if_last) > 0
     if advantage == 0 and differs.any():
         level = texts.index(short[differs.argmax()])
         raise column.error(int((codes == level).argmax()), ask_for_year())

@@ -65,13 +65,13 @@ def check(tmp_path, text, **options):
     ],
 )
 def test_spellings_of_one_pedigree(tmp_path, text):
-    found = check(tmp_path, text).inbreeding
-    assert dict(found.to_numpy()) == {"1": 0, "2": 0, "3": 0, "4": 0, "5": 0.25}
+    coefficients = check(tmp_path, text).inbreeding
+    assert dict(coefficients.to_numpy()) == {"1": 0, "2": 0, "3": 0, "4": 0, "5": 0.25}
 
 
 def test_a_first_row_of_text_ids_is_not_taken_for_a_header(tmp_path):
-    found = check(tmp_path, "PL05 PL01 PL02\nPL06 PL03 PL04\n").inbreeding
-    assert len(found) == 6
+    coefficients = check(tmp_path, "PL05 PL01 PL02\nPL06 PL03 PL04\n").inbreeding
+    assert len(coefficients) == 6
     with pytest.raises(mixspec.InputError, match="could be a header or an animal"):
         check(tmp_path, "Bella Max Daisy\nRosa Ben Lotte\n")
 
@@ -91,7 +91,7 @@ def test_all_faults_are_reported_in_one_pass(tmp_path):
     ]
     with pytest.raises(mixspec.InputError) as raised:
         check(tmp_path, "\n".join(["id,sire,dam", *rows]), out=tmp_path / "out")
-    for part in [
+    for phrase in [
         "7 faults",
         "a (line 2) has the sire b (line 3) has the sire a",
         "c (line 4) has the sire c",
@@ -101,15 +101,15 @@ def test_all_faults_are_reported_in_one_pass(tmp_path):
         "the parent 7 has no row, but 007 has",
         "line 11: the row has parents but no animal",
     ]:
-        assert part in str(raised.value)
+        assert phrase in str(raised.value)
     assert not (tmp_path / "out").exists()
 
 
 def test_repair_cuts_the_link_that_breaks_birth_order_and_warnings_leave_links(tmp_path):
     text = "id,sire,dam,sex,born\nb,0,a,F,2002\na,0,c,F,2000\nc,s,b,F,2004\ns,0,0,F,2005\n"
     checked = check(tmp_path, text, repair=True)
-    found = set(checked.problems[["severity", "kind", "id"]].itertuples(index=False, name=None))
-    assert found == {
+    problems = set(checked.problems[["severity", "kind", "id"]].itertuples(index=False, name=None))
+    assert problems == {
         ("repaired", "loop", "a"),
         ("warning", "sex", "s"),
         ("warning", "birth_order", "a"),

@@ -13,10 +13,12 @@ log = logging.getLogger(__name__)
 
 # A spreadsheet's errors, and the labels of a Foss export, are cells.
 _CELLS = r"(?:N/A|n/a|[A-Z]+(?:/0)?!|NAME\?|inWS|inJob|Sub)(?:[,;|\s]|$)"
-_COMMENT = rf" *#(?!{_CELLS})"
+_COMMENT = rf" *#(?!{_CELLS})"  # "# sold", but not "#N/A,"
 _COMMENT_START = re.compile(_COMMENT)
 COMMENT_LINE = re.compile(rf"(?m)^{_COMMENT}[^\r\n]*".encode())
-_FEW, _SMALL_SHARE = 10, 0.1
+# More commented rows than both this count and this share of the lines stop the run.
+_FEW = 10
+_SMALL_SHARE = 0.1
 
 
 def is_comment(line: str) -> bool:
@@ -40,7 +42,8 @@ def find_comments(lines: list[str]) -> set[int]:
     places = {k for k, line in enumerate(lines) if is_comment(line)}
     others = [k for k, line in enumerate(lines) if line.strip() and k not in places]
     below = [k for k in places if not others or k > others[0]]
-    return set() if len(others) < 2 <= len(below) else places
+    ids_start_with_hash = len(others) < 2 and len(below) >= 2
+    return set() if ids_start_with_hash else places
 
 
 @dataclass

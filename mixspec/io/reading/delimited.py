@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,8 @@ from mixspec.io.table import MISSING
 from mixspec.runtime.threads import read_ahead
 
 _BLOCK_BYTES = 1 << 23
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)")
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)")  # with any of the three line ends
+_CELL_AND_BLANKS = r'("[^"]*"|\S+)\s+'  # a quoted cell or a word, and the blanks after it
 
 
 class DelimitedPart(Part):
@@ -39,20 +41,24 @@ class DelimitedPart(Part):
     def __init__(
         self, path: Path, spelling: Spelling, headed: bool, encoding: str = "utf-8", name: str = ""
     ) -> None:
-        self.path, self.encoding = path, encoding
+        self.path = path
+        self.encoding = encoding
         name = name or str(path)
         lines = self._first_lines(name)
         comments = find_comments(lines)
         uncommented = ["" if k in comments else line for k, line in enumerate(lines)]
         dialect = detect_dialect(uncommented[: _preview_length(uncommented)])
-        cells = [cell for row in dialect.rows[-20:] for cell in row]
-        seen = decimal_marks(pa.array(cells, pa.large_string()))
-        self.origin = Origin(name, "line", spelling, seen, dialect.separator == ";")
+        marks_seen = _decimal_marks_in(dialect.rows[-20:])
+        self.origin = Origin(
+            name, "line", spelling, decimal_seen=marks_seen, semicolons=dialect.separator == ";"
+        )
         self._separator = dialect.separator
         self._delimiter = "\t" if dialect.separator == SPACES else dialect.separator
         self._ids_start_with_hash = not comments and any(map(is_comment, lines))
         self._commented = CommentedRows(self.origin)
-        self.least_bytes = path.stat().st_size // (4 if dialect.separator == SPACES else 1)
+        self.least_bytes = path.stat().st_size
+        if dialect.separator == SPACES:  # much of the file may be padding
+            self.least_bytes //= 4
         self._locate_header(dialect, {k: lines[k] for k in sorted(comments)}, headed)
 
     def _first_lines(self, name: str) -> list[str]:
@@ -72,7 +78,7 @@ class DelimitedPart(Part):
         blocks = whole_lines(self.path, self.encoding, _BLOCK_BYTES)
         first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
         start = 0
-        for _, line in zip(range(self._skip), _LINE.finditer(first), strict=False):
+        for line in islice(_LINE.finditer(first), self._skip):
             start = line.end()
         yield first[start:]
         yield from blocks
@@ -81,13 +87,13 @@ class DelimitedPart(Part):
         self, columns: list[int], numeric: int
     ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
         """pyarrow converts numbers quickest. From the first block that defeats it, all is text."""
-        origin = self.origin
-        mark = origin.spelling.decimal or origin.decimal_seen or ("" if origin.semicolons else ".")
-        as_text = self._conversion(columns, 0, ".")
+        mark = self._decimal_mark()
+        as_text = self._conversion(columns, numeric=0, mark=".")
         conversion = as_text
         if numeric and len(mark) == 1:
             conversion = self._conversion(columns, numeric, mark)
-        done, unfinished = self._skip, b""
+        done = self._skip  # lines
+        unfinished = b""
         for block, is_plain in read_ahead(map(self._prepared, self._blocks())):
             if unfinished or not is_plain:
                 block, unfinished = self._plain_rows(unfinished, block, done)
@@ -102,8 +108,16 @@ class DelimitedPart(Part):
             done += line_count
             yield arrays, lines
         if unfinished:
-            raise stray_quote(origin.name, done + 1)
+            raise stray_quote(self.origin.name, done + 1)
         self._commented.report(done)
+
+    def _decimal_mark(self) -> str:
+        """It is none or both marks if the first lines leave it open."""
+        if self.origin.spelling.decimal:
+            return self.origin.spelling.decimal
+        if self.origin.decimal_seen:
+            return self.origin.decimal_seen
+        return "" if self.origin.semicolons else "."
 
     def _plain_rows(self, unfinished: bytes, block: bytes, done: int) -> tuple[bytes, bytes]:
         """One row a line, without comments, and the start of any row that the block cuts."""
@@ -116,7 +130,9 @@ class DelimitedPart(Part):
         block = unfinished + block
         if quotes_are_paired(block, self._delimiter):
             return block, b""
-        return on_single_lines(block, self._delimiter, len(self.names), self.origin.name, done)
+        return on_single_lines(
+            block, self._delimiter, width=len(self.names), name=self.origin.name, lines_before=done
+        )
 
     def _prepared(self, block: bytes) -> tuple[bytes, bool]:
         """The quick work on a block, and whether pyarrow can take it then."""
@@ -130,7 +146,9 @@ class DelimitedPart(Part):
 
     def _without_comments(self, block: bytes, done: int) -> bytes:
         """A comment leaves an empty line, so that the count holds."""
-        kept, start, line = [], 0, done + 1
+        kept = []
+        start = 0
+        line = done + 1
         for comment in COMMENT_LINE.finditer(block):
             kept.append(block[start : comment.start()])
             start = comment.end()
@@ -141,7 +159,7 @@ class DelimitedPart(Part):
         return b"".join([*kept, block[start:]])
 
     def _has_cells_of_a_row(self, comment: str) -> bool:
-        readings = comment, comment.lstrip("# ")
+        readings = [comment, comment.lstrip("# ")]
         return any(len(split_line(text, self._separator)) == len(self.names) for text in readings)
 
     def _require_utf8(self, block: bytes, done: int) -> None:
@@ -190,6 +208,7 @@ class DelimitedPart(Part):
                 raise self._ragged_row(ragged[0], done) from None
             raise
         rows = np.arange(len(table)) + 1
+        # Each row moves down by the blank lines that were skipped above it.
         gaps = np.array(blank_lines, int) - np.arange(len(blank_lines))
         lines = done + rows + np.searchsorted(gaps, rows, "right")
         line_count = len(table) + len(blank_lines)
@@ -203,6 +222,11 @@ class DelimitedPart(Part):
         )
 
 
+def _decimal_marks_in(rows: list[list[str]]) -> str:
+    cells = list(chain.from_iterable(rows))
+    return decimal_marks(pa.array(cells, pa.large_string()))
+
+
 def _preview_length(lines: list[str]) -> int:
     """Comments and empty lines at the top do not count."""
     first = next((k for k, line in enumerate(lines) if line.strip()), 0)
@@ -213,6 +237,6 @@ def _tabbed(block: bytes) -> bytes:
     """Text in aligned columns, with a tab for each run of blanks."""
     lines = pc.split_pattern(pa.array([block[:-1]], pa.string()), "\n").flatten()
     padded = pc.binary_join_element_wise(pc.utf8_trim_whitespace(lines), "", " ")
-    tabbed = pc.replace_substring_regex(padded, r'("[^"]*"|\S+)\s+', "\\1\t")
+    tabbed = pc.replace_substring_regex(padded, _CELL_AND_BLANKS, "\\1\t")
     rows = pa.ListArray.from_arrays([0, len(lines)], pc.utf8_rtrim_whitespace(tabbed))
     return bytes(pc.binary_join(rows, "\n")[0].as_buffer()) + b"\n"

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 SPACES = " "  # stands for any run of blanks
 _LONGEST_CELL = 10  # lines
-_CELL = re.compile(r'"[^"]*"|\S+')
-_OPEN_CELL = re.compile(r'(^|[,;|\t])"[^"]*$')
+_CELL = re.compile(r'"[^"]*"|\S+')  # a quoted cell or a word
+_OPEN_CELL = re.compile(r'(^|[,;|\t])"[^"]*$')  # a quoted cell that the line leaves unclosed
+_SEPARATING_COMMA = re.compile(r"(?<!\d),|,(?!\d)")  # any but one between two digits
 
 
 @dataclass(frozen=True)
@@ -22,17 +23,27 @@ def detect_dialect(lines: list[str]) -> Dialect:
     """The separator that gives the most lines one number of cells; blanks come last."""
     lines = _unwrapped(lines)
     candidates = [_split(lines, separator) for separator in ("\t", ";", "|", ",")]
-    filled = sum(bool(line.strip()) for line in lines)
-    best, agreeing = max(candidates, key=lambda c: c[1] * (c[0].width > 1))
+    best, agreeing = max(candidates, key=_support)
     spaced, spaced_agreeing = _split(lines, SPACES)
-    only_decimal_commas = best.separator == "," and not any(
-        re.search(r"(?<!\d),|,(?!\d)", line) for line in lines[-agreeing:]
-    )
-    if best.width < 2 or 3 * agreeing < filled <= 3 * spaced_agreeing * (spaced.width > 1):
+    if best.width < 2:
         return spaced
-    if only_decimal_commas and spaced.width > 1 and spaced_agreeing > agreeing:
+    if spaced.width < 2:
+        return best
+    filled = sum(bool(line.strip()) for line in lines)
+    only_blanks_suit_a_third = 3 * agreeing < filled <= 3 * spaced_agreeing
+    if only_blanks_suit_a_third:
         return spaced
+    if best.separator == "," and spaced_agreeing > agreeing:
+        only_decimal_commas = not any(map(_SEPARATING_COMMA.search, lines[-agreeing:]))
+        if only_decimal_commas:
+            return spaced
     return best
+
+
+def _support(candidate: tuple[Dialect, int]) -> int:
+    """A separator that splits nothing has none."""
+    dialect, agreeing = candidate
+    return agreeing if dialect.width > 1 else 0
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
@@ -42,14 +53,17 @@ def _unwrapped(lines: list[str]) -> list[str]:
         if lines[first].count('"') % 2 and _OPEN_CELL.search(lines[first]):
             below = range(first + 1, min(len(lines), first + _LONGEST_CELL))
             last = next((k for k in below if '"' in lines[k]), first)
-            lines[first : last + 1] = [""] * (last - first) + [" ".join(lines[first : last + 1])]
+            row = " ".join(lines[first : last + 1])
+            lines[first:last] = [""] * (last - first)
+            lines[last] = row
     return lines
 
 
 def _split(lines: list[str], separator: str) -> tuple[Dialect, int]:
+    """The lines split so, and how many of them have the commonest number of cells."""
     rows = [split_line(line, separator) for line in lines]
     widths = Counter(len(row) for row in rows if any(row))
-    width = max(widths, key=lambda w: (widths[w], w), default=0)
+    width = max(widths, key=lambda cells: (widths[cells], cells), default=0)
     return Dialect(separator, rows, width), widths[width]
 
 

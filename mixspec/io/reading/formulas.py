@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 from mixspec.errors import InputError
 
-_FORMULA = re.compile(rb"<f[ >/]")
+_FORMULA = re.compile(rb"<f[ >/]")  # the tag that opens one
+# A cell such as <c r="B2"><f>7*11</f><v></v></c>, with its address as the group.
 # A formula whose result is empty text has the type "str", and is a missing value.
 _UNCALCULATED = re.compile(
     rb'<c (?![^>]*t="str")[^>]*?r="(\w+)"[^>]*>\s*<f\b[^>]*(?:/>|>[^<]*</f>)'
@@ -21,7 +22,10 @@ def require_saved_values(path: Path, sheet: str) -> None:
         return
     with zipfile.ZipFile(path) as book:
         content = _sheet_xml(book, sheet)
-    if _FORMULA.search(content) and (cell := _UNCALCULATED.search(content)):
+    if not _FORMULA.search(content):
+        return
+    cell = _UNCALCULATED.search(content)
+    if cell:
         raise InputError(
             f"{path}: the cell {cell[1].decode()} holds a formula with no saved value. Open the "
             "workbook in a spreadsheet and save it, so that its formulas are calculated."
@@ -36,6 +40,7 @@ def _sheet_xml(book: zipfile.ZipFile, sheet: str) -> bytes:
         attributes = {entry.get("name"): entry.attrib for entry in sheets}[sheet]
         link_id = next(value for key, value in attributes.items() if key.endswith("}id"))
         target = {link.get("Id"): link.attrib["Target"] for link in links}[link_id]
-        return book.read(target[1:] if target.startswith("/") else f"xl/{target}")
+        member = target[1:] if target.startswith("/") else f"xl/{target}"
+        return book.read(member)
     except (KeyError, StopIteration, ElementTree.ParseError):
         return b""

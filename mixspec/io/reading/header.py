@@ -12,7 +12,7 @@ from mixspec.io.table import MISSING
 
 RowKind = Literal["names", "data", "unclear"]
 _DIGIT = re.compile(r"\d")
-_NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")  # with either decimal mark: 1.234,5 or 2e-3
 _WIDE = 20  # columns; no sentence splits into just as many cells by chance
 
 
@@ -25,17 +25,20 @@ def first_table_row(rows: list[list[str]], width: int) -> tuple[int, list[str]]:
     first = next(k for k, row in enumerate(rows) if len(row) == width and any(row))
     above = rows[first - 1] if first else []
     if len(above) == width - 1 > 1 and all(above) and any(map(is_number, rows[first])):
-        trailing = not any(row[-1] for row in rows[first:] if len(row) == width)
-        return first - 1, [*above, ""] if trailing else ["", *above]
+        rows_end_in_separator = not any(row[-1] for row in rows[first:] if len(row) == width)
+        padded = [*above, ""] if rows_end_in_separator else ["", *above]
+        return first - 1, padded
     return first, rows[first]
 
 
 def header_row(rows: list[list[str]], width: int) -> tuple[int, list[str]]:
     """The header and its place. A title, even one padded with separators, fills few cells."""
     first, cells = first_table_row(rows, width)
-    table = {first: cells} | {
-        k: row for k, row in enumerate(rows) if k > first and len(row) == width
-    }
+    table = {first: cells}
+    for k in range(first + 1, len(rows)):
+        if len(rows[k]) == width:
+            table[k] = rows[k]
+    # The first cell always counts, as a header may leave it empty.
     filled = {k: sum(map(bool, row[1:])) + 1 for k, row in table.items()}
     most = max(filled.values())
     place = next(k for k, row in table.items() if any(row) and filled[k] >= 0.75 * most)
@@ -88,7 +91,9 @@ def commented_header(comments: list[str], dialect: Dialect) -> tuple[list[str], 
         for text in comment.lstrip("# "), comment.strip():
             cells = split_line(text, dialect.separator)
             if len(cells) == dialect.width and _could_be_names(cells, dialect.rows):
-                has_spaces = " " in (comment.strip()[:2] if dialect.separator == SPACES else text)
+                # Where blanks separate the cells, only one straight after the # hints at prose.
+                telling = comment.strip()[:2] if dialect.separator == SPACES else text
+                has_spaces = " " in telling
                 return cells, has_spaces and dialect.width <= _WIDE
     return [], False
 
@@ -96,18 +101,20 @@ def commented_header(comments: list[str], dialect: Dialect) -> tuple[list[str], 
 def _could_be_names(cells: list[str], rows: list[list[str]]) -> bool:
     if not all(cells[1:]):
         return False
-    kind = kind_of_row(cells, rows)
+    row_kind = kind_of_row(cells, rows)
     if any(map(_is_value, cells)):  # wavenumbers, or else a row that is commented out
-        return len(cells) > 8 and kind == "names"
-    return kind == "names" or (kind == "unclear" and not all(map(_DIGIT.search, cells)))
+        return len(cells) > 8 and row_kind == "names"
+    return row_kind == "names" or (row_kind == "unclear" and not all(map(_DIGIT.search, cells)))
 
 
 def short_row(rows: list[list[str]], first: int) -> int | None:
     """The place of a row above a table with no header that is a faulty row, and no title."""
-    kind = kind_of_row(rows[first], rows[first + 1 :])
-    if kind == "names":
+    row_kind = kind_of_row(rows[first], rows[first + 1 :])
+    if row_kind == "names":
         return None
-    cells = {cell for row in rows[first:] for cell in row[:3]}
+    ids = set()
+    for row in rows[first:]:
+        ids.update(row[:3])
     id_shapes = {_shape(row[0]) for row in rows[first:] if row}
     for place, row in enumerate(rows[:first]):
         if not row or not row[0]:
@@ -115,11 +122,13 @@ def short_row(rows: list[list[str]], first: int) -> int | None:
         has_digit = bool(_DIGIT.search(row[0]))
         if has_digit and any(map(_DIGIT.search, row[1:])):
             return place
-        if row[0] in cells or (_shape(row[0]) in id_shapes and (has_digit or kind == "data")):
+        looks_like_an_id = _shape(row[0]) in id_shapes and (has_digit or row_kind == "data")
+        if row[0] in ids or looks_like_an_id:
             return place
     return None
 
 
 def _shape(cell: str) -> str:
     """cow17 has the shape a9."""
-    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))
+    without_letters = re.sub(r"[^\W\d]+", "a", cell)
+    return re.sub(r"\d+", "9", without_letters)

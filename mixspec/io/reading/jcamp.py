@@ -18,12 +18,18 @@ JCAMP_SUFFIXES = {".jdx", ".dx", ".jcm", ".jcamp"}
 
 Block = dict[str, str]  # the value of each label, such as FIRSTX
 
-# Where files were joined end to end, a title need not start its line.
+# A label, such as ##FIRSTX=. Where files were joined end to end, a title need not start its line.
 _LABEL = re.compile(r"(?im)(?:^[ \t]*##|##(?=TITLE *=))([^=\n]*)=?")
+_COMMENT_OR_FILE_MARK = re.compile(r"\$\$.*|[\ufeff\x1a]")  # the marks are of a file's two ends
+# Units such as "%t", "t (%)" and "transmittance"
 _TRANSMITTANCE = re.compile(r"(%|percent)? ?(t|trans|transmi\w+) ?([(\[]?(%|percent)[)\]]?)?")
+# Units such as "abs", "log(1/r)" and "-log(t)"
 _ABSORBANCE = re.compile(r"(a|abs|absorbance)\b.*|log ?\(?1/[rt]\)?|-log ?\(?t\)?")
+# In the packed forms, the letters J to R start a difference, and S to Z a count of repeats.
 _ENDS_IN_DIFFERENCE = re.compile(r"[%J-Rj-r][\d.]*([S-Zs]\d*)?$")
-_BEFORE_SQUEEZED_FIVE = re.compile(r"^([\d.+-]+)(?=[Ee](?![+-]))")  # which is no exponent
+# The point in 1000E23, where E is the packed digit 5, and no exponent
+_BEFORE_SQUEEZED_FIVE = re.compile(r"^([\d.+-]+)(?=[Ee](?![+-]))")
+_SPECTRUM_LABELS = ("XYDATA", "XYPOINTS")
 
 
 class JcampPart(MemoryPart):
@@ -47,11 +53,13 @@ class JcampPart(MemoryPart):
         points, values = np.hstack(spectra)
         titles = [_label(block, "TITLE", path.stem) for block in blocks]
         samples = np.repeat(titles, [spectrum.shape[1] for spectrum in spectra])
-        columns = [samples, [str(path)] * len(points), points, values]
         value_name = _value_name(min(units))
-        self.unknown_units = None if value_name else min(units)
-        names = ["sample", "file", "wavenumber", value_name or "value"]
-        super().__init__(Origin(str(path), "point"), names, [pa.array(c) for c in columns])
+        if value_name is None:
+            self.unknown_units = min(units)
+            value_name = "value"
+        names = ["sample", "file", "wavenumber", value_name]
+        columns = [samples, [str(path)] * len(points), points, values]
+        super().__init__(Origin(str(path), "point"), names, list(map(pa.array, columns)))
 
 
 def _value_name(units: str) -> str | None:
@@ -64,39 +72,17 @@ def _records(path: Path) -> list[tuple[str, str]]:
     """Each label with its value. Case, spaces and dashes in a label do not count."""
     with readable(str(path)):
         text = path.read_text("utf-8", errors="replace")
-    text = re.sub(r"\$\$.*|[\ufeff\x1a]", "", text)  # comments, and marks of a file's ends
+    text = _COMMENT_OR_FILE_MARK.sub("", text)
     pieces = _LABEL.split(text)
     labels = [re.sub(r"[\s/_-]", "", label).upper() for label in pieces[1::2]]
     return list(zip(labels, map(str.strip, pieces[2::2]), strict=True))
 
 
 def _blocks(path: Path) -> list[Block]:
-    """The blocks that hold a spectrum. The library's own reader passes over damaged ones."""
-    closed: list[Block] = []
-    unclosed: list[tuple[Block, int]] = []  # each with the count of blocks closed before it
-    for label, value in _records(path):
-        if label == "TITLE":
-            unclosed.append(({}, len(closed)))
-        if not unclosed:
-            if label in ("XYDATA", "XYPOINTS"):
-                raise InputError(f"{path} has a spectrum with no ##TITLE. Export it again.")
-            continue
-        block, closed_before = unclosed[-1]
-        if label == "END":
-            _require_linked_blocks(path, block, len(closed) - closed_before)
-            closed.append(block)
-            unclosed.pop()
-        elif label in ("XYDATA", "XYPOINTS") and label in block:
-            raise InputError(f"{path} has two spectra under one ##TITLE. Export it again.")
-        else:
-            block.setdefault(label, value)
-    if unclosed:
-        title = unclosed[-1][0]["TITLE"]
-        raise InputError(f"{path} is cut short: the block {title!r} has no ##END. Export it again.")
-
+    """The blocks that hold a spectrum."""
     spectra = []
-    for block in closed:
-        if "XYDATA" in block or "XYPOINTS" in block:
+    for block in _all_blocks(path):
+        if _holds_spectrum(block):
             spectra.append(block)
         elif block.get("DATATYPE", "").upper() != "LINK":
             log.warning(
@@ -105,10 +91,39 @@ def _blocks(path: Path) -> list[Block]:
     return spectra
 
 
+def _holds_spectrum(block: Block) -> bool:
+    return any(label in block for label in _SPECTRUM_LABELS)
+
+
+def _all_blocks(path: Path) -> list[Block]:
+    """Each ##TITLE with all up to its ##END. The library's own reader passes over damaged ones."""
+    closed: list[Block] = []
+    unclosed: list[tuple[Block, int]] = []  # each with the count of blocks closed before it
+    for label, value in _records(path):
+        if label == "TITLE":
+            unclosed.append(({}, len(closed)))
+        if not unclosed:
+            if label in _SPECTRUM_LABELS:
+                raise InputError(f"{path} has a spectrum with no ##TITLE. Export it again.")
+            continue
+        block, closed_before = unclosed[-1]
+        if label == "END":
+            _require_linked_blocks(path, block, len(closed) - closed_before)
+            closed.append(block)
+            unclosed.pop()
+        elif label in _SPECTRUM_LABELS and label in block:
+            raise InputError(f"{path} has two spectra under one ##TITLE. Export it again.")
+        else:
+            block.setdefault(label, value)
+    if unclosed:
+        title = unclosed[-1][0]["TITLE"]
+        raise InputError(f"{path} is cut short: the block {title!r} has no ##END. Export it again.")
+    return closed
+
+
 def _require_linked_blocks(path: Path, link: Block, count: int) -> None:
     stated = link.get("BLOCKS", "")
-    is_spectrum = "XYDATA" in link or "XYPOINTS" in link
-    if not is_spectrum and stated.isdecimal() and count < int(stated):
+    if not _holds_spectrum(link) and stated.isdecimal() and count < int(stated):
         raise InputError(
             f"{path} holds {count:,} of the {stated} blocks that its ##BLOCKS states. Export it "
             "again."
@@ -129,12 +144,14 @@ def _number(block: Block, name: str, default: str | None = None) -> float:
 
 def _spectrum(block: Block) -> np.ndarray:
     """A row of points, and one of values."""
-    form, *lines = _label(block, "XYDATA" if "XYDATA" in block else "XYPOINTS").splitlines()
-    if "++" in form:
+    label = "XYDATA" if "XYDATA" in block else "XYPOINTS"
+    form, *lines = _label(block, label).splitlines()
+    if "++" in form:  # (X++(Y..Y)): evenly spaced points, of which each line states its first
         values = _decoded(form, lines)
         points = np.linspace(_number(block, "FIRSTX"), _number(block, "LASTX"), len(values))
     else:
-        pairs = np.array(re.findall(r"[^,;\s]+", " ".join(lines)), float).reshape(-1, 2)
+        cells = re.findall(r"[^,;\s]+", " ".join(lines))
+        pairs = np.array(cells, float).reshape(-1, 2)
         points = pairs[:, 0] * _number(block, "XFACTOR", "1")
         values = pairs[:, 1]
     if len(values) != _number(block, "NPOINTS"):
@@ -151,7 +168,9 @@ def _decoded(form: str, lines: list[str]) -> np.ndarray:
 
     values: list[float] = []
     starts_with_check = False
-    for line in filter(None, map(str.strip, lines)):
+    for line in map(str.strip, lines):
+        if not line:
+            continue
         spaced = _BEFORE_SQUEEZED_FIVE.sub(r"\1 ", line)
         with warnings.catch_warnings(action="ignore"):
             decoded = jcampdx.getdataarray({"XYDATA": [f"{form}\n{spaced}"]})

@@ -35,16 +35,13 @@ def on_single_lines(
 
     A line break in a quoted cell becomes a space, and an empty line keeps the count.
     """
-    # A quote opens a cell only at its start; elsewhere it is text.
-    mark = re.escape(separator)
-    inside = '(?:[^"]|"")*+'
-    cell = f'(?:"{inside}"[^{mark}]*+|(?!")[^{mark}]*+)'
-    left_open = re.compile(f'(?:{cell}{mark})*+"{inside}'.encode())
+    left_open = _open_row_pattern(separator)
     lines = block.split(b"\n")[:-1]
     for first, row in enumerate(lines):
         if b'"' not in row:
             continue
         last = first
+        # Two lines that each have the cells of a row are two rows, and no wrapped one.
         full_lines = int(row.count(separator.encode()) >= width - 1)
         while left_open.fullmatch(row):
             last += 1
@@ -52,8 +49,21 @@ def on_single_lines(
                 unfinished = b"\n".join([*lines[first:], b""])
                 return b"".join(line + b"\n" for line in lines[:first]), unfinished
             row = row.removesuffix(b"\r") + b" " + lines[last]
-            full_lines += lines[last].count(separator.encode()) >= width - 1
+            if lines[last].count(separator.encode()) >= width - 1:
+                full_lines += 1
             if full_lines > 1 or len(row) > LONGEST_LINE // 16:
                 raise stray_quote(name, lines_before + first + 1)
         lines[first : last + 1] = [row] + [b""] * (last - first)
     return b"\n".join([*lines, b""]), b""
+
+
+def _open_row_pattern(separator: str) -> re.Pattern[bytes]:
+    """It matches a row that ends within a quoted cell, such as: 7,"a, b","lame
+
+    A quote opens a cell only at its start; elsewhere it is text.
+    """
+    mark = re.escape(separator)
+    inside_quotes = '(?:[^"]|"")*+'
+    quoted_cell = f'"{inside_quotes}"[^{mark}]*+'
+    bare_cell = f'(?!")[^{mark}]*+'
+    return re.compile(f'(?:(?:{quoted_cell}|{bare_cell}){mark})*+"{inside_quotes}'.encode())

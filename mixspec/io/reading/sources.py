@@ -28,7 +28,8 @@ def expand_wildcards(name: str) -> list[str]:
     if Path(name).exists():
         return [name]
     matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207 (the pattern may be absolute)
-    return [match for match in matches if not _is_hidden(Path(match).name)] or [name]
+    visible = [match for match in matches if not _is_hidden(Path(match).name)]
+    return visible if visible else [name]
 
 
 def files_of(name: str) -> list[Path]:
@@ -58,7 +59,9 @@ def _files_under(folder: Path) -> list[Path]:
 
 def _tables_in(folder: Path) -> list[Path]:
     """A file that may hold rows is never passed over."""
-    tables, documents, others = [], [], []
+    tables = []
+    documents = []
+    others = []
     for file in _files_under(folder):
         if file.suffix.lower() in _DOCUMENTS or file.stem.lower() == "readme":
             documents.append(file.relative_to(folder))

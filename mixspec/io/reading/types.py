@@ -63,5 +63,5 @@ def unambiguous_text(values: pa.Array, decimal: str | None) -> pa.Array:
     """As text in which the number 1.234 does not read as thousands with a decimal comma."""
     text = values.cast(pa.large_string())
     if decimal == "," and pa.types.is_floating(values.type):
-        return pc.replace_substring_regex(text, LIKE_THOUSANDS, r"\10")
+        return pc.replace_substring_regex(text, LIKE_THOUSANDS, r"\10")  # the group, and a zero
     return text

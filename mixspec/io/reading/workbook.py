@@ -22,7 +22,12 @@ from mixspec.io.reading.types import LIKE_THOUSANDS
 from mixspec.runtime.memory import require_memory
 
 _ROWS = 1_048_575  # under the header of one sheet
-_CELL_BYTES, _MANY_CELLS = 64, 10_000_000
+_CELL_BYTES = 64
+_MANY_CELLS = 10_000_000
+# In a sheet's XML. The groups are a cell's column and row.
+_STATED_LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)')  # <dimension ref="A1:C9"
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*>')  # <c r="C9">
+_MERGED_OVER_ROWS = re.compile(rb'number-rows-spanned="(?!1")')  # in an ods file
 
 
 class WorkbookPart(MemoryPart):
@@ -30,7 +35,7 @@ class WorkbookPart(MemoryPart):
         self.path = path
         self.origin = Origin(str(path), "row", spelling)
         self.sheet, cells, merged = _read_sheet(path, sheet)
-        rows = [[_cell_text(cell, spelling) for cell in row] for row in cells]
+        rows = [_row_text(row, spelling) for row in cells]
         width = len(rows[0]) if rows else 0
         commented = CommentedRows(self.origin)
         comments = {}
@@ -39,10 +44,7 @@ class WorkbookPart(MemoryPart):
             if any(rows[place][1:]):
                 commented.rows[place + 1] = " ".join(rows[place])
             rows[place] = [""] * width
-        self._columns = [
-            pa.array([cell or None for cell in column], pa.large_string())
-            for column in zip(*rows, strict=True)
-        ]
+        self._columns = [_text_array(column) for column in zip(*rows, strict=True)]
         top = Dialect("\t", rows[:PREVIEW_LINES], width)
         if not any(map(any, top.rows)):
             raise InputError(f"{path} is empty, or its table starts below row {PREVIEW_LINES}.")
@@ -52,7 +54,8 @@ class WorkbookPart(MemoryPart):
         commented.report(len(rows))
 
     def _start_body(self, skip: int) -> None:
-        self._skip, self._first_line = skip, skip + 1
+        self._skip = skip
+        self._first_line = skip + 1
         self._held = [column[skip:] for column in self._columns]
 
     def _refuse_merged(self, merged: list[Any], rows: list[list[str]], top: Dialect) -> None:
@@ -60,9 +63,11 @@ class WorkbookPart(MemoryPart):
         from xlsxwriter.utility import xl_range
 
         place, cells = header_row(top.rows, top.width)
-        has_header = kind_of_row(cells, top.rows[place + 1 :]) != "data"
+        first_body_row = place
+        if kind_of_row(cells, top.rows[place + 1 :]) != "data":
+            first_body_row += 1
         for (row, column), last in sorted(merged):
-            in_body = place + has_header <= row < len(rows) and column < top.width
+            in_body = first_body_row <= row < len(rows) and column < top.width
             if in_body and rows[row][column]:
                 raise InputError(
                     f"{self.path}: the cells {xl_range(row, column, *last)} are merged, and only "
@@ -78,9 +83,9 @@ def _read_sheet(path: Path, sheet: str) -> tuple[str, list[Any], list[Any]]:
     try:
         _check_size(path)
         book = python_calamine.CalamineWorkbook.from_path(path)
+        names = [sheet] if sheet else book.sheet_names
         sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=not is_ods)
-            for name in ([sheet] if sheet else book.sheet_names)
+            name: book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names
         }
     except (python_calamine.CalamineError, OSError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
@@ -97,9 +102,18 @@ def _read_sheet(path: Path, sheet: str) -> tuple[str, list[Any], list[Any]]:
     if not is_ods:
         return filled[0], cells, content.merged_cell_ranges
     with zipfile.ZipFile(path) as archive:
-        if re.search(rb'number-rows-spanned="(?!1")', archive.read("content.xml")):
+        if _MERGED_OVER_ROWS.search(archive.read("content.xml")):
             raise InputError(f"{path} has cells merged over rows. Unmerge them, and fill in each.")
     return filled[0], cells, []
+
+
+def _text_array(cells: tuple[str, ...]) -> pa.Array:
+    """With null for an empty cell."""
+    return pa.array([cell if cell else None for cell in cells], pa.large_string())
+
+
+def _row_text(row: list[object], spelling: Spelling) -> list[str]:
+    return [_cell_text(cell, spelling) for cell in row]
 
 
 def _cell_text(cell: object, spelling: Spelling) -> str:
@@ -113,7 +127,7 @@ def _cell_text(cell: object, spelling: Spelling) -> str:
         # A spreadsheet keeps 15 digits, so a longer whole number stays in its rounded spelling.
         return f"{cell:.0f}" if abs(cell) < 1e15 else f"{cell:.14e}"
     if spelling.decimal == "," and re.fullmatch(LIKE_THOUSANDS, str(cell)):
-        return f"{cell}0"
+        return f"{cell}0"  # 1.2340 cannot be taken for thousands
     return str(cell)
 
 
@@ -124,12 +138,14 @@ def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as book:
         unpacked = sum(member.file_size for member in book.infolist())
         require_memory(4 * unpacked, f"Reading {path}", "Save it as CSV.")
-        for name in (name for name in book.namelist() if name.startswith("xl/worksheets/sheet")):
+        for name in book.namelist():
+            if not name.startswith("xl/worksheets/sheet"):
+                continue
             with book.open(name) as sheet:
-                stated = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)', sheet.read(4096))
+                stated = _STATED_LAST_CELL.findall(sheet.read(4096))
             if stated and _area(stated) < _MANY_CELLS:
                 continue
-            filled = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*>', book.read(name))
+            filled = _FILLED_CELL.findall(book.read(name))
             require_memory(
                 _CELL_BYTES * _area(filled),
                 f"A sheet of {path}",
@@ -138,10 +154,19 @@ def _check_size(path: Path) -> None:
 
 
 def _area(cells: list[tuple[bytes, bytes]]) -> int:
-    columns = (
-        sum(26**k * (c - 64) for k, c in enumerate(name[::-1])) for name in {n for n, _ in cells}
-    )
-    return max(columns, default=0) * max((int(row) for _, row in cells), default=0)
+    """The cells of the rectangle from A1 that holds all of these, each a column and a row."""
+    columns = {column for column, _ in cells}
+    width = max(map(_column_number, columns), default=0)
+    height = max((int(row) for _, row in cells), default=0)
+    return width * height
+
+
+def _column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
 
 
 def workbook(table: pd.DataFrame, name: str) -> bytes:
@@ -165,16 +190,20 @@ def _workbook_bytes(table: pd.DataFrame, name: str) -> bytes:
     with xlsxwriter.Workbook(buffer, {"constant_memory": True}) as book:
         text = book.add_format({"num_format": "@"})  # so that editing an id does not round it
         for number, start in enumerate(range(0, max(1, len(table)), _ROWS), 1):
-            sheet = book.add_worksheet(name if number == 1 else f"{name} {number}")
-            sheet.freeze_panes(1, 1)
-            sheet.set_column(0, 0, 22, text)
-            sheet.set_column(1, len(table.columns), 16)
-            for column, header in enumerate(table):
-                sheet.write_string(0, column, header)
-            for row, cells in enumerate(table[start : start + _ROWS].itertuples(index=False), 1):
-                for column, cell in enumerate(cells):
-                    if isinstance(cell, str):
-                        sheet.write_string(row, column, cell, text)
-                    elif cell == cell:  # not NaN
-                        sheet.write_number(row, column, cell)
+            sheet_name = name if number == 1 else f"{name} {number}"
+            _write_sheet(book.add_worksheet(sheet_name), table[start : start + _ROWS], text)
     return buffer.getvalue()
+
+
+def _write_sheet(sheet: Any, table: pd.DataFrame, text_format: Any) -> None:
+    sheet.freeze_panes(1, 1)
+    sheet.set_column(0, 0, width=22, cell_format=text_format)
+    sheet.set_column(1, len(table.columns), width=16)
+    for column, header in enumerate(table):
+        sheet.write_string(0, column, header)
+    for row, cells in enumerate(table.itertuples(index=False), 1):
+        for column, cell in enumerate(cells):
+            if isinstance(cell, str):
+                sheet.write_string(row, column, cell, text_format)
+            elif cell == cell:  # not NaN
+                sheet.write_number(row, column, cell)
