@@ -13,8 +13,8 @@ from mixspec.io.cells.numbers import is_number
 from mixspec.io.options import provenance, saved
 from mixspec.io.origin import FrameType
 from mixspec.io.reading.reader import PathLike, Reader, Source
-from mixspec.io.reading.workbook import workbook
 from mixspec.io.store.frames import INTEGER_IDS, were_integers
+from mixspec.io.store.workbook import workbook
 from mixspec.naming import option
 from mixspec.pedigrees.offspring import count_daughters
 from mixspec.pedigrees.options import PedigreeOptions

@@ -1,14 +1,11 @@
-"""Workbooks: reading a sheet, and writing a table in which text stays text."""
+"""A sheet of a workbook, read as a table of text."""
 
 import datetime
-import io
 import re
-import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 
 from mixspec.errors import InputError, examples
@@ -21,7 +18,6 @@ from mixspec.io.reading.header import header_row, kind_of_row
 from mixspec.io.reading.types import LIKE_THOUSANDS
 from mixspec.runtime.memory import require_memory
 
-_ROWS = 1_048_575  # under the header of one sheet
 _CELL_BYTES = 64
 _MANY_CELLS = 10_000_000
 # In a sheet's XML. The groups are a cell's column and row.
@@ -167,43 +163,3 @@ def _column_number(letters: bytes) -> int:
     for letter in letters:
         number = 26 * number + letter - ord("A") + 1
     return number
-
-
-def workbook(table: pd.DataFrame, name: str) -> bytes:
-    """A long table continues on further sheets."""
-    from xlsxwriter.exceptions import FileCreateError
-
-    try:
-        return _workbook_bytes(table, name)
-    except (OSError, FileCreateError) as error:
-        cause = error if isinstance(error, OSError) else error.args[0]
-        raise InputError(
-            f"The workbook's temporary files in {tempfile.gettempdir()} cannot be written: "
-            f"{cause.strerror}. Free some space there, or name another folder in TMPDIR."
-        ) from None
-
-
-def _workbook_bytes(table: pd.DataFrame, name: str) -> bytes:
-    import xlsxwriter
-
-    buffer = io.BytesIO()
-    with xlsxwriter.Workbook(buffer, {"constant_memory": True}) as book:
-        text = book.add_format({"num_format": "@"})  # so that editing an id does not round it
-        for number, start in enumerate(range(0, max(1, len(table)), _ROWS), 1):
-            sheet_name = name if number == 1 else f"{name} {number}"
-            _write_sheet(book.add_worksheet(sheet_name), table[start : start + _ROWS], text)
-    return buffer.getvalue()
-
-
-def _write_sheet(sheet: Any, table: pd.DataFrame, text_format: Any) -> None:
-    sheet.freeze_panes(1, 1)
-    sheet.set_column(0, 0, width=22, cell_format=text_format)
-    sheet.set_column(1, len(table.columns), width=16)
-    for column, header in enumerate(table):
-        sheet.write_string(0, column, header)
-    for row, cells in enumerate(table.itertuples(index=False), 1):
-        for column, cell in enumerate(cells):
-            if isinstance(cell, str):
-                sheet.write_string(row, column, cell, text_format)
-            elif cell == cell:  # not NaN
-                sheet.write_number(row, column, cell)
