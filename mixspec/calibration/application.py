@@ -16,10 +16,26 @@ from mixspec.io.join import UNMATCHED_COLUMNS
 from mixspec.io.reading.reader import PathLike, Reader, Source
 from mixspec.io.table import Table, concatenate
 from mixspec.naming import option
+from mixspec.vocabulary import FINGERPRINT_COLUMN
 
 
 def open_calibration(calibration: Calibration | PathLike) -> Calibration:
     return calibration if isinstance(calibration, Calibration) else Calibration.load(calibration)
+
+
+def require_free_names(samples: Table, predicted: Sequence[str]) -> None:
+    """Predicted columns may replace those of an earlier prediction, but none of the user's own."""
+    fingerprints = [column for column in samples.columns if column.name == FINGERPRINT_COLUMN]
+    if any(column.conflict for column in fingerprints):  # several predictions were joined
+        return
+    earlier_predictions = {column.positions.name for column in fingerprints}
+    for column in samples.columns:
+        source = column.positions.name
+        if column.name in predicted and source not in earlier_predictions:
+            raise InputError(
+                f"{source} has a column {column.name!r}, which the prediction's own column of "
+                "that name would replace. Rename or remove it."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,10 +156,13 @@ class Application:
         self.unmatched = samples.unmatched
         return samples
 
-    def whole(self) -> Applied:
+    def whole(self, scoring_only: bool = False) -> Applied:
+        """With `scoring_only`, no model or output sees the columns, so their names may clash."""
         batches = list(self._predicted(recognise=True))
         samples = self._joined(batches)
         predicted = concatenate([batch.values for batch in batches])
+        if not scoring_only:
+            require_free_names(samples.table, predicted.names)
         return Applied(
             samples=replace(samples, table=samples.table.with_columns(predicted.columns)),
             outputs=np.concatenate([batch.outputs for batch in batches]),

@@ -146,7 +146,7 @@ def _test_set(
 ) -> tuple[_ScoredSet, list[str]]:
     """The test samples that have sound values and a prediction, and any notes on them."""
     response = application.calibration.response
-    applied = application.whole()
+    applied = application.whole(scoring_only=True)
     values = application.held_out_values(applied)
     table = applied.samples.table
     notes = []

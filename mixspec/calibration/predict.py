@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mixspec.calibration.application import Application, open_calibration
+from mixspec.calibration.application import Application, open_calibration, require_free_names
 from mixspec.calibration.calibration import Calibration
 from mixspec.calibration.prediction_result import FrameRows, check_destination
 from mixspec.calibration.prediction_result import Prediction as Prediction
@@ -139,11 +139,12 @@ class _OutputBatch(NamedTuple):
 
 
 def _output(application: Application) -> Iterator[_OutputBatch]:
-    """The input's other columns, but for those that the predicted ones replace, and then these."""
+    """The input's other columns, but for an earlier prediction's, and then the predicted ones."""
     first: Table | None = None
     for batch in application.stream():
         if not first:
             first = batch.samples
+        require_free_names(batch.samples, batch.values.names)
         added = [*batch.values.names, FINGERPRINT_COLUMN]
         carried = [column for column in conformed(batch.samples, first) if column.name not in added]
         for column in carried:

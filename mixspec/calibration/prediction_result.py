@@ -73,7 +73,7 @@ class Prediction(Displayed):
     @property
     def table(self) -> pd.DataFrame:
         """The input's other columns, prediction, scores, distance and outlier flag."""
-        table = pa.concat_tables(self._rows).to_pandas()
+        table = _as_frame(pa.concat_tables(self._rows))
         return self._frame_rows.restore(table) if self._frame_rows else table
 
     @property
@@ -109,6 +109,16 @@ class Prediction(Displayed):
         yield ShownTable(summary[:-1].drop(columns="count"))
         if len(self.drift):
             yield ShownTable(self.drift)
+
+
+def _as_frame(table: pa.Table) -> pd.DataFrame:
+    """Integers with gaps stay integers. As floats, ids of 17 digits would merge."""
+    frame = table.to_pandas()
+    for place, values in enumerate(table.columns):
+        if pa.types.is_integer(values.type) and values.null_count:
+            nullable = pd.UInt64Dtype() if values.type == pa.uint64() else pd.Int64Dtype()
+            frame.isetitem(place, nullable.__from_arrow__(values))
+    return frame
 
 
 def _summary(rows: Spool, names: list[str]) -> pd.DataFrame:

@@ -152,7 +152,9 @@ class Trajectory:
         if self._recorded_classes is None:
             return [[name] * len(values) for name in self._residuals]
         recorded, classes = self._recorded_classes
-        limits = self._class_limits()
+        variables = self._frame.variables
+        limits = variables.in_precision_of(self._curve.covariate, self._class_limits())
+        values = variables.in_precision_of(self._curve.covariate, values)
         intervals = np.searchsorted(limits, recorded, "right")
         names = []
         for value in values:

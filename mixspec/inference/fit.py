@@ -37,7 +37,9 @@ class Fit(Result):
         The other solutions, and tests of the fixed terms.
     fitted : DataFrame
         Fitted values and residuals. If the records were a DataFrame, the column `index` holds
-        each record's label there; it is not saved.
+        each record's label there; it is not saved. In the fits of `evaluate`, and wherever else
+        records are joined to spectra, `line` and `index` are those of the spectra instead, and
+        `index` is there only if the spectra were a DataFrame.
     curve, ebv_curve, ebv_sum, heritability_sum : DataFrame
         Only with a random regression: results along the curve, and for its sum.
     problems, ruined_spectra : DataFrame

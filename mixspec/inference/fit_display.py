@@ -179,7 +179,8 @@ def _trait_matrices(
         diagonal = heritabilities[heritabilities["class"] == name]
         below = _transposed(phenotypic[phenotypic["class"] == name])
         caption = f"{title}, in class {name}:" if name else f"{title}:"
-        yield _ratio_matrix(pd.concat([diagonal, genetic, below]), traits, caption, remark)
+        elements = pd.concat([diagonal, genetic, below])
+        yield _ratio_matrix(elements, traits, caption, remark, square=bool(genetic_term))
 
 
 def _effect_correlations(
@@ -200,9 +201,12 @@ def _transposed(elements: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ratio_matrix(
-    elements: pd.DataFrame, names: list[str], caption: str, remark: str = ""
+    elements: pd.DataFrame, names: list[str], caption: str, remark: str = "", square: bool = False
 ) -> ShownTable:
-    """A large one has numbers for its columns, and only the range of its standard errors."""
+    """A large one has numbers for its columns, and only the range of its standard errors.
+
+    A `square` one keeps its empty rows and columns, so that its diagonal stays in place.
+    """
     if len(names) <= _LARGEST_WITH_ERRORS:
         cells = _ratio_cells(elements)
     else:
@@ -218,8 +222,9 @@ def _ratio_matrix(
                 f"Standard errors run from {errors.min():.2g} to {errors.max():.2g}, and are in "
                 f"the table parameters. {remark}"
             ).strip()
-    is_filled = matrix != ""
-    matrix = matrix.loc[is_filled.any(axis=1), is_filled.any(axis=0)]
+    if not square:
+        is_filled = matrix != ""
+        matrix = matrix.loc[is_filled.any(axis=1), is_filled.any(axis=0)]
     return ShownTable(matrix, caption, remark, row_labels=True)
 
 

@@ -21,6 +21,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq,
     "!=": operator.ne,
 }
+_TRUTH_VALUES = {"0": "false", "1": "true"}
 
 
 def satisfied(condition: str, variables: Variables) -> np.ndarray:
@@ -87,7 +88,8 @@ def _compare(
     column = Variable(name)
     if is_number(value) and not variables.is_class(column):
         cells = variables.covariate(column, rows)
-        return np.asarray(compare(cells, float(value)) & ~np.isnan(cells))
+        (limit,) = variables.in_precision_of(column, [float(value)])
+        return np.asarray(compare(cells, limit) & ~np.isnan(cells))
     if variables.holds_dates(name):
         meanings = readings([value], None)
         if len(meanings) != 1:
@@ -99,6 +101,8 @@ def _compare(
         tokens.fail(f"{name!r} and {value!r} must both be numbers or dates to be put in order")
     labels = variables.levels((column,), rows)
     levels = np.array([level.casefold() for level in labels.levels.to_pylist()], object)
+    if set(levels) <= set(_TRUTH_VALUES.values()):
+        value = _TRUTH_VALUES.get(value, value)
     if value.casefold() not in levels and value in variables.table:
         tokens.fail("a column can be compared with a value, not with another column")
     met_by_level = np.append(compare(levels, value.casefold()), False)  # the last is for missing

@@ -174,5 +174,7 @@ def parse_specification(
     if residual_classes:
         classes = parse_interaction(residual_classes, option("residual_classes"))
     formulas = tuple(parse_formula(model) for model in models)
+    if weights == "":
+        raise InputError(f"{option('weights')} is empty. Name a column, or leave it out.")
     weight = Variable(weights) if weights else None
     return Specification(formulas, weight, classes)

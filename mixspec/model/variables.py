@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from mixspec.errors import InputError
 from mixspec.io.cells.dates import dates, is_date
@@ -86,7 +87,9 @@ class Variables:
         if variable.name == "C":
             return self.levels(variable.arguments, rows)
         if variable.name == "cut":
-            return _cut(self.covariate(variable.arguments[0], rows), variable.numbers)
+            inner = variable.arguments[0]
+            boundaries = self.in_precision_of(inner, variable.numbers)
+            return _cut(self.covariate(inner, rows), variable.numbers, boundaries)
         values = self.covariate(variable, rows)
         return encode(pa.array(values, from_pandas=True).cast(pa.large_string()))
 
@@ -132,6 +135,17 @@ class Variables:
         self._refuse(variable, rows, outside, "has no value there")
         return np.log(values) if variable.name == "log" else np.sqrt(values)
 
+    def in_precision_of(self, variable: Variable, limits: ArrayLike) -> np.ndarray:
+        """The limits as the variable's column would hold them: 4.1 is 4.0999999 in float32."""
+        exact = np.array(limits, float)
+        if variable.arguments:
+            return exact
+        column_type = self.table[variable.name].values.type
+        if not pa.types.is_floating(column_type):
+            return exact
+        with np.errstate(over="ignore"):  # a limit beyond the type's range is as good as infinite
+            return exact.astype(column_type.to_pandas_dtype()).astype(float)
+
     def covariates(self, variable: Variable, rows: np.ndarray) -> dict[str, np.ndarray]:
         """The columns of a numeric effect, by their labels."""
         if variable.name != "legendre" or not variable.arguments:
@@ -173,11 +187,14 @@ def legendre(values: np.ndarray, degree: int, low: float, high: float) -> np.nda
     return np.asarray(polynomials * np.sqrt(np.arange(degree + 1) + 0.5))
 
 
-def _cut(values: np.ndarray, limits: tuple[float, ...]) -> Labels:
-    """Intervals include their lower limit, and the last its upper one unless values lie beyond."""
-    codes = np.searchsorted(limits, values, "right")
+def _cut(values: np.ndarray, limits: tuple[float, ...], boundaries: np.ndarray) -> Labels:
+    """Intervals include their lower limit, and the last its upper one unless values lie beyond.
+
+    The `limits` name the intervals. The `boundaries` are the same, in the values' precision.
+    """
+    codes = np.searchsorted(boundaries, values, "right")
     names = [f"[{low:g}, {high:g})" for low, high in itertools.pairwise(limits)]
-    if names and not (values > limits[-1]).any():
+    if names and not (values > boundaries[-1]).any():
         codes = np.minimum(codes, len(names))
         names[-1] = names[-1].removesuffix(")") + "]"
     levels = pa.array([f"<{limits[0]:g}", *names, f">={limits[-1]:g}"], pa.large_string())

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 from mixspec.errors import CallError, InputError
 from mixspec.naming import option
 from mixspec.options.declaration import Parameter, parameters_of
-from mixspec.options.values import fault_of, plain
+from mixspec.options.values import fault_of, plain_argument
 from mixspec.options.wording import parameters_section, suggestion
 
 P = ParamSpec("P")
@@ -92,7 +92,9 @@ class Command:
         name_faults = self.name_faults(list(arguments))
         if name_faults:
             raise CallError(" ".join(name_faults))
-        values = {name: plain(value) for name, value in arguments.items()}
+        values = {
+            name: plain_argument(self.parameters[name], value) for name, value in arguments.items()
+        }
         for name, value in values.items():
             fault = fault_of(self.parameters[name], value)
             if fault:

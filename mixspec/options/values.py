@@ -28,6 +28,17 @@ def plain(value: Any) -> Any:
     return value
 
 
+def plain_argument(parameter: Parameter, value: Any) -> Any:
+    """As `plain`. Where a mapping is taken, a pandas Series with names for its labels is one."""
+    takes_mapping = any(get_origin(member) is Mapping for member in members(parameter.annotation))
+    is_series = hasattr(type(value), "to_dict") and hasattr(type(value), "tolist")
+    if takes_mapping and is_series and value.index.is_unique:
+        by_label = value.to_dict()
+        if all(isinstance(label, str) for label in by_label):
+            return plain(by_label)
+    return plain(value)
+
+
 def fault_of(parameter: Parameter, value: Any) -> str | None:
     """What is wrong with this value, if anything."""
     if _suits(value, parameter.annotation, parameter.option.limits):
