@@ -1,4 +1,5 @@
 import ast
+import re
 from pathlib import Path
 
 import mixspec
@@ -50,3 +51,10 @@ def test_no_package_shares_a_name_with_a_public_function():
     """Importing such a package would put it in the function's place."""
     modules = {path.stem for path in ROOT.iterdir()}
     assert not modules & set(mixspec.__all__)
+
+
+def test_only_the_command_line_spells_flags():
+    """Other code names options through `naming.option`, so that Python users see Python's names."""
+    for path in ROOT.rglob("*.py"):
+        if path.relative_to(ROOT).parts[0] not in ("cli", "naming.py"):
+            assert not re.findall(r"(?<![\w-])--[a-z][\w-]*", path.read_text()), path

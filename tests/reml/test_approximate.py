@@ -245,6 +245,8 @@ def test_a_killed_run_resumes_to_the_same_answer(
 @pytest.mark.parametrize("engine", ["anchored", "cg"])
 def test_dp_on_an_approximate_engine_is_close_and_labelled(engine, monkeypatch):
     monkeypatch.setattr("mixspec.reml.reliability.approximate._REGION_EQUATIONS", 600)
+    # So small a population would fail the check, and get exact reliabilities with no label.
+    monkeypatch.setattr("mixspec.reml.reliability.approximate._ACCEPTED", 0.05)
     study = mixspec.simulate(1200)
     calibration = mixspec.calibrate(
         study.spectra, trait="bhb", reference=study.reference, factors=3
