@@ -18,7 +18,7 @@ _TOLERANCE = 5e-3  # relative residual, whose square is about the relative error
 _PROVEN = 5  # recorded offspring
 _FEWEST, _MOST = 1, 8  # animals of a class, each of which costs a solve
 _MORE_BOUND = 3  # times as many herd-bound sires, whose errors vary the most
-_CHECKED_EQUATIONS = 4e6  # of all solves of a class together
+_CHECKED_EQUATIONS = 1.5e6  # of all solves of a class together
 _BOUND, _YOUNG, _RECORDED = "herd-bound sires", "young animals", "recorded animals"
 UNPROVEN = (_YOUNG, _RECORDED, "dams")  # the classes whose animals may have few offspring
 
