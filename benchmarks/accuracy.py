@@ -115,7 +115,7 @@ def measure(design: Design) -> list[str]:
     return [
         *_errors_of_components(anchored, exact),
         f"{shortfall:.4f}",
-        *_errors_of_ebvs(approximate_ebvs, exact.ebv),
+        _error_of_ebvs(approximate_ebvs, exact.ebv),
     ]
 
 
@@ -137,14 +137,11 @@ def _errors_of_components(fits: list[mixspec.Fit], exact: mixspec.Fit) -> list[s
     ]
 
 
-def _errors_of_ebvs(tables: list[pd.DataFrame], exact: pd.DataFrame) -> list[str]:
-    """The worst error of an EBV in standard deviations, then each mean error of reliability."""
+def _error_of_ebvs(tables: list[pd.DataFrame], exact: pd.DataFrame) -> str:
+    """The worst error of an EBV, in standard deviations."""
     ebv_sd = exact.groupby("trait")["ebv"].transform("std")
     worst = max(((table["ebv"] - exact["ebv"]).abs() / ebv_sd).max() for table in tables)
-    cells = [f"{worst:.0e}"]
-    for table in tables:
-        cells.append(f"{(table['reliability'] - exact['reliability']).abs().mean():.4f}")
-    return cells
+    return f"{worst:.0e}"
 
 
 def main() -> None:
@@ -153,7 +150,7 @@ def main() -> None:
     shared = parser.parse_args().shared
     logging.disable(logging.WARNING)
     of_components = ["rms", "Worst", "Reported", "Spread", "SEs", "Short"]
-    print_header("Design", *of_components, "EBVs", "Reliability", "By CG")
+    print_header("Design", *of_components, "EBVs")
     with tempfile.TemporaryDirectory() as work:
         for name, design in designs(Workloads(Path(work), shared)):
             print_row(name, *measure(design))

@@ -198,7 +198,7 @@ def test_a_job_that_cannot_fit_is_refused_with_its_size(engine, monkeypatch):
         monkeypatch.setattr(f"{module}.free_bytes", lambda: 8e6)
     monkeypatch.setattr("mixspec.runtime.memory._SLIGHT", 0)
     with pytest.raises(mixspec.TooLargeError, match=r"needs about [\d.]+ GB") as refusal:
-        mixspec.fit(**data, engine=engine)
+        mixspec.fit(**data, engine=engine, backend="numba")  # CHOLMOD's factor is refused sooner
     assert str(refusal.value).endswith('free. Use engine="auto".') == (engine == "exact")
 
 
