@@ -4,10 +4,8 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11,<3.14
+  - python=3.14
   - scikit-sparse>=0.5
   - cvxopt
-  - numba
-  - numpy
   - scipy
   - pip

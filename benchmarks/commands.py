@@ -32,7 +32,7 @@ class Job(NamedTuple):
             words += ["--" + name.rstrip("_").replace("_", "-"), value]
         return words
 
-    def writing_nothing(self, scratch: Path) -> "Job":
+    def writing_nothing(self, scratch: Path) -> Job:
         """`run` cannot do without a folder, so it gets `scratch`."""
         out = str(scratch) if self.command == "run" else None
         return self._replace(options=self.options | {"out": out})

@@ -28,7 +28,7 @@ PAGES = [
 TUTORIAL = ROOT / "docs/tutorial.md"
 # .ci/run makes the installs and the site, and the benchmarks take an hour.
 ELSEWHERE = (
-    "python3 -m venv",
+    "python3.14 -m venv",
     ".venv/bin/pip",
     ".venv/bin/pytest",
     ".venv/bin/sphinx-build",
@@ -155,7 +155,7 @@ def is_same_line(shown, printed):
     printed_words, printed_numbers = words_and_numbers(printed)
     if shown_words != printed_words:
         return False
-    return all(map(is_same_number, shown_numbers, printed_numbers))
+    return all(map(is_same_number, shown_numbers, printed_numbers, strict=True))
 
 
 def is_excerpt(shown, printed):

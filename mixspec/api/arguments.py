@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 from mixspec.errors import InputError
 from mixspec.vocabulary import listed
-
-T = TypeVar("T")
 
 
 def fields_among(group: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -16,7 +14,7 @@ def fields_among(group: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: arguments[name] for name in names if name in arguments}
 
 
-def option_group(group: type[T], arguments: Mapping[str, Any]) -> T:
+def option_group[T](group: type[T], arguments: Mapping[str, Any]) -> T:
     """Build a dataclass of options from the arguments that are its fields."""
     return group(**fields_among(group, arguments))
 

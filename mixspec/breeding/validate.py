@@ -51,7 +51,7 @@ class _Cut:
     limit: str
 
     @classmethod
-    def parse(cls, text: str) -> "_Cut":
+    def parse(cls, text: str) -> _Cut:
         column, _, value = text.partition("=")
         column = column.strip()
         value = value.strip()

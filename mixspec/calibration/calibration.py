@@ -170,7 +170,7 @@ class Calibration(Result):
             if sealed(self._document, self._arrays) != self._document:
                 return False
             return self.predictor is not None  # Decoding fails on an unknown class or field.
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             return False
 
     def columns(self, outputs: np.ndarray, scores: np.ndarray) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class TrainingSet:
     groups: np.ndarray
     apart: int | None = None  # the class that a two-step classifier takes first
 
-    def take(self, rows: np.ndarray) -> "TrainingSet":
+    def take(self, rows: np.ndarray) -> TrainingSet:
         return replace(
             self,
             absorbance=self.absorbance[rows],

@@ -29,7 +29,7 @@ class FrameRows:
     columns: pd.DataFrame
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, rows: np.ndarray, carried: list[str]) -> "FrameRows":
+    def of(cls, frame: pd.DataFrame, rows: np.ndarray, carried: list[str]) -> FrameRows:
         """`carried` are the columns that the prediction repeats, by their names there."""
         names = pd.Index([str(column).strip() for column in frame.columns])
         wanted = names.isin(carried) & ~names.duplicated(keep=False)

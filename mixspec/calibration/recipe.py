@@ -211,7 +211,7 @@ def _grid(value: object) -> np.ndarray:
     try:
         start, stop, step = map(float, listed(value, split=True))
         count = int((stop - start) / step + 1e-9) + 1
-    except (ValueError, ZeroDivisionError, OverflowError):
+    except ValueError, ZeroDivisionError, OverflowError:
         count = 0
     if not 3 <= count <= 20_000 or step < 0:
         raise InputError(

@@ -24,7 +24,7 @@ class Additive:
     has_inverse = True
 
     @classmethod
-    def from_parents(cls, parents: np.ndarray) -> "Additive":
+    def from_parents(cls, parents: np.ndarray) -> Additive:
         parents = np.ascontiguousarray(parents, np.int32)
         return cls(parents, *inbreeding_and_mendelian_variance(parents))
 
@@ -41,11 +41,11 @@ class Additive:
         return float(np.log(self.mendelian_variance).sum())
 
     @property
-    def pedigree(self) -> "Additive":
+    def pedigree(self) -> Additive:
         return self
 
     @property
-    def stand_in(self) -> "Additive":
+    def stand_in(self) -> Additive:
         return self
 
     @cached_property
@@ -96,7 +96,7 @@ class Additive:
         passes.mark_ancestors(self.parents, needed)
         return needed[:-1]
 
-    def restrict(self, kept: np.ndarray) -> "Additive":
+    def restrict(self, kept: np.ndarray) -> Additive:
         number = np.append(np.cumsum(kept) - 1, -1).astype(np.int32)
         parents = number[self.parents[kept]]
         return Additive(parents, self.inbreeding[kept], self.mendelian_variance[kept])

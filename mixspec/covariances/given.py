@@ -32,7 +32,7 @@ class Given:
         self._factor.factorise(entries)  # again, as the selected inverse took the factor's place
 
     @property
-    def stand_in(self) -> "Given":
+    def stand_in(self) -> Given:
         return self
 
     def multiply(self, v: np.ndarray) -> None:
@@ -50,5 +50,5 @@ class Given:
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         return np.ones(self.size, bool)
 
-    def restrict(self, kept: np.ndarray) -> "Given":
+    def restrict(self, kept: np.ndarray) -> Given:
         return self

@@ -26,7 +26,7 @@ class Independent:
         return np.ones(self.size)
 
     @property
-    def stand_in(self) -> "Independent":
+    def stand_in(self) -> Independent:
         return self
 
     @cached_property
@@ -48,5 +48,5 @@ class Independent:
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         return np.bincount(levels, minlength=self.size) > 0
 
-    def restrict(self, kept: np.ndarray) -> "Independent":
+    def restrict(self, kept: np.ndarray) -> Independent:
         return Independent(int(kept.sum()))

@@ -29,7 +29,7 @@ class Relationship(Protocol):
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         """Which levels must stay for `restrict` to keep the covariance of these."""
 
-    def restrict(self, kept: np.ndarray) -> "Relationship":
+    def restrict(self, kept: np.ndarray) -> Relationship:
         """The covariance of the levels that are marked as kept."""
 
     @property
@@ -48,11 +48,11 @@ class Relationship(Protocol):
         """
 
     @property
-    def pedigree(self) -> "Additive | None":
+    def pedigree(self) -> Additive | None:
         """The parents and Mendelian variances, if they alone define K."""
 
     @property
-    def stand_in(self) -> "Relationship":
+    def stand_in(self) -> Relationship:
         """A covariance near K that has a sparse inverse, to precondition with. It may be K."""
 
     @property

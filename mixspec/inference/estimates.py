@@ -30,7 +30,7 @@ class Estimates:
     y: np.ndarray
     residuals: np.ndarray
 
-    def combined(self, name: str, weights: np.ndarray, constant: float) -> "Estimates":
+    def combined(self, name: str, weights: np.ndarray, constant: float) -> Estimates:
         """For the one trait constant + q't of complete traits t: q'Gq, q'â, q'Cq and so on."""
 
         def mixing(values: np.ndarray) -> np.ndarray:

@@ -120,7 +120,7 @@ class Fit(Result):
         return list(self._document.get("ebv_warnings", self._document["notes"]))
 
     @property
-    def scores(self) -> "Fit":
+    def scores(self) -> Fit:
         """Of a DP route: the multi-trait fit of the factor scores."""
         scores = self._parts.get("scores")
         if not isinstance(scores, Fit):

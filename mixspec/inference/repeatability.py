@@ -1,14 +1,12 @@
 """Which random effects belong to the animal, and so make its records alike."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from mixspec.model.formula import RandomTerm, label
 from mixspec.model.specification import parent_side
-
-Key = TypeVar("Key")
 
 
 class Source(NamedTuple):
@@ -22,7 +20,7 @@ class Source(NamedTuple):
         return parent_side(label(self.term.variables)) is not None
 
 
-def lasting_effects(sources: Mapping[Key, Source]) -> list[Key]:
+def lasting_effects[Key](sources: Mapping[Key, Source]) -> list[Key]:
     """Those in the repeatability: the animal's own, and those of its parents.
 
     There are none unless the animal has a permanent environment. A herd is not the animal's own,
@@ -48,7 +46,7 @@ def lasting_effects(sources: Mapping[Key, Source]) -> list[Key]:
     return [key for key, source in sources.items() if lasts(source)]
 
 
-def surrounding_effects(sources: Mapping[Key, Source], lasting: list[Key]) -> list[Key]:
+def surrounding_effects[Key](sources: Mapping[Key, Source], lasting: list[Key]) -> list[Key]:
     """Those outside the `lasting` ones in which every animal keeps one level, as in a herd."""
     animal = _animal(list(sources.values()))
     if animal is None or not lasting:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from mixspec.io.cells.missing import MissingCodes
 from mixspec.io.origin import DateOrder, DecimalMark, Spelling
@@ -13,8 +13,6 @@ from mixspec.io.reading.declared import Scoped
 from mixspec.io.reading.reader import PathLike, Reader
 from mixspec.io.store.result import Result
 from mixspec.vocabulary import listed
-
-R = TypeVar("R", bound=Result)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +54,7 @@ def provenance(reader: Reader, seed: int | None = None) -> dict[str, Any]:
     return {"seed": seed, "versions": versions, "inputs": reader.checksums()}
 
 
-def saved(result: R, out: PathLike | None) -> R:
+def saved[R: Result](result: R, out: PathLike | None) -> R:
     """The result, after saving it if a folder was given."""
     if out is not None:
         result.save(out)

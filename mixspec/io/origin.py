@@ -58,7 +58,7 @@ class Positions:
     line: np.ndarray
 
     @classmethod
-    def within(cls, origin: Origin, line: np.ndarray) -> "Positions":
+    def within(cls, origin: Origin, line: np.ndarray) -> Positions:
         return cls((origin,), np.zeros(len(line), np.int32), line)
 
     @property
@@ -85,7 +85,7 @@ class Positions:
         names = np.array([origin.name for origin in self.origins], object)
         return {"file": names[self.file], "line": self.line}
 
-    def hold(self, other: "Positions") -> np.ndarray:
+    def hold(self, other: Positions) -> np.ndarray:
         """Which of the other's rows are among these, which must be in file order."""
         numbers = {origin: number for number, origin in enumerate(self.origins)}
         renumbered = np.array([numbers.get(origin, -1) for origin in other.origins])
@@ -98,7 +98,7 @@ class Positions:
         """Sorted, but for a last -1 on which searches past the end fall."""
         return np.append((self.file.astype(np.int64) << _LINE_BITS) + self.line, -1)
 
-    def take(self, rows: np.ndarray) -> "Positions":
+    def take(self, rows: np.ndarray) -> Positions:
         return Positions(self.origins, self.file[rows], self.line[rows])
 
 

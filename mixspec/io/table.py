@@ -103,18 +103,18 @@ class Table:
             raise InputError(column.conflict)
         return column
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray) -> Table:
         """These rows, by number; -1 gives a row of missing values."""
         index = pa.array(rows, mask=rows < 0)
         arrays = [column.values.take(index) for column in self.columns]
         return _rebuild(self, arrays, lambda positions: positions.take(rows))
 
-    def slice(self, start: int, count: int) -> "Table":
+    def slice(self, start: int, count: int) -> Table:
         rows = np.arange(start, start + count)
         arrays = [column.values.slice(start, count) for column in self.columns]
         return _rebuild(self, arrays, lambda positions: positions.take(rows))
 
-    def with_columns(self, columns: Iterable[Column]) -> "Table":
+    def with_columns(self, columns: Iterable[Column]) -> Table:
         """With these columns added, in place of any of the same names."""
         added = {column.name: column for column in columns}
         kept = [column for column in self.columns if column.name not in added]

@@ -61,11 +61,11 @@ class Frame:
                 return name
         return None
 
-    def with_traits(self, names: Sequence[str]) -> "Frame":
+    def with_traits(self, names: Sequence[str]) -> Frame:
         """The same records and terms, for other columns of the table as traits."""
         return replace(self, spec=self.spec.with_traits(names))
 
-    def with_values(self, trait: str, values: np.ndarray) -> "Frame":
+    def with_values(self, trait: str, values: np.ndarray) -> Frame:
         """With a trait's column added or replaced. There is a value for each row of the table."""
         return replace(self, variables=self.variables.with_trait(trait, values))
 

@@ -75,6 +75,6 @@ def _numbers_the_rows(column: Column) -> bool:
     try:
         column.values[:1].cast(pa.int64())  # most text fails here, at no cost
         numbers = column.values.cast(pa.int64())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return False
     return bool((np.diff(numbers.to_numpy(zero_copy_only=False)) == 1).all())

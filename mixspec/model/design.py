@@ -68,7 +68,7 @@ class Term:
     def needed_levels(self) -> np.ndarray:
         return self.relationship.needed_for(np.concatenate([z.indices for z in self.incidences]))
 
-    def restrict(self, kept: np.ndarray) -> "Term":
+    def restrict(self, kept: np.ndarray) -> Term:
         columns = np.flatnonzero(kept)
         incidences = tuple(z[:, columns] for z in self.incidences)
         return replace(self, relationship=self.relationship.restrict(kept), incidences=incidences)
@@ -161,7 +161,7 @@ class Design:
         """Every trait has all records, and the same fixed effects."""
         return self.shares_fixed and bool(self.observed.all())
 
-    def single_trait(self) -> "Design":
+    def single_trait(self) -> Design:
         """Of a plain design: one trait of zeros on all records, with the shared fixed columns."""
         y = np.zeros((len(self.y), 1))
         terms = tuple(replace(term, effects=(Effect(0, 0),)) for term in self.terms)
@@ -175,7 +175,7 @@ class Design:
         every_record = np.ones(len(self.y), bool)
         return LeastSquares(self.x, every_record, self.least_squares[0].last, shared)
 
-    def pruned(self) -> "Design":
+    def pruned(self) -> Design:
         """The same likelihood without the levels that no record needs, if they are many."""
         needed = [term.needed_levels() for term in self.terms]
         if not any(_is_worth_pruning(kept) for kept in needed):

@@ -2,11 +2,8 @@
 
 import itertools
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
-
-Label = TypeVar("Label", bound=Hashable)
 
 
 class ConflictingElement(ValueError):
@@ -17,7 +14,7 @@ class ConflictingElement(ValueError):
         self.position = position  # of the second, in the list
 
 
-def to_matrix(
+def to_matrix[Label: Hashable](
     labels: Sequence[Label], elements: Iterable[tuple[Label, Label, float]]
 ) -> np.ndarray:
     """The symmetric matrix whose rows have these labels, with NaN where no element is listed."""
@@ -33,7 +30,9 @@ def to_matrix(
     return matrix
 
 
-def to_elements(labels: Sequence[Label], matrix: np.ndarray) -> list[tuple[Label, Label, float]]:
+def to_elements[Label: Hashable](
+    labels: Sequence[Label], matrix: np.ndarray
+) -> list[tuple[Label, Label, float]]:
     """The upper triangle, row by row, without the elements that are NaN."""
     return [
         (labels[i], labels[j], float(matrix[i, j]))
@@ -42,7 +41,9 @@ def to_elements(labels: Sequence[Label], matrix: np.ndarray) -> list[tuple[Label
     ]
 
 
-def first_gap(labels: Sequence[Label], matrix: np.ndarray) -> tuple[Label, Label] | None:
+def first_gap[Label: Hashable](
+    labels: Sequence[Label], matrix: np.ndarray
+) -> tuple[Label, Label] | None:
     """The row and column of the first element that is NaN."""
     gaps = np.argwhere(np.isnan(matrix))
     if not len(gaps):

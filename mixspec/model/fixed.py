@@ -34,7 +34,7 @@ class FixedEffects:
 
     def with_columns(
         self, name: str, levels: list[str], x: sp.csr_array, formulas: np.ndarray
-    ) -> "FixedEffects":
+    ) -> FixedEffects:
         """With a term of covariates. Where they are aliased, the first is set to 0."""
         count = len(levels)
         added = {name: frozenset([Variable(name)])}

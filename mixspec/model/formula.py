@@ -25,7 +25,7 @@ class Variable:
     """A column, or a function of other variables."""
 
     name: str
-    arguments: tuple["Variable", ...] = ()
+    arguments: tuple[Variable, ...] = ()
     numbers: tuple[float, ...] = ()
 
     def __str__(self) -> str:
@@ -39,12 +39,12 @@ class Variable:
             inner += f", {numbers}"
         return f"{self.name}({inner})"
 
-    def without_curve(self) -> "Variable":
+    def without_curve(self) -> Variable:
         """The covariate of a legendre(), or else this variable itself."""
         is_curve = self.name == "legendre" and self.arguments
         return self.arguments[0] if is_curve else self
 
-    def quoted(self) -> "Variable":
+    def quoted(self) -> Variable:
         plain = re.fullmatch(r"\w[\w.]*", self.name) and not is_number(self.name)
         arguments = tuple(inner.quoted() for inner in self.arguments)
         return Variable(self.name if plain else f"`{self.name}`", arguments, self.numbers)
@@ -72,7 +72,7 @@ class RandomTerm:
     def is_genetic(self) -> bool:
         return self.kind in ("animal", "maternal", "sire")
 
-    def quoted(self) -> "RandomTerm":
+    def quoted(self) -> RandomTerm:
         variables = tuple(variable.quoted() for variable in self.variables)
         curve = self.curve.quoted() if self.curve else None
         return RandomTerm(self.kind, variables, curve)

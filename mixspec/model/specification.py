@@ -121,7 +121,7 @@ class Specification:
     def random_terms(self) -> list[RandomTerm]:
         return [term for formula in self.formulas for term in formula.random]
 
-    def with_traits(self, names: Sequence[str]) -> "Specification":
+    def with_traits(self, names: Sequence[str]) -> Specification:
         """Computed ones in place of the formulas' own, or as those of a lone formula."""
         rest = [Variable(name) for name in names]
         formulas = []

@@ -43,7 +43,7 @@ class Variables:
             self._read[name, reading] = read(self.table[name])
         return self._read[name, reading]
 
-    def with_trait(self, name: str, values: np.ndarray) -> "Variables":
+    def with_trait(self, name: str, values: np.ndarray) -> Variables:
         """With these values, one for each row of the table, in place of any such column."""
         column = Column(name, pa.array(values), self.table.positions)
         extended = Variables(

@@ -4,16 +4,13 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from mixspec.errors import CallError, InputError
 from mixspec.naming import option
 from mixspec.options.declaration import Parameter, parameters_of
 from mixspec.options.values import fault_of, plain_argument
 from mixspec.options.wording import parameters_section, suggestion
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _RETURNS = "Returns\n-------"
 
@@ -103,7 +100,7 @@ class Command:
         return values
 
 
-def command(*rules: Rule) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def command[**P, R](*rules: Rule) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Decorate a public function whose parameters' types are all declarations.
 
     Its docstring gets a Parameters section, before Returns. `command_of` then describes it.

@@ -5,7 +5,7 @@ Editors and type checkers see the real classes. At run time each is a stand-in o
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 
 class _StandIn(type):
@@ -65,9 +65,9 @@ else:
     Study = _stand_in("mixspec", "Study")
     Validation = _stand_in("mixspec", "Validation")
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Table: TypeAlias = PathLike | Sequence[PathLike] | DataFrame  # several files may make one table
-Texts: TypeAlias = str | Sequence[str]
+PathLike = str | os.PathLike[str]
+Table = PathLike | Sequence[PathLike] | DataFrame  # several files may make one table
+Texts = str | Sequence[str]
 
 __all__ = [
     "Calibration", "CheckedPedigree", "Comparison", "DataFrame", "Evaluation", "Figure", "Fit",

@@ -94,6 +94,6 @@ def _is_scalar(value: Any, member: Any, limits: Limits | None) -> bool:
         member = Annotated[member, msgspec.Meta(ge=lowest, le=highest)]
     try:
         msgspec.convert(value, member)
-    except (msgspec.ValidationError, OverflowError, UnicodeError):
+    except msgspec.ValidationError, OverflowError, UnicodeError:
         return False
     return isinstance(value, _SCALARS)

@@ -32,7 +32,7 @@ class Checker:
     findings: list[Findings] = field(default_factory=list)
 
     @classmethod
-    def from_rows(cls, rows: PedigreeRows) -> "Checker":
+    def from_rows(cls, rows: PedigreeRows) -> Checker:
         encoded = pa.concat_arrays(rows.ids).dictionary_encode()
         ids = encoded.dictionary
         codes = encoded.indices.fill_null(-1).to_numpy().reshape(3, -1).T

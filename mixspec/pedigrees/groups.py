@@ -62,7 +62,7 @@ class Groups:
                 f"{MOST_GROUPS:,}. Check it."
             )
 
-    def with_founders(self, parents: np.ndarray, count: int) -> "Groups":
+    def with_founders(self, parents: np.ndarray, count: int) -> Groups:
         """The parents of new founders join the group that has most unknown parents of that sex."""
         usual_groups = []
         for side in range(2):

@@ -30,7 +30,7 @@ class Pedigree:
     groups: Groups | None = None
     id_type: FrameType | None = None  # how a DataFrame held the ids
 
-    def with_founders(self, ids: pa.Array) -> "Pedigree":
+    def with_founders(self, ids: pa.Array) -> Pedigree:
         """With these unrelated animals added at the end."""
         count = len(ids)
         additive = Additive(

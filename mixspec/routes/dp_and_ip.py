@@ -32,7 +32,7 @@ class Routes:
         fitted = {DP: self.scores, IP: self.predicted.get(IP)}
         return {route: estimates.matrices for route, estimates in fitted.items() if estimates}
 
-    def resting_on(self, main: "Routes") -> "Routes":
+    def resting_on(self, main: Routes) -> Routes:
         """These routes, marked wherever the components that they took did not converge."""
         predicted = {
             route: _no_better_than(estimates, main.predicted[route])

@@ -5,15 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from mixspec.errors import InputError
 from mixspec.naming import option
 from mixspec.version import __version__
-
-S = TypeVar("S")
-T = TypeVar("T")
-R = TypeVar("R")
 
 _CLIENT: ContextVar[Any] = ContextVar("client", default=None)
 _PATIENCE = 15  # seconds
@@ -38,7 +34,7 @@ def cluster(address: str | None) -> Iterator[None]:
         ) from None
     try:
         client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(
             f"No Dask scheduler answers at {address}. Start one, or check the address."
         ) from None
@@ -50,7 +46,7 @@ def cluster(address: str | None) -> Iterator[None]:
         raise InputError(
             "A job killed each worker that ran it, as when memory runs out. Give the workers more."
         ) from None
-    except (CancelledError, distributed.comm.CommClosedError, ClosedClientError):
+    except CancelledError, distributed.comm.CommClosedError, ClosedClientError:
         raise InputError(
             f"The Dask scheduler at {address} was lost. Start it again and rerun, or leave out "
             f"{option('scheduler')}."
@@ -64,7 +60,7 @@ def _require_workers(client: Any, address: str) -> None:
     try:
         client.wait_for_workers(1, _PATIENCE)
         versions = set(client.run(_installed_version).values())
-    except (TimeoutError, ImportError):
+    except TimeoutError, ImportError:
         versions = set()
     if versions != {__version__}:
         raise InputError(f"{address} needs workers, each with mixspec {__version__} installed.")
@@ -84,7 +80,7 @@ def on_cluster() -> bool:
     return _CLIENT.get() is not None
 
 
-def spread(
+def spread[S, T, R](
     function: Callable[[S, T], R],
     shared: S,
     jobs: Iterable[T],
@@ -112,5 +108,5 @@ class _Opaque:
         self.value = value
 
 
-def _call(function: Callable[[Any, Any], R], shared: _Opaque, job: _Opaque) -> R:
+def _call[R](function: Callable[[Any, Any], R], shared: _Opaque, job: _Opaque) -> R:
     return function(shared.value, job.value)

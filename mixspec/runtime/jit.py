@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -10,7 +10,6 @@ from numba.core import event
 
 log = logging.getLogger(__name__)
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
@@ -20,7 +19,7 @@ as_int: Callable[[Any], int] = cast(Any, np.int64)
 as_bool: Callable[[Any], bool] = cast(Any, np.bool_)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use and cache on disk (per user, where the install is read-only).
 
     A kernel allocates nothing, so that its slices need no reference counts.
@@ -32,7 +31,7 @@ def kernel(function: F) -> F:
         return cast(F, numba.njit(_nrt=False, **_OPTIONS)(function))
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Like `kernel`, but called only from other kernels and cached as part of them."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
     return cast(F, numba.njit(_nrt=False, **options)(function))

@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 log = logging.getLogger("mixspec.progress")
 
@@ -34,7 +32,7 @@ def report_progress(task: str, done: float, total: float, detail: str = "") -> N
         log.debug("  %s: %.0f of %.0f", task, done, total, extra=extra)
 
 
-def tracked(items: Iterable[T], task: str, total: float) -> Iterator[T]:
+def tracked[T](items: Iterable[T], task: str, total: float) -> Iterator[T]:
     """Report each of `total` items as it is finished with."""
     report_progress(task, 0, total)
     for done, item in enumerate(items, 1):

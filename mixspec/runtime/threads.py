@@ -6,12 +6,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import threadpoolctl
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def _thread_count() -> int:
@@ -62,7 +59,7 @@ def threaded_blas(worthwhile: bool) -> AbstractContextManager[Any]:
     return limited
 
 
-def read_ahead(items: Iterator[T]) -> Iterator[T]:
+def read_ahead[T](items: Iterator[T]) -> Iterator[T]:
     """The next item is made on another core while this one is used."""
     if WORKERS == 1:
         yield from items
@@ -74,7 +71,7 @@ def read_ahead(items: Iterator[T]) -> Iterator[T]:
             yield item
 
 
-def in_parallel(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+def in_parallel[T, R](function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     """The function's result for each job, in order, from one thread a core."""
     jobs = list(jobs)
     if len(jobs) < 2 or WORKERS == 1:

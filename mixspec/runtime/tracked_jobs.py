@@ -2,16 +2,12 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from mixspec.runtime.progress import report_progress
 from mixspec.runtime.threads import in_parallel
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def tracked_in_parallel(function: Callable[[T], R], jobs: Sequence[T], task: str) -> list[R]:
+def tracked_in_parallel[T, R](function: Callable[[T], R], jobs: Sequence[T], task: str) -> list[R]:
     """As `in_parallel`. A lone job has no progress to report."""
     if len(jobs) < 2:
         return in_parallel(function, jobs)

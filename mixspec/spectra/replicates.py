@@ -29,7 +29,7 @@ class Averaged:
         keys = row_keys(rows, key)
         first, self._sample = np.unique(index_of(keys, keys), return_inverse=True)
         table = rows.take(first)
-        merged = map(self._merged, rows.columns, table.columns)
+        merged = map(self._merged, rows.columns, table.columns, strict=True)
         self._samples = Table(tuple(merged), table.positions)
         self.varying = {column.name for column in self._samples.columns if column.conflict}
 

@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,6 @@ from mixspec.runtime.progress import hushed, report_progress
 from mixspec.simulation.scenario import TRAIT, Scenario, simulate_scenario
 from mixspec.simulation.study_result import SETTINGS, Study, summarise
 from mixspec.vocabulary import listed
-
-Number = TypeVar("Number", int, float)
 
 MODEL = "~ C(parity) + log(dim) + animal(cow) + pe(cow) + (1 | herd:date)"
 _METHOD_OF_SCORES: dict[str, Any] = {"pls": "pls", "pca": "pcr"}
@@ -102,7 +100,7 @@ def _distinct_texts(name: str, value: object) -> list[str]:
     return list(dict.fromkeys(texts))
 
 
-def _numbers(
+def _numbers[Number: (int, float)](
     name: str, value: object, number_type: type[Number], limits: tuple[float, float]
 ) -> list[Number]:
     lowest, highest = limits

@@ -86,7 +86,7 @@ def test_a_full_disk_leaves_the_earlier_result(tmp_path):
             mixspec.publish(fit, herd.pedigree, out=tmp_path / "list")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    gc.collect()  # the abandoned workbook; Python 3.11.7 fails if it goes while a header is parsed
+    gc.collect()  # the abandoned workbook
     assert sorted(tmp_path.rglob("*")) == before
     assert mixspec.Fit.load(tmp_path).ebv.equals(fit.ebv)
 

@@ -29,7 +29,7 @@ class Extraction:
         by_factor = self.scores[sets, :, rows][..., None] * self.y_loadings[sets]
         return np.asarray(self.y_mean[sets, None] + np.cumsum(by_factor, axis=1))
 
-    def first(self, factors: int) -> "Extraction":
+    def first(self, factors: int) -> Extraction:
         return replace(
             self,
             scores=self.scores[:, :factors],

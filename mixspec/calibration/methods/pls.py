@@ -25,7 +25,7 @@ class Pls:
     def space(self) -> Space:
         return Space(self.x_mean, self.rotation, self.score_variance)
 
-    def for_trait(self, trait: int) -> "Pls":
+    def for_trait(self, trait: int) -> Pls:
         return replace(self, y_mean=float(self.y_mean[trait]), y_loadings=self.y_loadings[:, trait])
 
     def scores(self, x: np.ndarray) -> np.ndarray:

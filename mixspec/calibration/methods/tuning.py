@@ -57,7 +57,7 @@ class Inner:
         """A lone group has to be split."""
         return self.groups if np.ptp(self.groups) else np.arange(len(self.groups))
 
-    def take(self, rows: np.ndarray) -> "Inner":
+    def take(self, rows: np.ndarray) -> Inner:
         return Inner(self.groups[rows], self.seed)
 
     def masks(self, count: int = INNER_FOLDS) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,9 +19,6 @@ from mixspec.runtime.progress import tracked
 from mixspec.runtime.tracked_jobs import tracked_in_parallel
 from mixspec.spectra.components import spreads
 from mixspec.vocabulary import BAYESIAN, CLASSIFIERS, FACTOR_METHODS
-
-S = TypeVar("S")
-T = TypeVar("T")
 
 _PROGRESS = "Validation splits"
 
@@ -56,7 +52,7 @@ def validate(recipe: Recipe, data: TrainingSet, splits: Splits) -> HeldOut:
     return HeldOut(split, sample, np.concatenate(predictions))
 
 
-def _for_each_split(
+def _for_each_split[S, T](
     function: Callable[[S, T], np.ndarray], shared: S, jobs: Sequence[T], *, threaded: bool
 ) -> list[np.ndarray]:
     """On the cluster if there is one, and otherwise here."""

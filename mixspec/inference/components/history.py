@@ -27,7 +27,7 @@ class _Records(NamedTuple):
     animals: np.ndarray
     values: np.ndarray
 
-    def take(self, chosen: np.ndarray) -> "_Records":
+    def take(self, chosen: np.ndarray) -> _Records:
         return _Records(self.animals[chosen], self.values[chosen])
 
 

@@ -211,7 +211,7 @@ def _defined_term(table: Table, column: str, row: int, definition: str) -> Rando
         return None
     try:
         (term,) = parse_formula(f"~ {definition}").random
-    except (InputError, ValueError):
+    except InputError, ValueError:
         raise table[column].error(row, "is not one random term. Correct it.") from None
     return term
 

@@ -69,7 +69,7 @@ def _described_by_fit(table: Table, path: Path) -> Table:
     labels = labels.reindex(range(len(table)))
     try:
         described = described_components(labels, document).drop(columns=_LABELS)
-    except (KeyError, IndexError, TypeError):
+    except KeyError, IndexError, TypeError:
         raise InputError(f"{path} is damaged. Restore it, or make the fit again.") from None
     columns = (pa.array(described[name], from_pandas=True) for name in described)
     added = make_table(list(described), columns, table.positions)

@@ -39,7 +39,7 @@ class Labels:
     codes: np.ndarray  # -1 where missing
     levels: pa.Array
 
-    def take(self, rows: np.ndarray) -> "Labels":
+    def take(self, rows: np.ndarray) -> Labels:
         """These rows, keeping only the levels that they use."""
         codes = self.codes[rows]
         used = np.bincount(codes[codes >= 0], minlength=len(self.levels)) > 0

@@ -19,7 +19,7 @@ class Scoped:
     takers: dict[str, str] = field(default_factory=dict)  # the role that each was used for
 
     @classmethod
-    def parse(cls, name: str, items: Sequence[str]) -> "Scoped":
+    def parse(cls, name: str, items: Sequence[str]) -> Scoped:
         """An item without TABLE= continues the one before it, so that a list of names is one."""
         values: dict[str, list[str]] = {}
         scope = ""
@@ -57,7 +57,7 @@ def codec_name(encoding: str) -> str:
     """Python's name for an encoding of text."""
     try:
         "a".encode(encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(
             f"{option('encoding', encoding)} is not known. Usual ones are cp1252, cp1250 and "
             "utf-16."

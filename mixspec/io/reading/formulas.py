@@ -42,5 +42,5 @@ def _sheet_xml(book: zipfile.ZipFile, sheet: str) -> bytes:
         target = {link.get("Id"): link.attrib["Target"] for link in links}[link_id]
         member = target[1:] if target.startswith("/") else f"xl/{target}"
         return book.read(member)
-    except (KeyError, StopIteration, ElementTree.ParseError):
+    except KeyError, StopIteration, ElementTree.ParseError:
         return b""

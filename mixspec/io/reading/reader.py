@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -30,8 +29,8 @@ from mixspec.io.reading.workbook import WorkbookPart
 from mixspec.io.table import Table, concatenate, matches
 from mixspec.naming import option
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
+PathLike = str | os.PathLike[str]
+Source = PathLike | Sequence[PathLike] | pd.DataFrame
 
 # A row of totals is looked for in so many last rows and first columns.
 _SUMMARY_ROWS = 4

@@ -40,7 +40,7 @@ def open_bytes(path: Path) -> Any:
             raise InputError(f"{path} cannot be read: {error}. Unpack it.") from None
 
 
-def whole_lines(path: Path, encoding: str, size: int) -> Generator[bytes, None, None]:
+def whole_lines(path: Path, encoding: str, size: int) -> Generator[bytes]:
     """Blocks of about `size` bytes of UTF-8, each of whole lines that end in a line feed."""
     rest = b""
     with open_bytes(path) as source:

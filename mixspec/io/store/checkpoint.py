@@ -71,5 +71,5 @@ def _load(path: Path) -> Arrays | None:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
             return dict(saved)
-    except (OSError, ValueError, EOFError, NotImplementedError, BadZipFile):
+    except OSError, ValueError, EOFError, NotImplementedError, BadZipFile:
         return None

@@ -106,9 +106,9 @@ def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
         content = json.loads(path.read_text(encoding="utf-8"))
         version = content["format_version"]
         is_later = version > newest
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(f"{path.parent} is not a saved {kind}: it has no {path.name}.") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         raise InputError(f"{path} is damaged. Restore it, or make the {kind} again.") from None
     if is_later:
         raise InputError(

@@ -22,7 +22,7 @@ def _manifest(folder: Path) -> dict[str, str]:
         listed = dict(json.loads((folder / MANIFEST).read_text(encoding="utf-8")))
     except FileNotFoundError:
         return {}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{folder / MANIFEST} is damaged. {_choose_another()}") from None
     inside = folder.resolve()
     return {

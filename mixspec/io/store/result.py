@@ -63,9 +63,9 @@ class TableField:
     def __get__(self, result: None, owner: type) -> Self: ...
 
     @overload
-    def __get__(self, result: "Result", owner: type) -> pd.DataFrame: ...
+    def __get__(self, result: Result, owner: type) -> pd.DataFrame: ...
 
-    def __get__(self, result: "Result | None", owner: type) -> "Self | pd.DataFrame":
+    def __get__(self, result: Result | None, owner: type) -> Self | pd.DataFrame:
         if result is None:
             return self
         return result._as_given(self)
@@ -81,12 +81,12 @@ class Result(Displayed):
     kind: ClassVar[str]  # saved in KIND.json
     format_version: ClassVar[int] = 1
     usual_files: ClassVar[tuple[str, ...]] = ()
-    part_type: ClassVar[type["Result"] | None] = None
+    part_type: ClassVar[type[Result] | None] = None
 
     _document: dict[str, Any]
     _tables: Mapping[str, pd.DataFrame]  # by file name
     _arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
-    _parts: Mapping[str, "Result"] = field(default_factory=dict)  # by sub-folder
+    _parts: Mapping[str, Result] = field(default_factory=dict)  # by sub-folder
     _inputs: tuple[Path, ...] = ()  # files that saving must not replace
     _files: Mapping[str, bytes] = field(default_factory=dict)  # pictures and pages, by name
     _indexes: Mapping[str, pd.Index] = field(default_factory=dict)  # of input DataFrames; not saved
@@ -164,7 +164,7 @@ class Result(Displayed):
             for place, result in results.items():
                 result._write_all_but_tables(place, checksums)
 
-    def _with_parts(self, folder: Path) -> Iterator[tuple[Path, "Result"]]:
+    def _with_parts(self, folder: Path) -> Iterator[tuple[Path, Result]]:
         yield folder, self
         for name, part in self._parts.items():
             yield from part._with_parts(folder / name)

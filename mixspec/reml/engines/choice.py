@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,14 +14,13 @@ from mixspec.reml.errors import UnsupportedModelError
 
 log = logging.getLogger(__name__)
 
-M = TypeVar("M", bound=Method)
 
 # The most accurate engine comes first. It wins a tie, and its cost explains the choice.
 FOR_REML: tuple[type[Estimator], ...] = (ExactMethod, AnchoredMethod)
 FOR_BLUP: tuple[type[Method], ...] = (*FOR_REML, CgMethod)
 
 
-def choose_engine(job: Job, engines: Sequence[type[M]]) -> tuple[M, str]:
+def choose_engine[M: Method](job: Job, engines: Sequence[type[M]]) -> tuple[M, str]:
     """The engine, ready to run, and the reason for it."""
     methods = [engine(job) for engine in engines]
     if job.controls.engine == "auto":
@@ -36,14 +34,14 @@ def choose_engine(job: Job, engines: Sequence[type[M]]) -> tuple[M, str]:
     return method, reason
 
 
-def _named(methods: list[M], name: str) -> M:
+def _named[M: Method](methods: list[M], name: str) -> M:
     (method,) = (method for method in methods if method.name == name)
     if feature := method.unsupported():
         raise UnsupportedModelError(f"The {name} engine cannot take {feature}.")
     return method
 
 
-def _cheapest(methods: list[M]) -> tuple[M, str]:
+def _cheapest[M: Method](methods: list[M]) -> tuple[M, str]:
     candidates = []
     objections = []
     for method in methods:

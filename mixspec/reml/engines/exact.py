@@ -43,7 +43,9 @@ class ExactEngine:
         return self._point
 
     def is_at(self, roots: list[np.ndarray]) -> bool:
-        return self._point is not None and all(map(np.array_equal, roots, self._point.roots))
+        if self._point is None:
+            return False
+        return all(map(np.array_equal, roots, self._point.roots, strict=True))
 
     def likelihood(self, roots: list[np.ndarray]) -> float:
         design = self.design

@@ -33,10 +33,10 @@ class Linearised:
     quadratics: np.ndarray
     information: np.ndarray
 
-    def take(self, traits: np.ndarray) -> "Linearised":
+    def take(self, traits: np.ndarray) -> Linearised:
         return Linearised(self.variances[traits], self.quadratics[traits], self.information[traits])
 
-    def put(self, traits: np.ndarray, update: "Linearised") -> None:
+    def put(self, traits: np.ndarray, update: Linearised) -> None:
         self.variances[traits] = update.variances
         self.quadratics[traits] = update.quadratics
         self.information[traits] = update.information

@@ -150,7 +150,7 @@ class Scanner:
             done += len(members)
             report_progress("Points", done, len(columns), f"{done} of {len(columns)} points")
 
-    def _group(self, centre: np.ndarray, members: np.ndarray, start: np.ndarray) -> "_Group":
+    def _group(self, centre: np.ndarray, members: np.ndarray, start: np.ndarray) -> _Group:
         """A worker is sent its columns alone. Locally they stay where they are."""
         group = _Group(centre, start[members], self._units[members], self._y, members)
         if on_cluster():

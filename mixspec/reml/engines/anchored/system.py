@@ -3,7 +3,6 @@
 import functools
 import queue
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,9 +13,6 @@ from mixspec.reml.engines.anchored.covariance import Covariance, mix
 from mixspec.runtime.jit import kernel
 from mixspec.runtime.lanes import LANES, fused, load, store
 from mixspec.runtime.threads import in_parallel
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MOST_ITERATIONS = 1000
 
@@ -137,7 +133,7 @@ class Systems:
         self._idle = queue.SimpleQueue()
         self.anchor.release()
 
-    def map(self, function: Callable[[System, T], R], jobs: Iterable[T]) -> list[R]:
+    def map[T, R](self, function: Callable[[System, T], R], jobs: Iterable[T]) -> list[R]:
         self.anchor.factorise()
 
         def run(job: T) -> R:
