@@ -13,7 +13,7 @@ from mixspec.reml.engines.iterative.equations import AbsorbedEquations
 from mixspec.reml.reliability.checks import UNPROVEN, Sample, sample_classes
 from mixspec.reml.reliability.drift import add_drift, period_weights, prior_drift
 from mixspec.reml.reliability.loops import lost_variance, restore_variance
-from mixspec.reml.reliability.partition import pedigree_of
+from mixspec.reml.reliability.partition import pedigree_of, record_regions
 from mixspec.reml.reliability.propagation import Propagation
 
 log = logging.getLogger(__name__)
@@ -66,12 +66,14 @@ def _approximations(
     design = equations.design
     samples = None
     while all(term.relationship.is_local for term in design.terms):
-        propagation = Propagation(design, roots, usual)
+        record_region = record_regions(design, usual)
+        if np.bincount(record_region).max() > _MOST_IN_ONE * len(record_region):
+            return
+        propagation = Propagation(design, roots, record_region, usual)
         if _exact_is_cheap(design, propagation):
             return
         regions = len(propagation.regions)
         homes = propagation.homes
-        record_region = propagation.record_region
         known_columns = propagation.known_columns
         of_regions, unsettled = propagation.pev()
         del propagation
@@ -106,9 +108,7 @@ def _completed(
 
 def _exact_is_cheap(design: Design, propagation: Propagation) -> bool:
     values = sum(term.relationship.size * len(term.effects) ** 2 for term in design.terms)
-    is_small = propagation.shared_equations <= _FEW_SHARED and values <= _FEW_VALUES
-    largest = max(len(region.records) for region in propagation.regions)
-    return is_small or largest > _MOST_IN_ONE * len(design.y)
+    return propagation.shared_equations <= _FEW_SHARED and values <= _FEW_VALUES
 
 
 def _exact(design: Design, roots: list[np.ndarray]) -> np.ndarray:

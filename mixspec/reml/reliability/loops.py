@@ -9,23 +9,46 @@ that few animals have.
 import numpy as np
 
 from mixspec.covariances.additive import Additive
+from mixspec.reml.reliability.partition import members_of
 from mixspec.runtime.jit import kernel
+from mixspec.runtime.threads import in_parallel
+
+_BATCH = 20_000  # animals
 
 
 def lost_variance(pedigree: Additive, home: np.ndarray) -> np.ndarray:
     """By animal, the part of 1 + F that regions miss. `home` is each animal's region."""
+    # A loop within a region is also one in the whole pedigree, so only inbred animals can have one.
+    needed = np.flatnonzero(pedigree.needed_for(np.flatnonzero(pedigree.inbreeding > 0)))
+    # The time for inbreeding grows faster than the pedigree, so regions are taken in batches.
+    batch_of_region = np.cumsum(np.bincount(home[needed], minlength=1)) // _BATCH
+    batches = members_of(batch_of_region[home[needed]], batch_of_region[-1] + 1)
+    lost = pedigree.inbreeding.copy()
+
+    def take_off_seen(places: np.ndarray) -> None:
+        animals = needed[places]
+        lost[animals] -= _inbreeding_within_regions(pedigree, home, animals)
+
+    in_parallel(take_off_seen, [places for places in batches if len(places)])
+    _inherit_quarters(pedigree.parents, lost)
+    return lost
+
+
+def _inbreeding_within_regions(
+    pedigree: Additive, home: np.ndarray, animals: np.ndarray
+) -> np.ndarray:
+    """Of these ascending animals, which include their parents in the same region."""
     # To a region, a parent from elsewhere is a founder. Each gets one such stand-in a region.
-    parents = pedigree.parents.astype(np.int64)
-    is_elsewhere = (parents >= 0) & (home[parents] != home[:, None])
-    parent_and_region = parents * (home.max() + 1) + home[:, None]
+    parents = pedigree.parents[animals].astype(np.int64)
+    region = home[animals, None]
+    is_elsewhere = (parents >= 0) & (home[parents] != region)
+    parent_and_region = parents * (region.max() + 1) + region
     stand_ins, stand_in = np.unique(parent_and_region[is_elsewhere], return_inverse=True)
-    as_seen = np.where(parents >= 0, len(stand_ins) + parents, -1)
+    as_seen = np.where(parents >= 0, len(stand_ins) + np.searchsorted(animals, parents), -1)
     as_seen[is_elsewhere] = stand_in
     founders = np.full((len(stand_ins), 2), -1)
     within_regions = Additive.from_parents(np.vstack([founders, as_seen]))
-    lost = pedigree.inbreeding - within_regions.inbreeding[len(stand_ins) :]
-    _inherit_quarters(pedigree.parents, lost)
-    return np.asarray(lost)
+    return within_regions.inbreeding[len(stand_ins) :]
 
 
 def restore_variance(

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mixspec.covariances.additive import Additive
+from mixspec.linalg.pattern import starts
 from mixspec.linalg.tree import find_root
 from mixspec.model.design import Design, Term
 from mixspec.model.fixed import incidence
@@ -16,14 +17,17 @@ from mixspec.runtime.jit import kernel
 
 # Ties are used strongest first. Each stage gives the least strength, and the size up to which
 # regions join over it, as a multiple of the usual size. Only strong ties make large regions.
-_STAGES = ((0.1, 8), (0.03, 8), (0.01, 2), (0.003, 1))
+_STAGES = ((0.1, 8), (0.03, 8), (0.01, 0.5), (0.003, 0.25))
+_PACKED = (
+    0.25  # likewise for regions with no tie. Their time for each animal grows with their size.
+)
 _SAME_ANIMAL = 8  # the weight of that tie, beside 1 for a shared parent or level
 _MOST_ROUNDS = 6  # of a stage
 _YOUNG_ANIMALS = 40  # with no recorded descendant that a region takes, for each of its usual size
 
 
 def record_regions(design: Design, usual: int) -> np.ndarray:
-    """Each record's region, which holds the records of about `usual` animals."""
+    """Each record's region. Sizes are multiples of the records of `usual` animals."""
     genetic = design.genetic
     animal = genetic.by_record(0)[0]
     usual_records = int(usual * len(animal) / np.count_nonzero(np.bincount(animal)))
@@ -31,16 +35,21 @@ def record_regions(design: Design, usual: int) -> np.ndarray:
     is_crowded = np.bincount(group + 1)[group + 1] > usual_records
     region = _renumbered(np.where((group < 0) | is_crowded, group.max() + 1 + animal, group))
 
-    ties = _ties(design)
-    largest = usual_records * max(size for _, size in _STAGES)
-    ties = ties[:, np.flatnonzero(ties.sum(axis=0) <= largest)]
+    largest = int(usual_records * max(size for _, size in _STAGES))
+    by_tie = _ties(design, region, largest)
+    region_records = np.bincount(region)
+    joined_into = np.arange(len(region_records))
     for least_strength, size in _STAGES:
         for _ in range(_MOST_ROUNDS):
-            joined = _join_neighbours(region, ties, least_strength, size * usual_records)
-            if joined.max() == region.max():
+            most_records = int(size * usual_records)
+            joined = _join_neighbours(region_records, by_tie, least_strength, most_records)
+            if joined.max() + 1 == len(joined):
                 break
-            region = joined
-    return _packed(_with_whole_cows(region, design, genetic), usual_records)
+            joined_into = joined[joined_into]
+            region_records = np.bincount(joined, region_records).astype(np.int64)
+            by_tie = _between_regions(by_tie @ incidence(joined, len(region_records)))
+    region = joined_into[region]
+    return _packed(_with_whole_cows(region, design, genetic), max(1, int(_PACKED * usual_records)))
 
 
 def _with_whole_cows(region: np.ndarray, design: Design, genetic: Term) -> np.ndarray:
@@ -108,13 +117,24 @@ def _renumbered(codes: np.ndarray) -> np.ndarray:
     return np.asarray(np.cumsum(is_used) - 1)[codes]
 
 
+def members_of(codes: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each code, the places that have it."""
+    ends = np.cumsum(np.bincount(codes, minlength=count))
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+
+
 def families(design: Design) -> sp.csr_array:
     """Records × animals: a record belongs to the family of its animal and of each parent."""
-    animals = _as_ones(design.genetic.incidences[0])
+    return sp.csr_array(_as_ones(design.genetic.incidences[0]) @ _family_members(design))
+
+
+def _family_members(design: Design) -> sp.csr_array:
+    """Animals × animals, with a one for the animal itself and for each of its parents."""
     pedigree = pedigree_of(design.genetic)
-    sires = incidence(pedigree.parents[:, 0], pedigree.size)
-    dams = incidence(pedigree.parents[:, 1], pedigree.size)
-    return sp.csr_array(animals + animals @ (sires + dams))
+    members = np.column_stack([np.arange(pedigree.size, dtype=np.int32), pedigree.parents])
+    known = members >= 0
+    indptr = starts(known.sum(axis=1))
+    return sp.csr_array((np.ones(indptr[-1]), members[known], indptr), (pedigree.size,) * 2)
 
 
 def pedigree_of(genetic: Term) -> Additive:
@@ -123,28 +143,34 @@ def pedigree_of(genetic: Term) -> Additive:
     return genetic.relationship.pedigree
 
 
-def _ties(design: Design) -> sp.csr_array:
-    """Records × all that they may share."""
-    same_animal = _SAME_ANIMAL * _as_ones(design.genetic.incidences[0])
-    return sp.hstack([shared_levels(design), same_animal, families(design)], format="csr")
+def _ties(design: Design, region: np.ndarray, largest: int) -> sp.csr_array:
+    """All that records may share × regions, as weighted counts that sum to at most `largest`."""
+    by_region = incidence(region, region.max() + 1)
+    animals = _as_ones(design.genetic.incidences[0]).T.tocsr() @ by_region
+    levels = shared_levels(design).T.tocsr() @ by_region
+    of_families = _family_members(design).T.tocsr() @ animals
+    by_tie = sp.vstack([levels, _SAME_ANIMAL * animals, of_families], format="csr")
+    by_tie = _between_regions(by_tie)
+    return sp.csr_array(by_tie[by_tie.sum(axis=1) <= largest])
+
+
+def _between_regions(by_tie: sp.csr_array) -> sp.csr_array:
+    return sp.csr_array(by_tie[np.diff(by_tie.indptr) > 1])
 
 
 def _join_neighbours(
-    region: np.ndarray, ties: sp.csr_array, least: float, largest: int
+    region_records: np.ndarray, by_tie: sp.csr_array, least: float, largest: int
 ) -> np.ndarray:
-    """Each region joins the one that it is tied to most strongly.
+    """Each region's new number, once it has joined the one that it is tied to most strongly.
 
     The strength is the chance that a record, through one of its ties, finds a record of the other
     region, beyond what that region's size explains.
     """
-    region_records = np.bincount(region)
-    by_region = incidence(region, len(region_records)).T.tocsr() @ ties
     # Only the region with most of a tie is looked at, which keeps the work linear.
-    by_tie = by_region.T.tocsr()
     leader, leaders_count = _largest_in_rows(by_tie, by_tie.data)
     share = leaders_count / np.maximum(by_tie.sum(axis=1), 1)
-    excess = (share - region_records[leader] / len(region)).clip(0)
-    links = by_region @ incidence(leader, len(region_records), excess * share)
+    excess = (share - region_records[leader] / region_records.sum()).clip(0)
+    links = incidence(leader, len(region_records), excess * share).T.tocsr() @ by_tie
     links = sp.csr_array(links + links.T)
     is_other = links.indices != np.repeat(np.arange(links.shape[0]), np.diff(links.indptr))
     neighbour, strength = _largest_in_rows(links, links.data * is_other)
@@ -152,8 +178,8 @@ def _join_neighbours(
 
     strongest_first = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength >= least)]
     root = np.arange(len(neighbour))
-    _unite(strongest_first, neighbour, region_records, largest, root)
-    return _renumbered(root)[region]
+    _unite(strongest_first, neighbour, region_records.copy(), largest, root)
+    return _renumbered(root)
 
 
 def _packed(region: np.ndarray, usual: int) -> np.ndarray:

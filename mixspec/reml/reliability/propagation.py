@@ -5,131 +5,153 @@ message from each: the precision that this region adds to what all the others kn
 exact for one region. With more, it misses what only a loop through several regions would show.
 """
 
-from dataclasses import replace
+import threading
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mixspec.linalg.block_inverse import bytes_to_invert
 from mixspec.linalg.stacks import inverses, sandwich
 from mixspec.model.design import Design
-from mixspec.reml.equations import whitened_loadings
-from mixspec.reml.reliability.confounding import confounded_columns
-from mixspec.reml.reliability.partition import home_regions, is_permanent, record_regions
-from mixspec.reml.reliability.region import Region, make_region
-from mixspec.reml.residuals import Residuals
+from mixspec.reml.reliability.confounding import columns_taken_as_known
+from mixspec.reml.reliability.partition import home_regions, is_permanent, members_of
+from mixspec.reml.reliability.region import Region
+from mixspec.reml.reliability.rows import Rows
+from mixspec.runtime.memory import require_memory
 from mixspec.runtime.progress import tracked
-from mixspec.runtime.threads import in_parallel
+from mixspec.runtime.threads import WORKERS, in_parallel
 
 _SWEEPS = 3
 _PHASES = 8  # of a sweep. A phase's regions run side by side, and see the earlier phases' messages.
 
 
+@dataclass(eq=False)
+class _Site:
+    """A region, with what it exchanges. Blocks are the diagonal ones among its coefficients."""
+
+    region: Region
+    animals: np.ndarray  # those that no other region touches
+    animal_blocks: np.ndarray
+    shared: np.ndarray  # the places of its shared nodes among all shared ones
+    shared_blocks: np.ndarray
+    messages: np.ndarray  # to those
+
+
 class Propagation:
     """Arrays are of v, where u = Λv, so that every founder's prior is the identity."""
 
-    def __init__(self, design: Design, roots: list[np.ndarray], usual: int) -> None:
+    def __init__(
+        self, design: Design, roots: list[np.ndarray], record_region: np.ndarray, usual: int
+    ) -> None:
         """A region holds about `usual` recorded animals.
 
         The PEVs are those given the fixed effects of `known_columns`.
         """
-        assert design.genetic_term is not None
-        self._design = design
-        self._genetic = design.genetic_term
-        self._root = roots[self._genetic]
-        noise = Residuals(design, roots[len(design.terms) :])
-        self._loadings = whitened_loadings(design, roots, noise)
-        permanent = [is_permanent(term, design.terms[self._genetic]) for term in design.terms]
-        self.record_region = record_regions(design, usual)
-        self.known_columns = confounded_columns(design, self.record_region)
-        given_known = _without_columns(design, self.known_columns)
-        self.regions = _make_regions(given_known, self.record_region, permanent, usual)
-
-        # By group: the levels that several regions touch, and the sum of their messages.
-        self._shared = [
-            np.empty(0, int) if copied else _touched_twice(self.regions, group)
-            for group, copied in enumerate([*permanent, False])
+        genetic = design.genetic_term
+        assert genetic is not None
+        self.known_columns, negligible = columns_taken_as_known(design, record_region)
+        design = _without_columns(design, np.append(self.known_columns, negligible))
+        permanent = [is_permanent(term, design.genetic) for term in design.terms]
+        # By term: the region of each row of its W.
+        homes = [
+            record_region if is_copied else home_regions(term, record_region, usual)
+            for term, is_copied in zip(design.terms, permanent, strict=True)
         ]
-        widths = [group.width for group in self.regions[0].groups]
-        self._totals = [
-            np.zeros((len(levels), width, width))
-            for levels, width in zip(self._shared, widths, strict=True)
-        ]
-        self._messages: dict[Region, list[np.ndarray]] = {}
-        self._boundaries = {region: _boundary(region, self._shared) for region in self.regions}
-        for region in self.regions:
-            self._send(region, self._first_messages(region, noise))
+        self.homes = homes[genetic]  # the region that holds each animal's Mendelian sampling
+        rows = Rows(design, roots, permanent)
+        self.regions = _make_regions(rows, record_region, homes)
 
-        animals = design.terms[self._genetic].relationship.size
-        self._pev = np.zeros((animals, *self._root.shape), np.float32)
-
-    @property
-    def homes(self) -> np.ndarray:
-        """The region that holds each animal's Mendelian sampling."""
-        home = np.empty(len(self._pev), np.int64)
-        for k, region in enumerate(self.regions):
-            home[region.levels[self._genetic][region.is_home[self._genetic]]] = k
-        return home
-
-    @property
-    def shared_equations(self) -> int:
-        return sum(total.shape[0] * total.shape[1] for total in self._totals)
+        self._width = rows.width
+        self._of_thread = threading.local()
+        self._root = np.zeros((len(roots[genetic]), rows.width))
+        self._root[:, : len(self._root)] = roots[genetic]
+        self._first_animal = rows.first_node[genetic]
+        self._first_fixed = rows.first_node[-2]
+        self._is_shared = _touched_twice(self.regions, rows.first_node, permanent)
+        self._shared = np.flatnonzero(self._is_shared)
+        self._home_of_shared = np.full(len(self._shared), -1)
+        bounds = np.searchsorted(self._shared, rows.first_node)
+        for k, home in enumerate(homes):
+            of_term = slice(bounds[k], bounds[k + 1])
+            self._home_of_shared[of_term] = home[self._shared[of_term] - rows.first_node[k]]
+        widths = [len(term.effects) for term in design.terms]
+        self.shared_equations = int(np.diff(bounds) @ [*widths, design.traits])
 
     def pev(self) -> tuple[np.ndarray, np.ndarray]:
         """Animals × effects × effects of u, and how far the last sweep moved their diagonals."""
-        for _ in tracked(range(_SWEEPS), "Reliabilities", _SWEEPS):
-            before = self._pev.diagonal(0, 1, 2).copy()
-            self._sweep()
-        return self._pev, np.abs(self._pev.diagonal(0, 1, 2) - before)
+        largest = max(bytes_to_invert(region.fill, self._width) for region in self.regions)
+        require_memory(
+            WORKERS * largest,
+            "Solving the regions of the reliabilities",
+            "Fit fewer traits or factors together, or fewer herds.",
+        )
+        sites = in_parallel(self._site, self.regions)
+        # The sum of the messages to each shared node. A random level starts from its prior.
+        totals = np.zeros((len(self._shared), self._width, self._width))
+        self._start(sites, totals)
+        effects = len(self._root)
+        pev = np.zeros((len(self.homes), effects, effects), np.float32)
+        for sweep in tracked(range(_SWEEPS), "Reliabilities", _SWEEPS):
+            before = pev.diagonal(0, 1, 2).copy()
+            self._sweep(sites, totals, pev if sweep >= _SWEEPS - 2 else None)
+        return pev, np.abs(pev.diagonal(0, 1, 2) - before)
 
-    def _sweep(self) -> None:
-        phases = min(_PHASES, (len(self.regions) + 1) // 2)
-        for places in np.array_split(np.arange(len(self.regions)), phases):
-            regions = [self.regions[place] for place in places]
-            for region, messages in zip(regions, in_parallel(self._solve, regions), strict=True):
-                self._send(region, messages)
-        covariances = inverses(self._totals[self._genetic])
-        self._pev[self._shared[self._genetic]] = sandwich(self._root, covariances)
+    def _space(self) -> np.ndarray:
+        """Room for any region's blocks. Each thread reuses its own, as fresh pages are slow."""
+        if not hasattr(self._of_thread, "space"):
+            blocks = max(region.fill.start[-1] for region in self.regions)
+            self._of_thread.space = np.empty((blocks, self._width, self._width))
+        return np.asarray(self._of_thread.space)
 
-    def _first_messages(self, region: Region, noise: Residuals) -> list[np.ndarray]:
+    def _site(self, region: Region) -> _Site:
+        is_shared = self._is_shared[region.nodes]
+        is_own_animal = self._is_animal(region.nodes) & ~is_shared
+        return _Site(
+            region=region,
+            animals=region.nodes[is_own_animal] - self._first_animal,
+            animal_blocks=region.diagonal_blocks(region.places[is_own_animal]),
+            shared=np.searchsorted(self._shared, region.nodes[is_shared]),
+            shared_blocks=region.diagonal_blocks(region.places[is_shared]),
+            messages=np.zeros((is_shared.sum(), self._width, self._width), np.float32),
+        )
+
+    def _is_animal(self, nodes: np.ndarray) -> np.ndarray:
+        return (nodes >= self._first_animal) & (nodes < self._first_animal + len(self.homes))
+
+    def _sweep(self, sites: list[_Site], totals: np.ndarray, pev: np.ndarray | None) -> None:
+        def solve(site: _Site) -> np.ndarray:
+            """Store the PEVs of its animals, and return the change in its messages."""
+            outside = totals[site.shared] - site.messages
+            covariances = site.region.covariances(self._space(), site.shared_blocks, outside)
+            if pev is not None:
+                pev[site.animals] = sandwich(self._root, covariances[site.animal_blocks])
+            added = inverses(covariances[site.shared_blocks]) - outside
+            earlier = site.messages
+            # Without symmetry, roundoff would grow with every phase.
+            site.messages = ((added + added.mT) / 2).astype(np.float32)
+            return np.subtract(site.messages, earlier, dtype=float)
+
+        phases = min(_PHASES, (len(sites) + 1) // 2)
+        for places in np.array_split(np.arange(len(sites)), phases):
+            phase = [sites[place] for place in places]
+            for site, change in zip(phase, in_parallel(solve, phase), strict=True):
+                totals[site.shared] += change
+        if pev is not None:
+            is_animal = self._is_animal(self._shared)
+            animals = self._shared[is_animal] - self._first_animal
+            pev[animals] = sandwich(self._root, inverses(totals[is_animal]))
+
+    def _start(self, sites: list[_Site], totals: np.ndarray) -> None:
         """A random level starts from its prior, and a fixed one as if all else were known."""
-        *random, (fixed_places, _) = self._boundaries[region]
-        messages = []
-        for k, (places, _) in enumerate(random):
-            prior = region.is_home[k][places].astype(float)
-            messages.append(prior[:, None, None] * np.eye(region.groups[k].width))
-        (x,) = region.groups[-1].incidences
-        design = self._design
-        by_block = noise.precisions.diagonal(0, 1, 2)
-        blocks = design.patterns[0][region.records]
-        by_record = design.weight[region.records, None] * by_block[blocks]
-        information = (x.power(2).T @ by_record)[fixed_places]
-        return [*messages, information[:, :, None] * np.eye(design.traits)]
-
-    def _solve(self, region: Region) -> list[np.ndarray]:
-        """Store the PEVs of its animals, and return its new messages."""
-        boundary = self._boundaries[region]
-        own_places = [places for places, _ in boundary]
-        outside = [
-            total[among_shared] - sent
-            for total, (_, among_shared), sent in zip(
-                self._totals, boundary, self._messages[region], strict=True
-            )
-        ]
-        covariances = region.covariances(self._loadings, own_places, outside)
-        is_home = region.is_home[self._genetic]
-        animals = region.levels[self._genetic][is_home]
-        self._pev[animals] = sandwich(self._root, covariances[self._genetic][is_home])
-        messages = []
-        for blocks, places, known in zip(covariances, own_places, outside, strict=True):
-            added = inverses(blocks[places]) - known
-            messages.append((added + added.mT) / 2)  # or roundoff would grow with every phase
-        return messages
-
-    def _send(self, region: Region, messages: list[np.ndarray]) -> None:
-        earlier = self._messages.get(region, [0.0] * len(messages))
-        parts = zip(self._totals, self._boundaries[region], messages, earlier, strict=True)
-        for total, (_, among_shared), new, old in parts:
-            total[among_shared] += new - old
-        self._messages[region] = messages
+        identity = np.eye(self._width)
+        for k, site in enumerate(sites):
+            nodes = self._shared[site.shared]
+            site.messages[self._home_of_shared[site.shared] == k] = identity
+            is_fixed = nodes >= self._first_fixed
+            if is_fixed.any():
+                blocks = site.region.coefficients(self._space())[site.shared_blocks[is_fixed]]
+                site.messages[is_fixed] = blocks * identity
+            totals[site.shared] += site.messages
 
 
 def _without_columns(design: Design, columns: np.ndarray) -> Design:
@@ -142,36 +164,21 @@ def _without_columns(design: Design, columns: np.ndarray) -> Design:
     return replace(design, x=x)
 
 
-def _make_regions(
-    design: Design, record_region: np.ndarray, permanent: list[bool], usual: int
-) -> list[Region]:
-    homes = [
-        None if copied else home_regions(term, record_region, usual)
-        for term, copied in zip(design.terms, permanent, strict=True)
-    ]
-    count = 1 + max(int(home.max()) for home in [record_region, *homes] if home is not None)
-    homed = [[None] * count if home is None else _members(home, count) for home in homes]
-    return [
-        make_region(design, records, [levels[k] for levels in homed])
-        for k, records in enumerate(_members(record_region, count))
-    ]
+def _make_regions(rows: Rows, record_region: np.ndarray, homes: list[np.ndarray]) -> list[Region]:
+    count = 1 + max(int(home.max()) for home in [record_region, *homes])
+    records = members_of(record_region, count)
+    priors = [records if home is record_region else members_of(home, count) for home in homes]
+
+    def make(k: int) -> Region:
+        return Region(rows, records[k], [of_term[k] for of_term in priors])
+
+    return in_parallel(make, range(count))
 
 
-def _boundary(region: Region, shared: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """By group, the places of its shared levels: among its own, and among all shared ones."""
-    places = []
-    for own_levels, shared_levels in zip(region.levels, shared, strict=True):
-        first = np.searchsorted(shared_levels, own_levels)
-        is_shared = np.searchsorted(shared_levels, own_levels, side="right") > first
-        places.append((np.flatnonzero(is_shared), first[is_shared]))
-    return places
-
-
-def _members(codes: np.ndarray, count: int) -> list[np.ndarray]:
-    ends = np.cumsum(np.bincount(codes, minlength=count))
-    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
-
-
-def _touched_twice(regions: list[Region], group: int) -> np.ndarray:
-    touched = np.concatenate([region.levels[group] for region in regions])
-    return np.flatnonzero(np.bincount(touched) > 1)
+def _touched_twice(
+    regions: list[Region], first_node: np.ndarray, permanent: list[bool]
+) -> np.ndarray:
+    """By node. Each region has its own copy of a permanent environment."""
+    touched = np.concatenate([region.nodes for region in regions])
+    is_copied = np.repeat([*permanent, False], np.diff(first_node))
+    return np.asarray((np.bincount(touched, minlength=first_node[-1]) > 1) & ~is_copied)

@@ -1,112 +1,140 @@
 """The equations of one region, solved exactly given what the other regions know."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from mixspec.linalg.cholesky import Cholesky
-from mixspec.linalg.tree import EliminationTree
-from mixspec.model.design import Design, Term
-from mixspec.reml.equations import Equations, Group, fixed_group
+from mixspec.linalg.block_inverse import core_density, invert_blocks
+from mixspec.linalg.blocks import add_transposed_product
+from mixspec.linalg.cliques import Fill, block_at, order_cliques
+from mixspec.reml.reliability.rows import Chosen, Rows
+from mixspec.runtime.jit import as_int, helper, kernel
 
 # A region may be unable to separate its fixed columns. This share of each diagonal lets it factor.
 _RIDGE = 1e-9
 
 
-@dataclass(eq=False)
+class _Fixed(NamedTuple):
+    """Which equations of a region's fixed columns are in the model."""
+
+    column: np.ndarray  # by place in the order of elimination; -1 for a random level
+    kept: np.ndarray  # all fixed columns × width
+
+
 class Region:
-    """Its lists run over the groups of the equations: the random terms, then the fixed columns."""
+    """Its nodes are numbered by their place in the order of elimination."""
 
-    design: Design
-    records: np.ndarray
-    levels: list[np.ndarray]  # all that its equations touch, ascending
-    is_home: list[np.ndarray]  # whether it holds the level's prior
-    groups: list[Group]
-    tree: EliminationTree | None = None  # the ordering, once it is known
+    def __init__(self, rows: Rows, records: np.ndarray, priors: list[np.ndarray]) -> None:
+        """`priors` holds, for each term, the rows of its W that belong to the region."""
+        chosen = rows.chosen(records, priors)
+        nodes, members = np.unique(chosen.node, return_inverse=True)
+        density = core_density(rows.width)
+        place, self.fill = order_cliques(chosen.indptr, members, len(nodes), density)
+        self.nodes = nodes  # all that its equations touch, ascending
+        self.places = place  # of those
+        self._rows = chosen._replace(node=place[members])
+        self._loadings = rows.loadings
+        self._fixed = _Fixed(np.empty(len(nodes), np.int32), rows.kept)
+        self._fixed.column[place] = np.maximum(nodes - rows.first_node[-2], -1)
+        self._longest_row = int(np.diff(chosen.indptr).max(initial=0))
 
-    def equations(self) -> Equations:
-        """They are built anew for each use: those of all regions would not fit in memory."""
-        design = self.design
-        return Equations(
-            self.groups,
-            design.weight[self.records],
-            design.patterns[0][self.records],
-            design.kept[self.levels[-1]],
-            design.tested[:0],
-        )
+    def coefficients(self, space: np.ndarray) -> np.ndarray:
+        """The blocks of C, at the start of `space`. Those of all regions would not fit at once."""
+        width = self._loadings.shape[-1]
+        values = space[: self.fill.start[-1]]
+        values.fill(0)
+        touched = np.empty(self._longest_row, np.int64)
+        work = np.empty((self._longest_row, width, width))
+        arguments = self._rows, self._loadings, self._fixed, self.fill, values, touched, work
+        _assemble(tuple(range(width)), *arguments)
+        return values
+
+    def diagonal_blocks(self, places: np.ndarray) -> np.ndarray:
+        return np.asarray(self.fill.start[places])
 
     def covariances(
-        self, loadings: np.ndarray, boundary: list[np.ndarray], outside: list[np.ndarray]
-    ) -> list[np.ndarray]:
-        """By group, the blocks of C⁻¹ for all levels.
-
-        The levels at the places `boundary` first gain the precisions `outside`.
-        """
-        equations = self.equations()
-        entries = equations.coefficients(loadings)
-        diagonals = [equations.diagonal_places(group) for group in range(len(self.groups))]
-        entries[diagonals[-1].diagonal(0, 1, 2)] *= 1 + _RIDGE
-        for places, shared, precisions in zip(diagonals, boundary, outside, strict=True):
-            entries[places[shared]] += precisions
-        cholesky = Cholesky(equations.pattern, "numba", self.tree)
-        self.tree = cholesky.tree
-        cholesky.factorise(entries)
-        inverse = cholesky.selected_inverse()
-        return [inverse[places] for places in diagonals]
+        self, space: np.ndarray, boundary: np.ndarray, outside: np.ndarray
+    ) -> np.ndarray:
+        """The blocks of C⁻¹, once the diagonal blocks `boundary` gain the precisions `outside`."""
+        values = self.coefficients(space)
+        values[boundary] += outside
+        invert_blocks(self.fill, values)
+        return values
 
 
-def make_region(design: Design, records: np.ndarray, homed: list[np.ndarray | None]) -> Region:
-    """`homed` holds, for each term, the levels whose prior belongs to the region.
-
-    A permanent environment has None. It is confounded with its animal's genetic effect, which two
-    regions could not tell each other. So each region gets its own copy of the level, with the share
-    of the prior precision that it has of the level's records.
-    """
-    levels, is_home, groups = [], [], []
-    for term, own_levels in zip(design.terms, homed, strict=True):
-        parts = [z[records] for z in term.incidences]
-        if own_levels is None:
-            touched, incidences = _on_touched(parts)
-            here = np.bincount(incidences[0].indices, minlength=len(touched))
-            prior = sp.diags_array(here / term.records_by_level[touched], format="csr")
-            is_home.append(np.ones(len(touched), bool))
-        else:
-            touched, (root, *incidences) = _on_touched([_prior_root(term, own_levels), *parts])
-            prior = sp.csr_array(root.T @ root)
-            is_home.append(np.isin(touched, own_levels))
-        levels.append(touched)
-        groups.append(Group(tuple(incidences), len(term.effects), prior))
-    columns, (x,) = _on_touched([design.x[records]])
-    levels.append(columns)
-    is_home.append(np.zeros(len(columns), bool))
-    groups.append(fixed_group(x, design.traits))
-    return Region(design, records, levels, is_home, groups)
+@kernel
+def _assemble(
+    width: tuple,
+    rows: Chosen,
+    loadings: np.ndarray,
+    fixed: _Fixed,
+    fill: Fill,
+    values: np.ndarray,
+    touched: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    for record in range(len(rows.block)):
+        count = _whitened_row(width, rows, record, loadings, fixed, touched, work)
+        for a in range(count):
+            for b in range(count):
+                if touched[a] >= touched[b]:
+                    block = block_at(fill, touched[a], touched[b], fill.start[touched[b]])
+                    add_transposed_product(width, 1.0, (work, a), (work, b), (values, block))
+    _add_priors(rows, fill, values)
+    _complete_fixed(fixed, fill, values)
 
 
-def _prior_root(term: Term, levels: np.ndarray) -> sp.csr_array:
-    """The rows of W for these levels, where K⁻¹ = W'W.
+@helper
+def _whitened_row(
+    width: tuple,
+    rows: Chosen,
+    record: int,
+    loadings: np.ndarray,
+    fixed: _Fixed,
+    touched: np.ndarray,
+    work: np.ndarray,
+) -> int:
+    """List a record's nodes in `touched`, and their loadings in `work`. Returns their count."""
+    count = 0
+    for entry in range(rows.indptr[record], rows.indptr[record + 1]):
+        node = rows.node[entry]
+        k = 0
+        while k < count and touched[k] != node:
+            k += 1
+        is_new = k == count
+        if is_new:
+            touched[k] = node
+            count += 1
+        loading = loadings[rows.block[record], rows.slot[entry]]
+        target = work[k]
+        column = fixed.column[node]
+        for b in range(len(width)):
+            scale = rows.value[entry] * (fixed.kept[column, b] if column >= 0 else 1.0)
+            for a in range(len(width)):
+                target[a, b] = scale * loading[a, b] + (0.0 if is_new else target[a, b])
+    return count
 
-    For an animal that is its deviation from the parent average, over its Mendelian SD.
-    """
-    relationship = term.relationship
-    members = levels[:, None]
-    weights = np.ones(members.shape)
-    pedigree = relationship.pedigree
-    if pedigree is not None:
-        members = np.column_stack([levels, pedigree.parents[levels]])
-        weights = np.outer(pedigree.mendelian_variance[levels] ** -0.5, [1, -0.5, -0.5])
-    known = members >= 0
-    indptr = np.append(0, np.cumsum(known.sum(axis=1)))
-    return sp.csr_array((weights[known], members[known], indptr), (len(levels), relationship.size))
+
+@helper
+def _add_priors(rows: Chosen, fill: Fill, values: np.ndarray) -> None:
+    """W'W ⊗ I"""
+    for row in range(len(rows.block), len(rows.indptr) - 1):
+        for one in range(rows.indptr[row], rows.indptr[row + 1]):
+            for other in range(rows.indptr[row], rows.indptr[row + 1]):
+                column = as_int(rows.node[other])
+                if rows.node[one] >= column:
+                    at = block_at(fill, as_int(rows.node[one]), column, fill.start[column])
+                    block = values[at]
+                    product = rows.value[one] * rows.value[other]
+                    for a in range(len(block)):
+                        block[a, a] += product
 
 
-def _on_touched(matrices: list[sp.csr_array]) -> tuple[np.ndarray, list[sp.csr_array]]:
-    """The columns that any of the matrices uses, and the matrices on those alone."""
-    touched = np.unique(np.concatenate([matrix.indices for matrix in matrices]))
-    narrowed = []
-    for matrix in matrices:
-        indices = np.searchsorted(touched, matrix.indices)
-        shape = matrix.shape[0], len(touched)
-        narrowed.append(sp.csr_array((matrix.data, indices, matrix.indptr), shape))
-    return touched, narrowed
+@helper
+def _complete_fixed(fixed: _Fixed, fill: Fill, values: np.ndarray) -> None:
+    """Add the ridge. A fixed equation that a trait lacks reads 1·b = 0."""
+    for node in range(len(fixed.column)):
+        if fixed.column[node] >= 0:
+            block = values[fill.start[node]]
+            for a in range(len(block)):
+                block[a, a] += _RIDGE * block[a, a] + (1 - fixed.kept[fixed.column[node], a])
