@@ -2,14 +2,16 @@
 
 from functools import partial
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
-from mixspec.calibration.methods.bayes import mixture
+from mixspec.calibration.methods.bayes import augmentation, mixture, residuals
 from mixspec.calibration.methods.bayes.diagnostics import effective_size, r_hat
 from mixspec.calibration.methods.bayes.posterior import diagnose, sample_posterior
+from mixspec.calibration.methods.bayes.problem import rotate
 
 
 def data(count, columns):
@@ -92,6 +94,45 @@ def test_with_many_samples_the_fit_is_least_squares(method):
         posterior.dic, 3000 * (np.log(2 * np.pi * squares[0] / 3000) + 1) + 12, atol=0.7
     )
     assert diagnose(posterior)["r_hat"].max() < 1.01
+
+
+@numba.njit
+def fit_after_a_change(split, effects, state, along):
+    residuals.recompute(split, effects, state)
+    residuals.update(split, 1, 4, 1e-4, -2e-4, state)
+    effects[1] += 1e-4
+    effects[4] -= 2e-4
+    for j in range(len(effects)):
+        along[j] = residuals.along_column(split, j, state)
+    return residuals.sum_of_squares(split, effects, state)
+
+
+@pytest.mark.parametrize(("count", "columns"), [(30, 41), (60, 20)])
+def test_single_precision_keeps_the_weak_directions_beside_very_strong_ones(count, columns):
+    rng = np.random.default_rng(0)
+    x = 1000 * rng.normal(size=(count, 2)) @ rng.normal(size=(2, columns))
+    x += rng.normal(size=x.shape)
+    effects = rng.normal(size=columns)
+    y = x @ effects + rng.normal(size=count)
+    split = residuals.split(rotate(x, y), rank=2)
+
+    state = residuals.Residuals(np.zeros(2), np.zeros(columns))
+    along = np.zeros(columns)
+    squares = fit_after_a_change(split, effects, state, along)
+    errors = y - x @ effects
+    assert_allclose(squares, errors @ errors, rtol=1e-5)
+    assert_allclose(along, errors @ x, atol=1e-4, rtol=0)  # X'X in float32 would be off by about 10
+    assert_allclose(split.band[3, :-3], (x.T @ x).diagonal(3), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("rank", [1, 3, 14])
+def test_added_observations_complete_the_weak_directions(rank):
+    x, y = data(11, 14)
+    rotated = rotate(x, y - y.mean())
+    loadings = residuals.split(rotated, rank).loadings
+    level, factor = augmentation.level_and_factor(rotated, rank)
+    added = level * np.linalg.inv(factor @ factor.T)
+    assert_allclose(x.T @ x + added, loadings @ loadings.T + level * np.eye(14), atol=1e-10)
 
 
 def test_diagnostics_of_an_autoregression():

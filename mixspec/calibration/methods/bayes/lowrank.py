@@ -14,6 +14,8 @@ import numpy as np
 from mixspec.linalg.blas import LOWER, PLAIN, TRANSPOSED, dpotrf, dpotri, dsyrk, dtrsv
 from mixspec.runtime.jit import helper
 
+_SMALLEST_PRODUCT = 1e-100  # far enough from underflow to take one more factor
+
 
 class Augmented(NamedTuple):
     loadings: np.ndarray  # B, columns × r
@@ -62,6 +64,7 @@ def log_likelihood(model: Augmented, state: Factored, variance: float) -> float:
     rank = len(model.observed)
     used = 0
     total = 0.0
+    shrinkage = 1.0  # a running product of σ² / (c d_j + σ²), which saves most logarithms
     for i in range(rank):
         state.gap[i] = model.observed[i]
         for k in range(rank):
@@ -71,7 +74,11 @@ def log_likelihood(model: Augmented, state: Factored, variance: float) -> float:
         weight = prior / (model.level * prior + variance)
         state.weights[j] = weight
         if prior > 0:
-            total += weight * model.pull[j] ** 2 / variance + np.log(weight * variance / prior)
+            total += weight * model.pull[j] ** 2 / variance
+            shrinkage *= variance / (model.level * prior + variance)
+            if shrinkage < _SMALLEST_PRODUCT:
+                total += np.log(shrinkage)
+                shrinkage = 1.0
             root = np.sqrt(weight)
             shift = weight * model.pull[j]
             source = model.loadings[j]
@@ -80,6 +87,7 @@ def log_likelihood(model: Augmented, state: Factored, variance: float) -> float:
                 target[i] = root * source[i]
                 state.gap[i] -= shift * source[i]
             used += 1
+    total += np.log(shrinkage)
     dsyrk((LOWER, PLAIN, rank, used, 1.0, model.rows, rank, 1.0, state.root, rank))
     dpotrf((LOWER, rank, state.root, rank, 0))
     for i in range(rank):

@@ -6,9 +6,10 @@ Beside the usual Gibbs steps, S, π and the choice of effects move with β integ
 
 import numpy as np
 
-from mixspec.calibration.methods.bayes import lowrank
+from mixspec.calibration.methods.bayes import augmentation, lowrank
+from mixspec.calibration.methods.bayes.augmentation import Noise
 from mixspec.calibration.methods.bayes.lowrank import Augmented, Factored, dot, log_likelihood
-from mixspec.calibration.methods.bayes.pairs import SPARSE, chi_square, draw_prior, sweep_pairs
+from mixspec.calibration.methods.bayes.pairs import chi_square, draw_prior, sweep_pairs
 from mixspec.calibration.methods.bayes.problem import (
     DEVIANCE,
     DF,
@@ -25,42 +26,20 @@ from mixspec.calibration.methods.bayes.problem import (
     prior_scales,
     rotate,
 )
+from mixspec.calibration.methods.bayes.residuals import (
+    Residuals,
+    Split,
+    recompute,
+    split,
+    sum_of_squares,
+)
 from mixspec.calibration.methods.bayes.ridge import likeliest_ratio
 from mixspec.runtime.jit import helper, kernel
-from mixspec.runtime.wide import cross_products
 
 _VISITED = 4  # one in this many effects is offered a new prior variance in each iteration
 _NOISE_COMPONENTS = 20
-_SPARSE_SWEEPS = 6  # which are then cheap
-
-
-@helper
-def _augment(
-    rng: np.random.Generator,
-    model: Augmented,
-    vectors: np.ndarray,
-    roots: np.ndarray,
-    z: np.ndarray,
-    effects: np.ndarray,
-    noise: np.ndarray,
-) -> float:
-    """In one pass over V: |z - diag(roots) Vβ|², and the mean and the unit noise of h."""
-    squares = 0.0
-    for j in range(len(effects)):
-        model.pull[j] = 0.0
-        noise[j] = 0.0
-    for i in range(len(z)):
-        vector = vectors[i]
-        along = dot(vector, effects)
-        squares += (z[i] - roots[i] * along) ** 2
-        root = roots[i] if i >= len(model.observed) else 0.0
-        added = max(0.0, model.level - root * root)
-        mean = root * z[i] + added * along
-        spread = np.sqrt(added) * rng.standard_normal()
-        for j in range(len(effects)):
-            model.pull[j] += mean * vector[j]
-            noise[j] += spread * vector[j]
-    return squares
+_SPARSE = 0.1  # share of the effects under which sweeps over the pairs are cheap
+_SPARSE_SWEEPS = 6
 
 
 @helper
@@ -125,12 +104,7 @@ def _run(
     model: Augmented,
     current: Factored,
     proposed: Factored,
-    vectors: np.ndarray,
-    roots: np.ndarray,
-    z: np.ndarray,
-    gram: np.ndarray,
-    cross: np.ndarray,
-    rest: float,
+    data: Split,
     samples: float,
     s_e: float,
     rate: float,
@@ -141,9 +115,9 @@ def _run(
     trace: np.ndarray,
     totals: np.ndarray,
     effects: np.ndarray,
-    noise: np.ndarray,
+    noise: Noise,
     steps: np.ndarray,
-    listed: np.ndarray,
+    residuals: Residuals,
 ) -> None:
     """One chain, which fills `trace` and `totals`. `scale` is S and `share` is π.
 
@@ -153,9 +127,10 @@ def _run(
     share = PRIOR_INCLUSION if selects else 1.0
     for j in range(columns):
         current.prior[j] = draw_prior(rng, scale, share)
+    recompute(data, effects, residuals)
     for iteration in range(-burn_in - 1, len(trace) + 1):
         # Draw σ² and the added observations, given the effects.
-        squares = rest + _augment(rng, model, vectors, roots, z, effects, noise)
+        squares = sum_of_squares(data, effects, residuals)
         variance = (squares + s_e) / chi_square(rng, samples - 1 + DF)
         if iteration > 0:
             row = trace[iteration - 1]
@@ -165,7 +140,8 @@ def _run(
             row[DEVIANCE] = samples * np.log(2 * np.pi * variance) + squares / variance
             row[DEVIANCE] += rng.standard_normal() ** 2  # the intercept's part
             _record_effects(row, totals, watched, effects, current.prior, len(trace))
-        lowrank.add(np.sqrt(variance), noise, model.pull)
+        earlier_draws = iteration + burn_in + 1
+        augmentation.draw_pull(rng, model, effects, residuals, variance, noise, earlier_draws)
 
         # With the effects integrated out, offer some of them a new prior variance.
         likelihood = log_likelihood(model, current, variance)
@@ -178,15 +154,16 @@ def _run(
                     lowrank.try_prior(model, current, variance, j, prior, threshold)
             likelihood = log_likelihood(model, current, variance)
 
-        # Move 0 changes log S. Move 1 changes logit π, and keeps Sπ as it is.
-        for move in range(2 if selects else 1):
+        # Both moves change log S. In Bayes B the second changes logit π, and keeps Sπ as it is.
+        for move in range(2):
+            moves_share = selects and move == 1
             jump = np.exp(steps[move] * rng.standard_normal())
-            new_share = share * jump / (1 - share + share * jump) if move else share
-            growth = share / new_share if move else jump
+            new_share = share * jump / (1 - share + share * jump) if moves_share else share
+            growth = share / new_share if moves_share else jump
             _propose(rng, current, proposed, scale, growth, share, new_share)
             trial = log_likelihood(model, proposed, variance)
             gain = trial - likelihood + SCALE_SHAPE * np.log(growth) - rate * scale * (growth - 1)
-            if move:
+            if moves_share:
                 gain += INCLUSION_COUNTS * np.log(new_share * (1 - new_share) / share / (1 - share))
             accepted = gain > -rng.standard_exponential()
             if accepted:
@@ -199,12 +176,11 @@ def _run(
 
         # Draw the effects as one block and then in pairs; last come the v_j, S and π.
         lowrank.draw_effects(rng, model, current, variance, effects)
+        recompute(data, effects, residuals)
         priors = current.prior
-        sweeps = _SPARSE_SWEEPS if share < SPARSE else 1
+        sweeps = _SPARSE_SWEEPS if share < _SPARSE else 1
         for _ in range(sweeps):
-            sweep_pairs(
-                rng, gram, cross, model.units, priors, variance, scale, share, effects, listed
-            )
+            sweep_pairs(rng, data, model.units, priors, variance, scale, share, effects, residuals)
         scale, count = _draw_variances(rng, priors, effects, model.units, scale, rate)
         if selects:
             inside = rng.standard_gamma(count + INCLUSION_COUNTS)
@@ -260,23 +236,20 @@ def mixture_sampler(
 
     columns = x.shape[1]
     levels = _noise_levels(plain)
-    x = x / levels
-    data = rotate(x, y)
-    gram = cross_products(x)
+    rotated = rotate(x / levels, y)
     if rank is None:
-        rank = _cheapest_rank(plain, data.roots, levels, ratio)
-    loadings = np.ascontiguousarray(data.vectors[:rank].T * data.roots[:rank])
-    level = float(data.roots[rank] ** 2) if rank < columns else 0.0
+        rank = _cheapest_rank(plain, rotated.roots, levels, ratio)
+    data = split(rotated, rank)
+    level, noise_factor = augmentation.level_and_factor(rotated, rank)
 
     def chain(rng: np.random.Generator, burn_in: int, kept: int) -> Chain:
-        pull, noise = np.zeros((2, columns))
         model = Augmented(
-            loadings=loadings,
-            observed=data.z[:rank],
+            loadings=data.loadings,
+            observed=data.observed,
             level=level,
-            pull=pull,
+            pull=np.zeros(columns),
             units=levels**2,
-            rows=np.empty_like(loadings),
+            rows=np.empty_like(data.loadings),
         )
         trace = np.zeros((kept, WATCHED + len(watched)))
         totals = np.zeros((2, columns))
@@ -286,12 +259,7 @@ def mixture_sampler(
             model,
             current=lowrank.empty_factored(columns, rank),
             proposed=lowrank.empty_factored(columns, rank),
-            vectors=data.vectors,
-            roots=data.roots,
-            z=data.z,
-            gram=gram,
-            cross=y @ x,
-            rest=data.rest,
+            data=data,
             samples=float(len(y)),
             s_e=s_e,
             rate=(SCALE_SHAPE - 1) / s0,
@@ -302,9 +270,9 @@ def mixture_sampler(
             trace=trace,
             totals=totals,
             effects=levels * ridge_effects,
-            noise=noise,
+            noise=augmentation.empty_noise(noise_factor),
             steps=np.full(2, 0.5),
-            listed=np.zeros(columns, np.int64),
+            residuals=Residuals(strong=np.zeros(rank), weak=np.zeros(columns)),
         )
         return Chain(trace, effects=totals[0] / levels, inclusion=totals[1].clip(0, 1))
 
