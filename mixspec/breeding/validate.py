@@ -97,7 +97,7 @@ def validate(
         calibration = one_trait(open_calibration(calibration), trait)
     by_route = _components(reader, components, calibration)
     builder = ModelBuilder(settings, reader, pedigree, settings.keep_ruined_spectra)
-    screened = _screened_records(settings, builder, records, spec, calibration)
+    screened = _screened_records(settings, builder, records, spec, cut, calibration)
     if calibration and not spec.traits:
         spec = spec.with_traits(trait_names(calibration, IP))
     fingerprint = calibration.fingerprint if calibration else fingerprint_of(screened.table)
@@ -153,6 +153,7 @@ def _screened_records(
     builder: ModelBuilder,
     records: Source,
     spec: Specification,
+    cut: _Cut,
     calibration: Calibration | None,
 ) -> Screened:
     """The records may hold spectra, to which the calibration is then applied."""
@@ -163,7 +164,10 @@ def _screened_records(
         samples = applied.samples
         measures = measures_of_applied(applied, calibration)
     else:
-        table = reader.read(records, "records")
+        if settings.records is None:
+            table = builder.read_records(records, spec, [cut.column])
+        else:  # a join compares all the columns that its tables share
+            table = reader.read(records, "records")
         if calibration:
             check_same_calibration(table, calibration.fingerprint)
         samples = settings.join(reader, table)

@@ -183,11 +183,11 @@ def read_model(
 ) -> RecordsModel:
     """Read records, and build the model on them. Any `components` complete its specification."""
     spec = settings.specification(model)
-    table = reader.read(records, "records")
     if components:
         spec = reuse.completed(spec, components)
-    _require_columns(spec, table)
     builder = ModelBuilder(settings, reader, pedigree, settings.keep_ruined_spectra)
+    table = builder.read_records(records, spec)
+    _require_columns(spec, table)
     edits = settings.edits()
     notes = []
     listings = {}

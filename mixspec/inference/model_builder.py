@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 
 from mixspec.inference.options import ModelOptions
-from mixspec.inference.ruined_spectra import Screened, screen
+from mixspec.inference.origins import HERD
+from mixspec.inference.ruined_spectra import PREDICTED_MEASURES, Screened, screen
 from mixspec.io.reading.reader import Reader, Source
 from mixspec.io.table import Table
 from mixspec.model.build import Frame, build_frame
 from mixspec.model.edits import Edits
 from mixspec.model.matrix_file import LabelledMatrix
 from mixspec.model.specification import Specification
+from mixspec.model.syntax import names_in
 from mixspec.pedigrees.pedigree import Pedigree
+from mixspec.vocabulary import FINGERPRINT_COLUMN
+
+_USUAL_COLUMNS = (HERD, FINGERPRINT_COLUMN, *PREDICTED_MEASURES)  # used without being named
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,18 @@ class ModelBuilder:
     @cached_property
     def matrices(self) -> dict[str, LabelledMatrix]:
         return self.settings.read_matrices(self.reader)
+
+    def read_records(
+        self, records: Source, spec: Specification, also_needed: Collection[str] = ()
+    ) -> Table:
+        """Of a wide file, only the columns that the model and the options use are parsed now."""
+        needed = [*_USUAL_COLUMNS, *also_needed]
+        for variable in [*spec.traits, *spec.predictors()]:
+            needed += variable.columns()
+        edits = self.settings.edits()
+        for rule in [*edits.keep, *edits.min_records]:
+            needed += names_in(rule)
+        return self.reader.read(records, "records", needed)
 
     def screen(
         self,

@@ -19,6 +19,7 @@ from mixspec.naming import option
 from mixspec.spectra.ruined import MOST_GLOBAL_H, MOST_RUINED, measure_spectra
 
 LISTING = "ruined_spectra.csv"
+PREDICTED_MEASURES = ("distance", "flat")  # the columns that `measures_of_predictions` reads
 _FLAG = "ruined_spectrum"
 _MEASURES = ["global_h", "gain", "departure", "flat"]
 _ALWAYS_FEW = 3  # spectra, whatever their share

@@ -60,6 +60,29 @@ class Column:
         where = self.positions.describe(int(row))
         return InputError(f"{where}: {value!r} in column {self.name!r} {problem}")
 
+    def parsed(self) -> Column:
+        return self
+
+
+class DeferredColumn(Column):
+    """A column of a file, which is parsed when its values are first asked for."""
+
+    _parse: Callable[[], Column]
+
+    def __init__(self, name: str, positions: Positions, parse: Callable[[], Column]) -> None:
+        vars(self).update(name=name, positions=positions, _parse=parse)  # its fields are frozen
+
+    def parsed(self) -> Column:
+        return self._parse()
+
+    @property
+    def values(self) -> pa.Array:
+        return self.parsed().values
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.parsed().is_categorical
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -101,7 +124,7 @@ class Table:
         (column,) = candidates
         if column.conflict:
             raise InputError(column.conflict)
-        return column
+        return column.parsed()
 
     def take(self, rows: np.ndarray) -> Table:
         """These rows, by number; -1 gives a row of missing values."""
@@ -128,7 +151,7 @@ def _rebuild(
     sources = {table.positions, *(column.positions for column in table.columns)}
     positions = {source: moved(source) for source in sources}
     columns = (
-        replace(column, values=values, positions=positions[column.positions])
+        replace(column.parsed(), values=values, positions=positions[column.positions])
         for column, values in zip(table.columns, arrays, strict=True)
     )
     return Table(tuple(columns), positions[table.positions])

@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from mixspec.io.cells.duplicates import (
+    may_hold_copies,
     refuse_copies,
     repeats,
     row_hashes,
     seldom_agree,
     wholesale_copies,
 )
-from mixspec.io.table import Column, Table
+from mixspec.io.table import Column, DeferredColumn, Table
 from mixspec.model.formula import Variable
 from mixspec.model.specification import Specification
 from mixspec.model.variables import Variables
@@ -34,7 +35,7 @@ def check_no_copies(variables: Variables, spec: Specification, rows: np.ndarray)
     effects = (_values(variables, spec, variable, rows) for variable in spec.predictors())
     design = row_hashes(effects, len(rows))
     in_model = row_hashes([measured, design], len(rows))
-    if len(repeats(in_model).rows) == 0:
+    if not may_hold_copies(in_model):
         return
     copies = wholesale_copies(in_model, measured, design) if seldom_agree(measured) else None
     if copies is None:
@@ -55,11 +56,14 @@ def _with_all_columns(hashes: np.ndarray, table: Table, rows: np.ndarray) -> np.
     """Each further column is read only on the rows that are still equal to another."""
     hashes = hashes.copy()
     tied = np.arange(len(rows))
-    for column in table.columns:
+    parsed_first = sorted(table.columns, key=lambda column: isinstance(column, DeferredColumn))
+    for column in parsed_first:
         is_tied = np.zeros(len(tied), bool)
         is_tied[np.concatenate(repeats(hashes[tied]))] = True
         tied = tied[is_tied]
         if len(tied) == 0:
+            break
+        if isinstance(column, DeferredColumn) and not may_hold_copies(hashes):
             break
         is_label = _LABEL.fullmatch(column.name) or _numbers_the_rows(column)
         if not (is_label or pa.types.is_nested(column.values.type)):

@@ -25,6 +25,12 @@ class Token(NamedTuple):
     start: int
 
 
+def names_in(text: str) -> list[str]:
+    """The words that may name a column."""
+    names = (match["name"] or match["quoted"] for match in _TOKEN.finditer(text))
+    return [name for name in names if name]
+
+
 class Tokens:
     def __init__(self, text: str, what: str) -> None:
         self.text = text

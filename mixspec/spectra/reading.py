@@ -12,7 +12,7 @@ from mixspec.errors import InputError
 from mixspec.io.cells.numbers import number_matrix
 from mixspec.io.origin import Positions
 from mixspec.io.reading.formats import Part
-from mixspec.io.reading.reader import checked_for_summary
+from mixspec.io.reading.summary_rows import checked_for_summary
 from mixspec.io.table import Column, Table, concatenate, matches
 from mixspec.naming import option
 from mixspec.runtime.threads import read_ahead

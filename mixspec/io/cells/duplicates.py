@@ -56,6 +56,13 @@ def repeats(hashes: np.ndarray) -> Copies:
     return Copies(rows, np.flatnonzero(is_first)[codes[rows]])
 
 
+def may_hold_copies(hashes: np.ndarray) -> bool:
+    """If not, `wholesale_copies` finds none, whatever further columns are hashed with these."""
+    counts = _counts(hashes)
+    repeated_rows = len(hashes) - len(counts)
+    return repeated_rows >= _FEWEST_COPIES or bool((counts > 1).all())
+
+
 def wholesale_copies(
     whole_rows: np.ndarray, measured: np.ndarray | None = None, design: np.ndarray | None = None
 ) -> Copies | None:

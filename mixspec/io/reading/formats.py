@@ -75,15 +75,17 @@ class Part(ABC):
         """
         if columns is None:
             columns = range(len(self.names))
-        chosen = list(columns)
+        for table in self._unfiltered_batches(list(columns), numeric):
+            yield without_fillers(table, self.headed)
+
+    def _unfiltered_batches(self, chosen: list[int], numeric: int = 0) -> Iterator[Table]:
         names = [self.names[k] for k in chosen]
         with readable(self.origin.name, self.encoding):
             for count, (arrays, lines) in enumerate(self._arrays(chosen, numeric)):
                 self._check_limits(int(lines.max(initial=0)))
                 if count >= _UNCHECKED_BATCHES:
                     require_memory(8 * BATCH_BYTES, f"Reading more of {self.origin.name}", _SMALLER)
-                table = make_table(names, arrays, Positions.within(self.origin, lines))
-                yield _without_fillers(table, self.headed)
+                yield make_table(names, arrays, Positions.within(self.origin, lines))
 
     def _check_limits(self, rows: int = 0) -> None:
         if rows > MOST_ROWS or len(self.names) > MOST_COLUMNS:
@@ -94,11 +96,18 @@ class Part(ABC):
 
     def read(self) -> Table:
         require_memory(2 * self.least_bytes, f"Reading {self.origin.name}", _SMALLER)
-        batches = list(self.batches())
+        return self._stacked(list(self.batches()), self.names)
+
+    def read_columns(self, columns: list[int]) -> Table:
+        """These columns of every row, even of one that is empty or repeats the header."""
+        names = [self.names[k] for k in columns]
+        return self._stacked(list(self._unfiltered_batches(columns)), names)
+
+    def _stacked(self, batches: list[Table], names: list[str]) -> Table:
         if batches:
             return concatenate(batches)
-        no_values = [pa.nulls(0) for _ in self.names]
-        return make_table(self.names, no_values, Positions.within(self.origin, np.empty(0, int)))
+        no_values = [pa.nulls(0) for _ in names]
+        return make_table(names, no_values, Positions.within(self.origin, np.empty(0, int)))
 
     def checksum(self) -> str:
         assert self.path is not None
@@ -180,7 +189,7 @@ def readable(name: str, encoding: str = "utf-8") -> Iterator[None]:
         raise InputError(f"{name} cannot be read: {error}") from None
 
 
-def _without_fillers(table: Table, headed: bool) -> Table:
+def without_fillers(table: Table, headed: bool) -> Table:
     """Without empty rows and, if it has a header, without rows that repeat it."""
     is_empty = np.ones(len(table), bool)
     is_header = np.full(len(table), headed)

@@ -2,14 +2,13 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
 from mixspec.errors import InputError, examples
-from mixspec.io.cells.labels import SUMMARY_LABEL
 from mixspec.io.origin import Spelling
 from mixspec.io.reading.declared import (
     Scoped,
@@ -22,19 +21,17 @@ from mixspec.io.reading.declared import (
 from mixspec.io.reading.delimited import DelimitedPart
 from mixspec.io.reading.formats import Part, frame_part, readable
 from mixspec.io.reading.jcamp import JCAMP_SUFFIXES, JcampPart
+from mixspec.io.reading.needed import read_needed
 from mixspec.io.reading.parquet import ParquetPart
 from mixspec.io.reading.sources import PARQUET, WORKBOOK, PipeCopy, files_of
 from mixspec.io.reading.streams import require_other_than_utf8
+from mixspec.io.reading.summary_rows import checked_for_summary
 from mixspec.io.reading.workbook import WorkbookPart
-from mixspec.io.table import Table, concatenate, matches
+from mixspec.io.table import Table, concatenate
 from mixspec.naming import option
 
 PathLike = str | os.PathLike[str]
 Source = PathLike | Sequence[PathLike] | pd.DataFrame
-
-# A row of totals is looked for in so many last rows and first columns.
-_SUMMARY_ROWS = 4
-_SUMMARY_COLUMNS = 3
 
 
 @dataclass
@@ -82,13 +79,18 @@ class Reader:
             parts += [self._part(file, sheet, role, headed) for file in files_of(name)]
         return parts
 
-    def read(self, source: Source, role: str) -> Table:
-        """The whole table, with or without a header."""
+    def read(self, source: Source, role: str, needed: Collection[str] | None = None) -> Table:
+        """The whole table, with or without a header.
+
+        Given the names of the columns `needed`, others may be parsed only once they are used.
+        """
         parts = self.open(source, role)
         for part in parts:
             name_if_headerless(self.columns, part, role)
             self.unseen_columns -= {name.casefold() for name in part.names}
-        table = concatenate([checked_for_summary(_table_of(part)) for part in parts])
+        table = None if needed is None else read_needed(parts, needed)
+        if table is None:
+            table = concatenate([checked_for_summary(_table_of(part)) for part in parts])
         if len(table) == 0:
             raise InputError(f"{table.positions.name} has no rows under its header.")
         return table
@@ -150,15 +152,3 @@ def _table_of(part: Part) -> Table:
         return table
     pairs = zip(table.columns, numbered_names(len(table.columns)), strict=True)
     return Table(tuple(replace(column, alias=alias) for column, alias in pairs), table.positions)
-
-
-def checked_for_summary(table: Table) -> Table:
-    """A row of totals or means under a table would pass for a record."""
-    start = max(0, len(table) - _SUMMARY_ROWS)
-    for column in table.columns[:_SUMMARY_COLUMNS]:
-        if not column.is_text:
-            continue
-        is_summary = matches(column.values[start:], SUMMARY_LABEL)
-        if is_summary.any() and not matches(column.values[:start], SUMMARY_LABEL).any():
-            raise column.error(start + is_summary.argmax(), "marks a summary row. Remove the row.")
-    return table
