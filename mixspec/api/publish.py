@@ -22,6 +22,7 @@ def publish(
     min_reliability: breeding.MinReliability = 0,
     min_daughters: breeding.MinDaughters = 0,
     min_herds: breeding.MinHerds = 0,
+    xlsx: breeding.Xlsx = False,
     pedigree_columns: pedigrees.PedigreeColumns = None,
     repair: pedigrees.Repair = False,
     monoecious: pedigrees.Monoecious = False,
@@ -69,6 +70,7 @@ def publish(
         min_reliability=min_reliability,
         min_daughters=min_daughters,
         min_herds=min_herds,
+        xlsx=xlsx,
         out=out,
         settings=option_group(job.PedigreeOptions, arguments),
     )

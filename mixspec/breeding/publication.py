@@ -25,7 +25,7 @@ class Publication(Result):
     """
 
     kind = "publication"
-    usual_files = ("list.csv", "list.parquet", "list.xlsx", "trend.csv")
+    usual_files = ("list.csv", "list.parquet", "trend.csv")
 
     list = TableField(
         "The animals, best first, with EBVs, relative values and reliabilities.", ids=["id"]

@@ -38,6 +38,7 @@ def publish(
     min_reliability: float = 0,
     min_daughters: int = 0,
     min_herds: int = 0,
+    xlsx: bool = False,
     out: PathLike | None = None,
     settings: PedigreeOptions,
 ) -> Publication:
@@ -54,7 +55,7 @@ def publish(
     animals = _pedigree(fit, pedigree, reader, settings)
     table = _animal_table(fit, animals)
     if records is not None:
-        recordings = reader.read(records, "records")
+        recordings = reader.read(records, "records", needed=[fit.info["id_column"], herd])
         checksums = reader.checksums()["records"]
         table["herds"] = herds_of_offspring(recordings, checksums, herd, fit, animals)
     recorded = table["records"].to_numpy() > 0
@@ -92,7 +93,7 @@ def publish(
         "list.parquet": listing,
         "trend.csv": trend(on_base, animals.born, recorded),
     }
-    files = {"list.xlsx": workbook(listing, "list")}
+    files = {"list.xlsx": workbook(listing, "list")} if xlsx else {}
     return saved(Publication(document, tables, _inputs=reader.paths(), _files=files), out)
 
 

@@ -73,6 +73,9 @@ MinDaughters = Annotated[
 MinHerds = Annotated[
     int, Option("Fewest herds with such offspring.", Heading.LISTS, limits=(0, None))
 ]
+Xlsx = Annotated[
+    bool, Option("Also save the list as a workbook, which is slow for a long one.", Heading.LISTS)
+]
 
 ValidatedRecords = Annotated[
     Table,

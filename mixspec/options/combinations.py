@@ -93,6 +93,7 @@ def validation_rules(call: Call) -> None:
 
 def publication_rules(call: Call) -> None:
     call.require(["herd", "min_herds"], needs=["records"])
+    call.require(["xlsx"], needs=["out"])
 
 
 def _is_standardised(call: Call) -> bool:

@@ -79,7 +79,7 @@ def test_a_list(tmp_path):
         "index": {"y1": 2, "Y2": -1},
         "reverse": "y2",
     }
-    found = mixspec.publish(fit, pedigree, **options, out=tmp_path)
+    found = mixspec.publish(fit, pedigree, **options, xlsx=True, out=tmp_path)
     table = found.list.set_index("id").loc[pedigree["id"]]
 
     gls = herd.gls(herd.truth)
@@ -120,6 +120,10 @@ def test_a_list(tmp_path):
         tmp_path / "list.csv"
     ).read_text()
     assert repr(mixspec.Publication.load(tmp_path)) == repr(found)
+    mixspec.publish(fit, pedigree, out=tmp_path)
+    assert not (tmp_path / "list.xlsx").exists()  # neither a new one nor the outdated one
+    with pytest.raises(mixspec.InputError, match="`xlsx` needs `out`"):
+        mixspec.publish(fit, pedigree, xlsx=True)
     chosen = mixspec.publish(
         fit, pedigree, **options, min_reliability=0.3, min_daughters=2, min_herds=3
     ).list
