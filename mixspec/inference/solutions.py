@@ -10,10 +10,18 @@ from mixspec.inference.estimates import Estimates
 from mixspec.io.cells.labels import Labels
 
 _STATUSES = ["estimated", "reference", "aliased"]
+_CYCLES_A_PIECE = 1 << 14
 
 
 def _text(levels: Sequence[str | None] | pa.Array, codes: np.ndarray) -> pd.Series:
     return pa.array(levels, pa.large_string()).take(codes).to_pandas()
+
+
+def _cycled(labels: Sequence[str | None], times: int) -> pd.Series:
+    """The labels over and over. The pieces of the column all share one small array."""
+    piece = pa.array([*labels] * min(times, _CYCLES_A_PIECE), pa.large_string())
+    pieces = pa.chunked_array([piece] * (times // _CYCLES_A_PIECE + 1))
+    return pieces[: times * len(labels)].to_pandas()
 
 
 def _term_table(
@@ -36,14 +44,14 @@ def _term_table(
         effects = effects @ weights.T
         pev = pev_blocks.reshape(len(pev_blocks), -1) @ squares
         variances = (matrix.ravel() @ squares).clip(0)
-    level, effect = np.divmod(np.arange(effects.size), effects.shape[1])
+    level_count, effect_count = effects.shape
     prior = np.outer(random.relationship.diagonal, variances)
     pev = np.clip(pev, 0, prior)
     unexplained = np.divide(pev, prior, out=np.ones_like(pev), where=prior > 0)
     columns = {
-        "id": _text(random.levels, level),
-        "trait": _text([trait for trait, _ in labels], effect),
-        "effect": _text([name for _, name in labels], effect),
+        "id": _text(random.levels, np.arange(level_count, dtype=np.int32).repeat(effect_count)),
+        "trait": _cycled([trait for trait, _ in labels], level_count),
+        "effect": _cycled([name for _, name in labels], level_count),
         "ebv": effects.ravel(),
         "pev": pev.ravel(),
         "reliability": 1 - unexplained.ravel(),

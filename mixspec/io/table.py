@@ -207,6 +207,20 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return flags(pc.match_substring_regex(text, pattern))
 
 
+def may_hold(text: pa.Array, pattern: str) -> bool:
+    """If not, no string has these bytes. One look at all is far quicker than one at each.
+
+    The strings are searched end to end, so the pattern must have no anchors.
+    """
+    if not len(text):
+        return False
+    text = text.cast(pa.large_string())
+    _, offsets, characters = text.buffers()
+    ends = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
+    joined = pa.Array.from_buffers(pa.large_binary(), 1, [None, pa.py_buffer(ends), characters])
+    return bool(matches(joined, pattern)[0])
+
+
 def flags(mask: pa.Array) -> np.ndarray:
     """An Arrow mask for NumPy, with False where it is missing."""
     return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))

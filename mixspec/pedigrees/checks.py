@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from mixspec.covariances.generations import generations, loops
-from mixspec.io.cells.labels import SUMMARY_LABEL, near_misses
+from mixspec.io.cells.labels import SUMMARY_LABEL, in_order_of_appearance, near_misses
 from mixspec.io.table import matches
 from mixspec.naming import option
 from mixspec.pedigrees.garbled import garbled_parents
@@ -33,9 +33,9 @@ class Checker:
 
     @classmethod
     def from_rows(cls, rows: PedigreeRows) -> Checker:
-        encoded = pa.concat_arrays(rows.ids).dictionary_encode()
-        ids = encoded.dictionary
-        codes = encoded.indices.fill_null(-1).to_numpy().reshape(3, -1).T
+        encoded = in_order_of_appearance(pa.concat_arrays(rows.ids))
+        ids = encoded.levels
+        codes = encoded.codes.reshape(3, -1).T
         # Codes count up in order of appearance, so an animal's first row sets a new maximum.
         first_row = np.flatnonzero(np.diff(np.maximum.accumulate(codes[:, 0]), prepend=-1))
         parents = np.full((len(ids), 2), -1, np.int32)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from mixspec.io.cells.dates import is_date, readings
 from mixspec.io.cells.numbers import is_number
-from mixspec.io.table import Column, Table, flags, matches
+from mixspec.io.table import Column, Table, flags, matches, may_hold
 
 # The writer guards text that a spreadsheet would run with an apostrophe, and pandas saves whole
 # numbers beside missing ones as 12.0. Neither is part of the label.
@@ -28,6 +28,7 @@ _PLAIN_NUMBER = r"^-?\d+(\.\d+)?$"  # -12.5
 _NUMBER_WITH_EITHER_MARK = r"^-?\d+([.,]\d+)?$"  # -12.5 or -12,5
 _CLOCK = r"[ T](?P<clock>\d\d?:\d\d.*)$"  # all that follows the date in 2024-03-31T06:30
 _ZERO_FRACTION_AND_ZONE = r"(\.0+)?\s*(Z|[+-]\d\d:?\d\d)?$"  # the end of 06:30:00.000+01:00
+_MANY_LABELS = 300_000  # for fewer, loading a compiled kernel takes longer than it saves
 _DAMAGED = {
     _ROUNDED: "was rounded by a spreadsheet. Export the file again with that column as text.",
     _SPREADSHEET_ERROR: "is a spreadsheet's error. Correct the cell.",
@@ -70,7 +71,7 @@ def _ids_from_floats(column: Column) -> pa.Array:
 
 def _ids_from_text(column: Column) -> pa.Array:
     text = column.text()
-    if not matches(text, _MAY_NEED_CLEANING).any():
+    if not may_hold(text, _MAY_NEED_CLEANING):
         return text
     if matches(text, f"{_INVISIBLE}|{_ODD_SPACE}").any():
         visible = pc.replace_substring_regex(text, _INVISIBLE, "")
@@ -98,6 +99,20 @@ def encode(text: pa.Array) -> Labels:
     rank = np.full(len(order) + 1, -1)
     rank[order] = np.arange(len(order))
     return Labels(rank[encoded.indices.fill_null(-1).to_numpy()], levels.take(order))
+
+
+def in_order_of_appearance(text: pa.Array) -> Labels:
+    """Levels in the order of their first rows."""
+    if len(text) <= _MANY_LABELS:
+        encoded = text.dictionary_encode()
+        return Labels(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary)
+    from mixspec.io.cells.occurrences import first_occurrences
+
+    first = first_occurrences(text)
+    first_rows = np.flatnonzero(first == np.arange(len(first)))
+    code_of_row = np.full(len(first) + 1, -1, np.int32)  # the last is for a missing label
+    code_of_row[first_rows] = np.arange(len(first_rows))
+    return Labels(code_of_row[first], text.take(first_rows))
 
 
 def keys(column: Column) -> pa.Array:
@@ -164,19 +179,18 @@ def loosely(text: pa.Array) -> pa.Array:
     a final full stop, and the ways in which Unicode can spell one letter."""
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.utf8_normalize(text, "NFKD")
-    if _holds_space(text):
+    if may_hold(text, " "):
         text = pc.replace_substring(text, " ", "")
     return pc.utf8_rtrim(pc.utf8_ltrim(pc.utf8_lower(text), "0"), ".")
 
 
-def _holds_space(text: pa.Array) -> bool:
-    """One look at the bytes of all strings is far quicker than one at each."""
-    characters = text.buffers()[2]
-    return characters is not None and bool((np.frombuffer(characters, np.uint8) == ord(" ")).any())
-
-
 def index_of(wanted: pa.Array, among: pa.Array) -> np.ndarray:
     """The first place of each wanted label, or -1."""
+    if len(among) > _MANY_LABELS and wanted.type == among.type == pa.large_string():
+        from mixspec.io.cells.occurrences import first_occurrences
+
+        first = first_occurrences(pa.concat_arrays([among, wanted]))[len(among) :]
+        return np.where(first < len(among), first, -1)
     places = pc.index_in(wanted, among, skip_nulls=True)
     return np.asarray(places.fill_null(-1).to_numpy(), np.int64)
 

@@ -29,10 +29,14 @@ def register_pandas_types() -> None:
     pa.array(pd.array([], "period[D]"))
 
 
+def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def plain(values: pa.Array) -> pa.Array:
     """In one piece and in one of the plain types. A duration becomes a number of days."""
     if isinstance(values, pa.ChunkedArray):
-        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+        values = in_one_piece(values)
     if isinstance(values, pa.FloatingPointArray | pa.IntegerArray):
         return values
     data_type = values.type

@@ -1,9 +1,10 @@
 """The files of a result: tables at full precision, and documents with a format version."""
 
 import csv
+import itertools
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mixspec.errors import InputError
-from mixspec.io.table import matches
+from mixspec.io.reading.types import in_one_piece
+from mixspec.io.table import matches, may_hold
+from mixspec.runtime.threads import WORKERS, in_parallel
 
 _BLOCK = 1 << 20  # bytes
+_PIECE_ROWS = 1 << 16
+_PIECES_A_CORE = 4  # that are in memory at once
+_MANY_ROWS = 200_000  # for fewer, loading a compiled kernel takes longer than it saves
 _RUNNABLE = r"^\s*[=+\-@]"  # text that a spreadsheet would take for a formula
 _HARMLESS = r"^[+-]?[\d.,]*([eE][+-]?\d+)?$"  # a signed number, such as -1.5
 
@@ -36,20 +42,62 @@ def write_batches(tables: Iterable[pa.Table], schema: pa.Schema, path: Path) -> 
             for table in tables:
                 writer.write_table(table)
         return
-    names, quote_header = _guarded(pa.array(schema.names))
     with pa.output_stream(path) as stream:
+        delimiter = "\t" if ".tsv" in path.suffixes else ","
         for number, table in enumerate(tables):
-            guarded = [_guarded(column.combine_chunks()) for column in table.columns]
-            needs_quotes = any(quote for _, quote in guarded)
-            options = pyarrow.csv.WriteOptions(
-                include_header=number == 0,
-                batch_size=1 << 14,
-                delimiter="\t" if ".tsv" in path.suffixes else ",",
-                quoting_style="needed" if needs_quotes else "none",
-                quoting_header="needed" if quote_header else "none",
-            )
-            safe = pa.table([values for values, _ in guarded], names.to_pylist())
-            pyarrow.csv.write_csv(safe, stream, options)
+            if number == 0:
+                stream.write(_header(schema.names, delimiter))
+            for text in _rows_as_text(table, delimiter):
+                stream.write(text)
+
+
+def _header(names: list[str], delimiter: str) -> pa.Buffer:
+    guarded, needs_quotes = _guarded(pa.array(names))
+    no_rows = pa.table([pa.nulls(0)] * len(names), guarded.to_pylist())
+    quoting = "needed" if needs_quotes else "none"
+    return _as_text(no_rows, delimiter=delimiter, quoting_header=quoting)
+
+
+def _rows_as_text(table: pa.Table, delimiter: str) -> Iterator[pa.Buffer]:
+    """In pieces, which are made on all cores."""
+    if not len(table):
+        return
+    guarded = [_guarded_column(column) for column in table.columns]
+    needs_quotes = any(quote for _, quote in guarded)
+    # With quotes, Arrow would put them around numbers that it gets as text.
+    formats_floats = len(table) > _MANY_ROWS and not needs_quotes
+
+    def piece(start: int) -> pa.Buffer:
+        columns = [in_one_piece(column[start : start + _PIECE_ROWS]) for column, _ in guarded]
+        if formats_floats:
+            columns = list(map(_with_floats_as_text, columns))
+        return _as_text(
+            pa.table(columns, table.column_names),
+            include_header=False,
+            delimiter=delimiter,
+            quoting_style="needed" if needs_quotes else "none",
+        )
+
+    starts = range(0, len(table), _PIECE_ROWS)
+    for group in itertools.batched(starts, _PIECES_A_CORE * WORKERS, strict=False):
+        yield from in_parallel(piece, group)
+
+
+def _with_floats_as_text(values: pa.Array) -> pa.Array:
+    from mixspec.io.store.decimals import as_decimals
+
+    return as_decimals(values) if values.type == pa.float64() else values
+
+
+def _as_text(table: pa.Table, **options: Any) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(batch_size=1 << 12, **options))
+    return sink.getvalue()
+
+
+def _guarded_column(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, bool]:
+    chunks = [_guarded(chunk) for chunk in column.chunks]
+    return pa.chunked_array([values for values, _ in chunks]), any(quote for _, quote in chunks)
 
 
 def _guarded(values: pa.Array) -> tuple[pa.Array, bool]:
@@ -58,6 +106,8 @@ def _guarded(values: pa.Array) -> tuple[pa.Array, bool]:
         levels, quote = _guarded(values.dictionary)
         return levels.take(values.indices), quote
     if values.type not in (pa.string(), pa.large_string()):
+        return values, False
+    if not may_hold(values, r'[=+\-@",\r\n\t]'):
         return values, False
     if not matches(values, rf'{_RUNNABLE}|[",\r\n\t]').any():
         return values, False
