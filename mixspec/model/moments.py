@@ -53,9 +53,13 @@ class KernelTraces:
     def __init__(self, design: Design, probes: int = _PROBES) -> None:
         vectors = np.random.default_rng(0).normal(size=(len(design.y), probes))
 
+        @functools.lru_cache(maxsize=1)
+        def residuals(fit: LeastSquares) -> np.ndarray:
+            return fit.residuals(vectors)
+
         @functools.lru_cache(maxsize=4 * len(design.components))
         def image(kernel: Kernel, fit: LeastSquares) -> np.ndarray:
-            return kernel.times(design, fit.residuals(vectors))
+            return kernel.times(design, residuals(fit))
 
         self._image = image
         self._probes = probes
@@ -64,10 +68,13 @@ class KernelTraces:
         self, kernels: tuple[Kernel, ...], fit_a: LeastSquares, fit_b: LeastSquares
     ) -> tuple[np.ndarray, np.ndarray]:
         """tr(M_a K_k M_b K_l), and which kernels the fixed effects leave anything of."""
-        images = [self._image(kernel, fit_b) for kernel in kernels]
-        projected = np.array([fit_a.residuals(image).ravel() for image in images])
+        projected = np.empty((len(kernels), len(fit_a.observed) * self._probes))
+        sizes = np.empty(len(kernels))
+        for k, kernel in enumerate(kernels):
+            image = self._image(kernel, fit_b)
+            sizes[k] = np.vdot(image, image)
+            fit_a.residuals(image, out=projected[k].reshape(image.shape))
         gram = projected @ projected.T
-        sizes = np.array([np.vdot(image, image) for image in images])
         return gram / self._probes, np.diag(gram) > _NOTHING_LEFT * sizes
 
 

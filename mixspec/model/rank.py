@@ -63,6 +63,9 @@ class LeastSquares:
     def _x32(self) -> sp.csr_array:
         return self._x.astype(np.float32)
 
-    def residuals(self, y: np.ndarray) -> np.ndarray:
+    def residuals(self, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Zero in the other records. `y` is records × columns."""
-        return np.asarray(self.observed[:, None] * y - self._x @ self.coefficients(y))
+        fitted = self._x @ self.coefficients(y)
+        if not self.observed.all():
+            y = self.observed[:, None] * y
+        return np.asarray(np.subtract(y, fitted, out=fitted if out is None else out))
