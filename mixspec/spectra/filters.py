@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial import legendre
 
 from mixspec.errors import InputError
 from mixspec.naming import option
@@ -52,9 +54,22 @@ class SavitzkyGolay(Filter):
         return self.window
 
     def on_stretch(self, spectra: np.ndarray) -> np.ndarray:
-        from scipy.signal import savgol_filter
+        """As SciPy's `savgol_filter`, whose import would be much of a prediction's time."""
+        weights = self._weights()
+        half = self.window // 2
+        windows = sliding_window_view(spectra, self.window, axis=1)
+        start = windows[:, 0] @ weights[:half].T
+        middle = np.einsum("spw,w->sp", windows, weights[half])
+        end = windows[:, -1] @ weights[half + 1 :].T
+        return np.hstack([start, middle, end])
 
-        return np.asarray(savgol_filter(spectra, self.window, self.degree, self.derivative))
+    def _weights(self) -> np.ndarray:
+        """Row k gives the derivative at a window's point k of its least squares polynomial."""
+        scale = max(1, self.window // 2)
+        places = (np.arange(self.window) - self.window // 2) / scale
+        coefficients = np.linalg.pinv(legendre.legvander(places, self.degree))
+        derivative = legendre.legder(coefficients, self.derivative, 1 / scale)
+        return np.asarray(legendre.legval(places, derivative).T)
 
 
 @dataclass(frozen=True)

@@ -124,11 +124,7 @@ def has_flat_stretch(spectra: np.ndarray, typical: np.ndarray) -> np.ndarray:
     length = min(_STRETCH, len(typical))
     if length < _SHORTEST_STRETCH:
         return is_flat
-    # Any such stretch holds two successive probes, so few spectra need a closer look.
-    probes = spectra[:, :: length // 2]
-    typical_probes = typical[:: length // 2]
-    is_suspect = (probes[:, 1:] == probes[:, :-1]) & (typical_probes[1:] != typical_probes[:-1])
-    suspects = np.flatnonzero(is_suspect.any(axis=1))
+    suspects = _level_between_probes(spectra, typical, step=length // 2)
     relief = np.ptp(sliding_window_view(typical, length), axis=1)
     for start in range(0, len(suspects), _BLOCK):
         rows = suspects[start : start + _BLOCK]
@@ -136,6 +132,18 @@ def has_flat_stretch(spectra: np.ndarray, typical: np.ndarray) -> np.ndarray:
         for k in np.flatnonzero(level.any(axis=1)):
             is_flat[rows[k]] = _is_filled_in(spectra[rows[k]], np.flatnonzero(level[k]), relief)
     return is_flat
+
+
+def _level_between_probes(spectra: np.ndarray, typical: np.ndarray, step: int) -> np.ndarray:
+    """The few spectra that need a closer look. A flat stretch holds two successive probes."""
+    probes = spectra[:, ::step].T
+    typical_probes = typical[::step]
+    is_equal = probes[1:] == probes[:-1]
+    is_equal[typical_probes[1:] == typical_probes[:-1]] = False
+    probe, rows = np.divmod(np.flatnonzero(is_equal), len(spectra))
+    # Two rounded values often agree by chance, and three seldom.
+    is_level = spectra[rows, probe * step + 1] == probes[probe, rows]
+    return np.unique(rows[is_level])
 
 
 def _level_windows(spectra: np.ndarray, length: int) -> np.ndarray:

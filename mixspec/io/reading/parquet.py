@@ -92,7 +92,7 @@ class ParquetPart(formats.Part):
         spools = [Spool() for _ in earlier]
         for spool, fields_of_pass in zip(spools, earlier, strict=True):
             for batch in self._file.iter_batches(size, groups, fields_of_pass):
-                spool.add(pa.table(batch))
+                spool.add(pa.table(batch).replace_schema_metadata())
         last_batches = self._file.iter_batches(size, groups, last)
         for *tables, batch in zip(*spools, last_batches, strict=True):
             arrays = []

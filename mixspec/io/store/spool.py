@@ -22,12 +22,8 @@ class Spool:
         self.schema = pa.schema([])
 
     def add(self, table: pa.Table) -> None:
-        fields = []
-        for earlier, field in zip(self.schema or table.schema, table.schema, strict=True):
-            if earlier.type != field.type:
-                earlier = earlier.with_type(pa.large_string())
-            fields.append(earlier)
-        self.schema = pa.schema(fields)
+        if table.schema != self.schema:
+            self.schema = _common_schema(self.schema or table.schema, table.schema)
         self._file.seek(self._ends[-1])
         try:
             with pa.ipc.new_stream(self._file, table.schema) as writer:
@@ -42,5 +38,18 @@ class Spool:
     def __iter__(self) -> Iterator[pa.Table]:
         for start, end in itertools.pairwise(self._ends):
             self._file.seek(start)
-            table = pa.ipc.open_stream(self._file.read(end - start)).read_all()
-            yield table.rename_columns(self.schema.names).cast(self.schema)
+            stored = pa.allocate_buffer(end - start)  # Arrow reuses its pages
+            self._file.readinto(stored)
+            table = pa.ipc.open_stream(stored).read_all()
+            if not table.schema.equals(self.schema, check_metadata=True):
+                table = table.rename_columns(self.schema.names).cast(self.schema)
+            yield table
+
+
+def _common_schema(first: pa.Schema, second: pa.Schema) -> pa.Schema:
+    fields = []
+    for earlier, field in zip(first, second, strict=True):
+        if earlier.type != field.type:
+            earlier = earlier.with_type(pa.large_string())
+        fields.append(earlier)
+    return pa.schema(fields)
