@@ -7,7 +7,7 @@ and holds only row numbers, so it waits less on memory.
 import numpy as np
 import pyarrow as pa
 
-from mixspec.runtime.jit import helper, kernel
+from mixspec.runtime.jit import as_int, helper, kernel
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _ROW_BITS = np.uint64(32)  # a slot holds half of a string's hash, and its row + 1 in so many bits
@@ -55,7 +55,7 @@ def _search(
         tag = hashes[k] & ~_ROW_MASK
         slot = np.int64(hashes[k]) & last_slot
         while slots[slot]:
-            earlier = np.int64(slots[slot] & _ROW_MASK) - 1
+            earlier = as_int(slots[slot] & _ROW_MASK) - 1
             if slots[slot] & ~_ROW_MASK == tag and _are_equal(offsets, characters, earlier, row):
                 first[row] = earlier
                 break
