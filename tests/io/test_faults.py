@@ -83,7 +83,7 @@ def test_a_full_disk_leaves_the_earlier_result(tmp_path):
         with pytest.raises(OSError, match=r"too large in .* Free some space"):
             mixspec.fit(herd.records[:100], herd.pedigree, model=herd.model, out=tmp_path)
         with pytest.raises(InputError, match=r"too large\. Free some space"):
-            mixspec.publish(fit, herd.pedigree, out=tmp_path / "list")
+            mixspec.publish(fit, herd.pedigree, xlsx=True, out=tmp_path / "list")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     gc.collect()  # the abandoned workbook
