@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from mixspec.runtime.jit import helper
 
-_REGISTERS = 12  # for the sums of a product, of the 16 that AVX2 has
+_REGISTERS = 9  # for the sums of a product, of the 16 that AVX2 has
 _FUSE = ("contract",)
 
 

@@ -5,6 +5,7 @@ message from each: the precision that this region adds to what all the others kn
 exact for one region. With more, it misses what only a loop through several regions would show.
 """
 
+import math
 import threading
 from dataclasses import dataclass, replace
 
@@ -22,7 +23,6 @@ from mixspec.runtime.progress import tracked
 from mixspec.runtime.threads import WORKERS, in_parallel
 
 _SWEEPS = 3
-_PHASES = 8  # of a sweep. A phase's regions run side by side, and see the earlier phases' messages.
 
 
 @dataclass(eq=False)
@@ -131,7 +131,8 @@ class Propagation:
             site.messages = ((added + added.mT) / 2).astype(np.float32)
             return np.subtract(site.messages, earlier, dtype=float)
 
-        phases = min(_PHASES, (len(sites) + 1) // 2)
+        # A phase's regions run side by side, and see the earlier phases' messages.
+        phases = math.isqrt(2 * len(sites))
         for places in np.array_split(np.arange(len(sites)), phases):
             phase = [sites[place] for place in places]
             for site, change in zip(phase, in_parallel(solve, phase), strict=True):
