@@ -6,7 +6,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mixspec
+from mixspec.covariances.additive import Additive
+from mixspec.covariances.independent import Independent
+from mixspec.model.design import Term, make_design
+from mixspec.model.fixed import incidence
+from mixspec.model.term_operator import Effect
+from mixspec.reml.engines.exact import ExactEngine
+from mixspec.reml.reliability.propagation import Propagation
 from tests.bound_bulls import herds_with_stock_bulls, model_and_components, recorded_offspring
+from tests.dense import random_covariance
 
 APPROXIMATE = "mixspec.reml.reliability.approximate"
 
@@ -126,6 +134,36 @@ def test_a_trait_of_few_cows():
     data = inputs(traits=2, ai_bulls=150)
     data["records"].loc[data["records"]["cow"] % 20 > 0, "y2"] = np.nan
     check(data)
+
+
+def test_a_trait_of_one_herd():
+    data = inputs("random", traits=2)
+    records = data["records"]
+    records.loc[records["herd"] != records["herd"].mode()[0], "y2"] = np.nan
+    assert check(data)["reliability_regions"] > 1
+
+
+def test_one_region_is_exact_with_terms_of_different_widths():
+    rng = np.random.default_rng(1)
+    records, traits = 150, 2
+    parents = np.array([rng.choice(k + 2, 2, replace=False) - 2 for k in range(60)]).clip(-1)
+    animal = rng.integers(60, size=records)
+    slopes = (incidence(animal, 60), incidence(animal, 60, rng.normal(size=records)))
+    effects = (Effect(0, 0), Effect(0, 1), Effect(1, 0))
+    terms = (
+        Term(Independent(60), slopes[:1], (Effect(1, 0),)),
+        Term(Additive.from_parents(parents), slopes, effects, is_genetic=True),
+    )
+    group = np.arange(records) % 6
+    y = rng.normal(size=(records, traits))
+    y[group == 0, 1] = np.nan
+    weight = rng.uniform(0.5, 2, records)
+    design, _ = make_design(y, incidence(group, 6), np.zeros(6, bool), terms, weight=weight)
+    roots = [np.linalg.cholesky(random_covariance(rng, size)) for size in (1, 3, traits)]
+    engine = ExactEngine(design, "numba")
+    engine.likelihood(roots)
+    pev, _ = Propagation(design, roots, np.zeros(records, int), records).pev()
+    assert_allclose(pev, engine.pev(1), rtol=1e-5, atol=1e-7)
 
 
 def test_regions_are_joined_until_the_check_passes(monkeypatch, caplog):

@@ -66,16 +66,15 @@ class Propagation:
         self._root = np.zeros((len(roots[genetic]), rows.width))
         self._root[:, : len(self._root)] = roots[genetic]
         self._first_animal = rows.first_node[genetic]
-        self._first_fixed = rows.first_node[-2]
         self._is_shared = _touched_twice(self.regions, rows.first_node, permanent)
         self._shared = np.flatnonzero(self._is_shared)
-        self._home_of_shared = np.full(len(self._shared), -1)
-        bounds = np.searchsorted(self._shared, rows.first_node)
-        for k, home in enumerate(homes):
-            of_term = slice(bounds[k], bounds[k + 1])
-            self._home_of_shared[of_term] = home[self._shared[of_term] - rows.first_node[k]]
-        widths = [len(term.effects) for term in design.terms]
-        self.shared_equations = int(np.diff(bounds) @ [*widths, design.traits])
+        *of_terms, fixed = np.split(self._shared, self._shared.searchsorted(rows.first_node[1:-1]))
+        shared_homes = []
+        self.shared_equations = len(fixed) * design.traits
+        for k, nodes in enumerate(of_terms):
+            shared_homes.append(homes[k][nodes - rows.first_node[k]])
+            self.shared_equations += len(nodes) * len(design.terms[k].effects)
+        self._home_of_shared = np.concatenate([*shared_homes, np.full(len(fixed), -1)])
 
     def pev(self) -> tuple[np.ndarray, np.ndarray]:
         """Animals × effects × effects of u, and how far the last sweep moved their diagonals."""
@@ -86,15 +85,17 @@ class Propagation:
             "Fit fewer traits or factors together, or fewer herds.",
         )
         sites = in_parallel(self._site, self.regions)
-        # The sum of the messages to each shared node. A random level starts from its prior.
+        # The sum of the messages to each shared node.
         totals = np.zeros((len(self._shared), self._width, self._width))
         self._start(sites, totals)
         effects = len(self._root)
         pev = np.zeros((len(self.homes), effects, effects), np.float32)
+        moved = np.empty((len(pev), effects), np.float32)
         for sweep in tracked(range(_SWEEPS), "Reliabilities", _SWEEPS):
-            before = pev.diagonal(0, 1, 2).copy()
+            moved[:] = pev.diagonal(0, 1, 2)
             self._sweep(sites, totals, pev if sweep >= _SWEEPS - 2 else None)
-        return pev, np.abs(pev.diagonal(0, 1, 2) - before)
+        moved -= pev.diagonal(0, 1, 2)
+        return pev, np.abs(moved, out=moved)
 
     def _space(self) -> np.ndarray:
         """Room for any region's blocks. Each thread reuses its own, as fresh pages are slow."""
@@ -119,6 +120,8 @@ class Propagation:
         return (nodes >= self._first_animal) & (nodes < self._first_animal + len(self.homes))
 
     def _sweep(self, sites: list[_Site], totals: np.ndarray, pev: np.ndarray | None) -> None:
+        """Renew every region's messages, and the PEVs unless `pev` is None."""
+
         def solve(site: _Site) -> np.ndarray:
             """Store the PEVs of its animals, and return the change in its messages."""
             outside = totals[site.shared] - site.messages
@@ -146,9 +149,9 @@ class Propagation:
         """A random level starts from its prior, and a fixed one as if all else were known."""
         identity = np.eye(self._width)
         for k, site in enumerate(sites):
-            nodes = self._shared[site.shared]
-            site.messages[self._home_of_shared[site.shared] == k] = identity
-            is_fixed = nodes >= self._first_fixed
+            home = self._home_of_shared[site.shared]
+            site.messages[home == k] = identity
+            is_fixed = home < 0
             if is_fixed.any():
                 blocks = site.region.coefficients(self._space())[site.shared_blocks[is_fixed]]
                 site.messages[is_fixed] = blocks * identity
