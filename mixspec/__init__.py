@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mixspec.api.evaluate import evaluate
     from mixspec.api.figures import figures
     from mixspec.api.fit import fit
+    from mixspec.api.genotypes import genotypes
     from mixspec.api.lrt import lrt
     from mixspec.api.pedigree import pedigree
     from mixspec.api.pool import pool
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from mixspec.calibration.instruments.standardisation import Standardisation
     from mixspec.calibration.predict import Prediction
     from mixspec.calibration.validation.comparison import Comparison
+    from mixspec.genomics.checked import CheckedGenotypes
     from mixspec.inference.components.pooled import Pooled
     from mixspec.inference.fit import Fit
     from mixspec.inference.hypotheses.likelihood import LikelihoodRatio
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 # Numerical libraries load only when one of these is first used.
 _HOMES = {
     "Calibration": "calibration.calibration",
+    "CheckedGenotypes": "genomics.checked",
     "CheckedPedigree": "pedigrees.checked",
     "Comparison": "calibration.validation.comparison",
     "Evaluation": "routes.comparison",
@@ -65,6 +68,7 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "figures": "api.figures",
     "fit": "api.fit",
+    "genotypes": "api.genotypes",
     "lrt": "api.lrt",
     "pedigree": "api.pedigree",
     "pool": "api.pool",
@@ -79,11 +83,11 @@ _HOMES = {
 }
 
 __all__ = [
-    "Calibration", "CheckedPedigree", "Comparison", "Evaluation", "Fit", "InputError",
-    "LikelihoodRatio", "Pooled", "Prediction", "Publication", "Report", "Scan", "Simulation",
-    "Standardisation", "Study", "TooLargeError", "Validation", "__version__", "blup", "calibrate",
-    "compare", "demo", "evaluate", "figures", "fit", "lrt", "pedigree", "pool", "predict",
-    "publish", "run", "scan", "simulate", "standardise", "study", "validate",
+    "Calibration", "CheckedGenotypes", "CheckedPedigree", "Comparison", "Evaluation", "Fit",
+    "InputError", "LikelihoodRatio", "Pooled", "Prediction", "Publication", "Report", "Scan",
+    "Simulation", "Standardisation", "Study", "TooLargeError", "Validation", "__version__", "blup",
+    "calibrate", "compare", "demo", "evaluate", "figures", "fit", "genotypes", "lrt", "pedigree",
+    "pool", "predict", "publish", "run", "scan", "simulate", "standardise", "study", "validate",
 ]  # fmt: skip
 
 

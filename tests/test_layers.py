@@ -10,7 +10,7 @@ LAYERS = [
     {"runtime"},
     {"io", "linalg"},
     {"covariances"},
-    {"pedigrees", "spectra"},
+    {"pedigrees", "genomics", "spectra"},
     {"model", "calibration", "plots"},
     {"reml"},
     {"inference"},

@@ -18,6 +18,7 @@ import pytest
 import mixspec
 from benchmarks.models import test_days as simulate_test_days
 from tests.cli.test_commands import run
+from tests.genomics.samples import random_counts, write_bed
 
 ROOT = Path(__file__).parents[1]
 FIRST = ["models", "calibration", "evaluation"]  # the other pages use their results
@@ -88,6 +89,7 @@ def folder(tmp_path_factory):
             model=f"{first} + {second} ~ C(parity) + animal(cow) + pe(cow)",
             out=path / f"fit{i}{j}",
         )
+    write_bed(path / "chip", random_counts(50, 20), study.pedigree["id"][:20].tolist())
     shutil.copytree(ROOT / "examples", path / "examples")
     return path
 

@@ -11,7 +11,7 @@ from mixspec.version import __version__
 COMMANDS_BY_HEADING = {
     "Getting started": ["demo", "simulate"],
     "Calibrating spectra": ["calibrate", "compare", "standardise", "predict"],
-    "Mixed models": ["pedigree", "fit", "blup", "lrt", "pool"],
+    "Mixed models": ["pedigree", "genotypes", "fit", "blup", "lrt", "pool"],
     "From spectra to genetics": ["evaluate", "scan"],
     "Breeding programmes": ["publish", "validate"],
     "Whole studies": ["run", "study"],

@@ -32,6 +32,7 @@ class Heading(Enum):
     CURVES = "Curves and tests"
     EDITS = "Edits of the records"
     GROSS_ERRORS = "Gross errors"
+    GENOTYPES = "Checks of the genotypes"
     PEDIGREE = "Reading the pedigree"
     SPECTRA = "Reading spectra"
     INSTRUMENTS = "Instruments"

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from mixspec import (
         Calibration,
+        CheckedGenotypes,
         CheckedPedigree,
         Comparison,
         Evaluation,
@@ -49,6 +50,7 @@ else:
     Figure = _stand_in("matplotlib", "Figure")
     DataFrame = _stand_in("pandas", "DataFrame")
     Calibration = _stand_in("mixspec", "Calibration")
+    CheckedGenotypes = _stand_in("mixspec", "CheckedGenotypes")
     CheckedPedigree = _stand_in("mixspec", "CheckedPedigree")
     Comparison = _stand_in("mixspec", "Comparison")
     Evaluation = _stand_in("mixspec", "Evaluation")
@@ -70,7 +72,7 @@ Table = PathLike | Sequence[PathLike] | DataFrame  # several files may make one 
 Texts = str | Sequence[str]
 
 __all__ = [
-    "Calibration", "CheckedPedigree", "Comparison", "DataFrame", "Evaluation", "Figure", "Fit",
-    "LikelihoodRatio", "PathLike", "Pooled", "Prediction", "Publication", "Report", "Result",
-    "Scan", "Simulation", "Standardisation", "Study", "Table", "Texts", "Validation",
+    "Calibration", "CheckedGenotypes", "CheckedPedigree", "Comparison", "DataFrame", "Evaluation",
+    "Figure", "Fit", "LikelihoodRatio", "PathLike", "Pooled", "Prediction", "Publication", "Report",
+    "Result", "Scan", "Simulation", "Standardisation", "Study", "Table", "Texts", "Validation",
 ]  # fmt: skip

@@ -30,6 +30,7 @@ _TOP_SIRES = 20
 # The results that show only their notes and main tables: the section, and those tables.
 _SHOWN_AS_TABLES = {
     "comparison": (OTHER, ["summary", "pairs"]),
+    "genotypes": (DATA, ["summary"]),
     "standardisation": (OTHER, ["transfers"]),
     "lrt": (OTHER, ["models", "test"]),
     "pool": (OTHER, ["components"]),

@@ -15,6 +15,7 @@ from mixspec.api.arguments import option_group
 from mixspec.calibration.recipe import Recipe
 from mixspec.calibration.validation.splits import Scheme
 from mixspec.errors import InputError, examples
+from mixspec.genomics.formats.file_sets import plink_set
 from mixspec.io.reading.sources import expand_wildcards
 from mixspec.model.specification import parse_specification
 from mixspec.options.command import Command, command_of
@@ -23,8 +24,8 @@ from mixspec.options.wording import suggestion
 from mixspec.vocabulary import listed
 
 _COMMAND_NAMES = (
-    "simulate", "pedigree", "standardise", "calibrate", "compare", "predict", "fit", "blup",
-    "evaluate", "scan", "validate", "publish", "lrt", "pool", "study",
+    "simulate", "pedigree", "genotypes", "standardise", "calibrate", "compare", "predict", "fit",
+    "blup", "evaluate", "scan", "validate", "publish", "lrt", "pool", "study",
 )  # fmt: skip
 COMMANDS = {name: command_of(getattr(mixspec, name)) for name in _COMMAND_NAMES}
 
@@ -158,7 +159,8 @@ class _StepReader:
             matches = [Path(match) for match in expand_wildcards(str(path))]
             if not matches[0].exists():
                 self.faults.append(f"{path} does not exist.")
-            self.step.inputs.extend(matches)
+            for match in matches:
+                self.step.inputs.extend(plink_set(match) or [match])
         return f"{path}{separator}{sheet}"
 
 

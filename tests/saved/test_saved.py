@@ -113,3 +113,9 @@ def test_the_version_1_results_of_a_study_file_open_whole(kind, name, tmp_path):
             pd.testing.assert_frame_equal(pd.read_csv(tmp_path / path.name), pd.read_csv(path))
         elif path.suffix in (".png", ".xlsx", ".html"):
             assert (tmp_path / path.name).read_bytes() == path.read_bytes()
+
+
+def test_version_1_checks_of_genotypes_open():
+    checked = mixspec.CheckedGenotypes.load(VERSION_1 / "genotypes")
+    assert checked.genotype_edits["likely_parent"].dropna().tolist() == ["cow1"]
+    assert "Kept 19 of 20 animals" in repr(checked)

@@ -1,0 +1,1 @@
+"""Genotypes: reading, joining and checking them, at two bits a call."""

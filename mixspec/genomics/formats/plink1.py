@@ -1,0 +1,62 @@
+"""PLINK 1's .bed, whose bytes are already the calls as they are held."""
+
+import numpy as np
+
+from mixspec.errors import InputError
+from mixspec.genomics.calls import FOUR_MISSING, empty_calls, width_for
+from mixspec.genomics.formats.batch import Batch, animal_ids
+from mixspec.genomics.formats.plink_text import read_animals, read_snps
+from mixspec.genomics.formats.text import GenotypeFile
+from mixspec.genomics.genotypes import Genotypes
+from mixspec.io.reading.formats import readable
+
+_BY_SNP = b"\x6c\x1b\x01"  # the first bytes of a file
+_BY_ANIMAL = b"\x6c\x1b\x00"
+
+
+def read_plink1(bed: GenotypeFile, bim: GenotypeFile, fam: GenotypeFile) -> Batch:
+    animals = read_animals(fam)
+    ids = animal_ids(animals)
+    snps = read_snps(bim)
+    with readable(bed.name), bed.path.open("rb") as stream:
+        _require_signature(bed.name, stream.read(len(_BY_SNP)))
+        size = bed.path.stat().st_size
+        expected = len(_BY_SNP) + len(snps) * width_for(len(ids))
+        if size != expected:
+            raise InputError(
+                f"{bed.name} has {size:,} bytes, but the {len(snps):,} SNPs of {bim.path.name} "
+                f"and the {len(ids):,} animals of {fam.path.name} need {expected:,}. One of them "
+                "is cut short, edited or from another export. Copy all three files again."
+            )
+        calls = empty_calls(len(snps), len(ids))
+        if stream.readinto(calls.data) != calls.size:
+            raise InputError(f"{bed.name} changed while it was read. Run the command again.")
+    _pad_with_missing(calls, len(ids), bed.name, fam.path.name)
+    return Batch(bed.name, Genotypes(ids, snps, calls), animals.positions)
+
+
+def _require_signature(name: str, start: bytes) -> None:
+    if start == _BY_ANIMAL:
+        raise InputError(
+            f"{name} is in the layout of early versions of PLINK, with a row for each animal. "
+            "Write it again with PLINK 1.9 or 2."
+        )
+    if start != _BY_SNP:
+        raise InputError(
+            f"{name} does not start as PLINK's .bed files do, so it is damaged or of another kind. "
+            "Export the genotypes again."
+        )
+
+
+def _pad_with_missing(calls: np.ndarray, animals: int, bed: str, fam: str) -> None:
+    """Padding is the same in every row. If it varies, it is the calls of unlisted animals."""
+    if animals % 4 == 0:
+        return
+    padding = np.uint8(0xFF << 2 * (animals % 4) & 0xFF)
+    last = calls[:, -1]
+    if len(np.unique(last & padding)) > 1:
+        raise InputError(
+            f"{bed} holds calls of more animals than the {animals:,} in {fam}, so lines of that "
+            "file were lost. Restore it: its lines must stay as PLINK wrote them."
+        )
+    calls[:, -1] = last & ~padding | FOUR_MISSING & padding
