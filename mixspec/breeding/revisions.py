@@ -18,8 +18,9 @@ from mixspec.linalg.backends import Backend
 from mixspec.model.build import Model
 from mixspec.model.design import Design
 from mixspec.model.fixed import incidence
+from mixspec.reml.reduced.quantities import Quantity
+from mixspec.reml.reduced.solutions import Effects
 from mixspec.reml.repeated import (
-    Effects,
     FactorPredictor,
     IterativePredictor,
     Predictor,
@@ -111,8 +112,12 @@ class Revision:
             by_animal = self._split.spread(columns, len(fit.effects[_TERM]))
             random = by_animal[:, None, :] * loadings[:, None]
             fixed = self._on_groups(fit.model, random)
-            on_levels = fit.model.frame.random[_TERM].stand_ins.padded(random)
-            variances.append(predictor.error_variances(fixed, self._term, on_levels))
+            on_levels = fit.model.frame.random[_TERM].stand_ins.padded(by_animal)
+            quantities = [
+                Quantity(slice(None), weights, loadings, fixed[..., k])
+                for k, weights in enumerate(on_levels.T)
+            ]
+            variances.append(predictor.error_variances(self._term, quantities))
         rows = np.searchsorted(self.whole.model.frame.rows, fit.model.frame.rows)
         ebvs = []
         adjusted = []

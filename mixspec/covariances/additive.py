@@ -70,6 +70,10 @@ class Additive:
     def multiply_by_root(self, v: np.ndarray) -> None:
         passes.pass_down(self.parents, np.sqrt(self.mendelian_variance), v)
 
+    def bequeath(self, v: np.ndarray) -> None:
+        """v = T'·v in place: weights on the animals become those on their Mendelian sampling."""
+        passes.pass_up(self.parents, v)
+
     def inherit(self, v: np.ndarray) -> None:
         """v = T·v in place: each animal gains its parents' average."""
         passes.pass_down(self.parents, np.ones(self.size), v)

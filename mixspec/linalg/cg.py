@@ -27,17 +27,23 @@ class Progress:
         steps = self.steps.reshape(-1, self.energies.shape[1])
         return np.asarray((steps * self.energies[:-1]).sum(axis=0))
 
-    def log_quadrature(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each column b, from a zero start: w'log(B)w and w'(B - I)w, with B = M^-½ A M^-½ and
-        w = M^-½ b. CG's coefficients give the Lanczos matrix, and that a Gauss rule."""
-        logs = []
-        for energy, alpha in zip(self.energies.T, self.steps.T, strict=True):
-            beta = (energy[1:] / energy[:-1])[:-1]
+    def log_quadrature(self) -> np.ndarray:
+        """For each column b, from a zero start: w'B⁻¹log(B)w, with B = M^-½ A M^-½ and w = M^-½ b.
+
+        If b has the covariance A, its mean is log|B|. CG's coefficients give the Lanczos matrix,
+        and that a Gauss rule.
+        """
+        logs = np.zeros(self.energies.shape[1])
+        for column, steps in enumerate(self.steps.reshape(-1, len(logs)).T):
+            alpha = steps[np.logical_and.accumulate(steps > 0)]
+            if not len(alpha):
+                continue
+            energy = self.energies[: len(alpha), column]
+            beta = energy[1:] / energy[:-1]
             diagonal = 1 / alpha + np.append(0, beta / alpha[:-1])
-            off_diagonal = np.sqrt(beta) / alpha[:-1]
-            nodes, vectors = scipy.linalg.eigh_tridiagonal(diagonal, off_diagonal)
-            logs.append(energy[0] * vectors[0] ** 2 @ np.log(nodes))
-        return np.array(logs), self.energies[0] * (1 / self.steps[0] - 1)
+            nodes, vectors = scipy.linalg.eigh_tridiagonal(diagonal, np.sqrt(beta) / alpha[:-1])
+            logs[column] = energy[0] * vectors[0] ** 2 @ (np.log(nodes) / nodes)
+        return logs
 
 
 def conjugate_gradients(

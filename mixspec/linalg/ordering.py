@@ -12,6 +12,7 @@ from mixspec.linalg.tree import EliminationTree, elimination_tree
 # orders last, nodes whose degree exceeds this factor times √nodes.
 _EAGER_HUBS = 0.1
 _USUAL_HUBS = 10.0
+_LONG_COLUMN = 5000  # entries, as an intercept has beside many contemporary groups
 _OPTIONS_LOCK = threading.Lock()  # cvxopt keeps its options in its module, for all threads
 
 
@@ -43,13 +44,14 @@ def _amd(pattern: BlockPattern, hub_factor: float) -> np.ndarray:
     from cvxopt import amd, matrix, spmatrix
 
     # cvxopt inserts entries one by one: short columns in ascending order keep that linear.
-    rows = matrix(pattern.indices.astype(np.int64))
-    columns = matrix(pattern.columns())
-    graph = spmatrix(1.0, rows, columns)
+    long_last = np.argsort(np.diff(pattern.indptr) > _LONG_COLUMN, kind="stable")
+    place = np.argsort(long_last)
+    ends = place[pattern.indices], place[pattern.columns()]
+    graph = spmatrix(1.0, matrix(np.maximum(*ends)), matrix(np.minimum(*ends)))
     with _OPTIONS_LOCK:
         users_options = getattr(amd, "options", {})
         amd.options = {"AMD_DENSE": hub_factor}
         try:
-            return np.array(amd.order(graph, uplo="L")).ravel()
+            return long_last[np.ravel(amd.order(graph, uplo="L"))]
         finally:
             amd.options = users_options

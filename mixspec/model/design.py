@@ -44,6 +44,16 @@ class Term:
             loadings[effect.incidence, effect.trait, k] = 1
         return loadings
 
+    def on_average_record(self, matrix: np.ndarray, traits: int) -> np.ndarray:
+        """Roughly what the term's matrix adds to the traits' covariance on a record."""
+        loadings = self.loadings(traits)
+        by_incidence = loadings @ matrix @ loadings.mT
+        return np.tensordot(self._mean_squares, by_incidence, 1)
+
+    @cached_property
+    def _mean_squares(self) -> np.ndarray:
+        return np.array([z.data @ z.data / z.shape[0] for z in self.incidences])
+
     def kernel_times(self, v: np.ndarray, left: int = 0, right: int = 0) -> np.ndarray:
         """Z K Z'·v for v of records × columns, with these incidences on either side."""
         levels = self.operator.incidences[right].on_levels(v)

@@ -24,7 +24,7 @@ class Effect(NamedTuple):
     incidence: int
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     """Successive effects that reach successive traits through one incidence."""
 
     incidence: int
@@ -123,7 +123,7 @@ class TermOperator:
     def __init__(self, incidences: Sequence[sp.csr_array], effects: Sequence[Effect]) -> None:
         self.incidences = [Incidence(z) for z in incidences]
         self._effect_count = len(effects)
-        self._runs = _runs(effects)
+        self.runs = _runs(effects)
 
     def on_records(self, u: np.ndarray, traits: int) -> np.ndarray:
         """Z·u."""
@@ -136,7 +136,7 @@ class TermOperator:
         assert u.shape[1:] == (self._effect_count, *out.shape[2:])
         columns = int(np.prod(u.shape[2:]))
         u = np.ascontiguousarray(u, float)
-        for run in self._runs:
+        for run in self.runs:
             span = _Span(
                 run.first_effect * columns, run.first_trait * columns, run.length * columns
             )
@@ -147,7 +147,7 @@ class TermOperator:
         columns = int(np.prod(v.shape[2:]))
         v = np.ascontiguousarray(v, float)
         out = np.zeros((self.incidences[0].levels, self._effect_count, *v.shape[2:]))
-        for run in self._runs:
+        for run in self.runs:
             span = _Span(
                 run.first_trait * columns, run.first_effect * columns, run.length * columns
             )
@@ -165,13 +165,13 @@ class TermOperator:
             incidence.add(v, out, to_records=False, mixing=_mixing(loading.T))
 
 
-def _runs(effects: Sequence[Effect]) -> list[_Run]:
-    runs: list[_Run] = []
+def _runs(effects: Sequence[Effect]) -> list[Run]:
+    runs: list[Run] = []
     for k, effect in enumerate(effects):
         if k and effects[k - 1] == Effect(effect.trait - 1, effect.incidence):
             runs[-1] = runs[-1]._replace(length=runs[-1].length + 1)
         else:
-            runs.append(_Run(effect.incidence, k, int(effect.trait), 1))
+            runs.append(Run(effect.incidence, k, int(effect.trait), 1))
     return runs
 
 

@@ -4,7 +4,7 @@ Held elements are linear. A reduced rank is not: a step stays in the tangent spa
 not touch the null block, and its result is cut back to the rank.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
@@ -51,6 +51,10 @@ class Constraints:
             nullity = self.parameters.sizes[k] - rank
             lost += nullity * (nullity + 1) // 2
         return max(0, int(self.parameters.first[-1]) - lost)
+
+    def unreduced(self) -> Constraints:
+        """A reduced rank has several maxima. The likeliest lies near the unreduced estimates."""
+        return Constraints(self.parameters, replace(self.structure, ranks={}))
 
     def with_held(self, matrices: list[np.ndarray]) -> list[np.ndarray]:
         for (k, i, j), value in self.structure.held.items():

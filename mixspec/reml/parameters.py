@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import eigvalsh, solve_triangular
 
 from mixspec.linalg.pattern import starts
 from mixspec.model.design import Design, Term
@@ -13,6 +13,7 @@ from mixspec.model.moments import Element
 
 ZERO = 1e-9  # a whitened eigenvalue below this is on the boundary, and is set to it
 RESIDUAL_FLOOR = 1e-6  # Henderson's equations need R⁻¹, so its eigenvalues stop here
+_SLIGHT = 0.01  # of the phenotypic variance
 _NULL_LENGTH = 1e-12  # of Λ's columns in a null direction: no variance, but a usable score
 
 
@@ -93,7 +94,7 @@ class Parameters:
 
     def even_start(self) -> np.ndarray:
         """Half of the variance to the residual, and the rest shared evenly."""
-        shares = np.where(self.is_residual, 0.5, 0.5 / max(1, (~self.is_residual).sum()))
+        shares = np.where(self.is_residual, 0.5, 0.5 / max(1, int((~self.is_residual).sum())))
         by_matrix = zip(shares, self.sizes, strict=True)
         return to_vector([share * np.eye(size) for share, size in by_matrix])
 
@@ -117,6 +118,23 @@ class Parameters:
             lengths = np.maximum(np.sqrt(values + self.floors[k]), null_length)
             roots.append(self.bases[k] @ vectors * lengths)
         return roots
+
+    def symmetric_roots(self, roots: list[np.ndarray]) -> list[np.ndarray]:
+        """Roots of the same matrices, turned so that they change smoothly with the matrices."""
+        turned = []
+        for basis, root in zip(self.bases, roots, strict=True):
+            directions, lengths, _ = np.linalg.svd(solve_triangular(basis, root, lower=True))
+            turned.append(basis @ (directions * lengths) @ directions.T)
+        return turned
+
+    def relative_change(self, earlier: np.ndarray, later: np.ndarray) -> float:
+        """The largest share by which a variance in any direction has changed, of those of a size
+        that matters."""
+        largest = 0.0
+        for before, after in zip(self.blocks(earlier), self.blocks(later), strict=True):
+            padded = before + _SLIGHT * np.eye(len(before))
+            largest = max(largest, np.abs(eigvalsh(after - before, padded)).max())
+        return float(largest)
 
     def matrices(self, vector: np.ndarray) -> list[np.ndarray]:
         """In the traits' units."""

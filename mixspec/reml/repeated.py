@@ -1,14 +1,19 @@
 """Henderson's equations at given matrices, for many data sets and contrasts on one design."""
 
-from typing import NamedTuple, Protocol
+import itertools
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
 from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
 from mixspec.reml.engines.exact import ExactEngine
-from mixspec.reml.engines.iterative.equations import AbsorbedEquations
 from mixspec.reml.errors import BlupFailedError
+from mixspec.reml.reduced.quantities import Quantity, error_variances
+from mixspec.reml.reduced.solutions import Effects, all_effects
+from mixspec.reml.reduced.solver import Solver
+from mixspec.runtime.lanes import lane_groups
 from mixspec.runtime.threads import in_parallel
 
 # Relative residuals
@@ -16,20 +21,15 @@ _FOR_DATA = 1e-3
 _FOR_VARIANCES = 1e-5
 
 
-class Effects(NamedTuple):
-    """Solutions, or the coefficients of linear functions of them. Each array ends in columns."""
-
-    fixed: np.ndarray  # fixed columns × traits
-    random: list[np.ndarray]  # by term: levels × effects
-
-
 class Predictor(Protocol):
     def predict(self, y: np.ndarray) -> Effects:
-        """For y of records × traits × columns. Values that are not observed do not count."""
+        """For y of records × traits × columns. Values that are not observed do not count.
 
-    def error_variances(self, fixed: np.ndarray, term: int, random: np.ndarray) -> np.ndarray:
-        """Of the errors in functions of the fixed effects and of one term, with these
-        coefficients."""
+        Each array of the result ends in an axis of those columns.
+        """
+
+    def error_variances(self, term: int, quantities: Sequence[Quantity]) -> np.ndarray:
+        """Of the errors in functions of one term and the fixed effects."""
 
 
 class FactorPredictor:
@@ -42,51 +42,42 @@ class FactorPredictor:
         *random, fixed = self._engine.solve_records(y)
         return Effects(fixed, [root @ v for root, v in zip(self._roots, random, strict=False)])
 
-    def error_variances(self, fixed: np.ndarray, term: int, random: np.ndarray) -> np.ndarray:
+    def error_variances(self, term: int, quantities: Sequence[Quantity]) -> np.ndarray:
         equations = self._engine.equations
-        right = np.zeros((equations.pattern.equations, fixed.shape[2]))
+        right = np.zeros((equations.pattern.equations, len(quantities)))
         by_term = equations.split_columns(right)
-        by_term[term][:] = self._roots[term].T @ random
-        by_term[-1][:] = fixed * self._engine.design.kept[:, :, None]
+        for column, quantity in enumerate(quantities):
+            on_effects = np.outer(quantity.weights, quantity.loading @ self._roots[term])
+            by_term[term][quantity.levels, :, column] = on_effects
+            by_term[-1][:, :, column] = quantity.fixed * self._engine.design.kept
         return np.asarray((right * self._engine.cholesky.solve(right)).sum(axis=0))
 
 
 class IterativePredictor:
     def __init__(self, design: Design, roots: list[np.ndarray]) -> None:
-        self._equations = AbsorbedEquations(design, roots)
-
-    def _solve(self, right: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
-        v, progress = self._equations.solve(right, tolerance)
-        if not progress.converged:
-            raise BlupFailedError("BLUP did not converge.")
-        return v, float(progress.quadratic_forms()[0])
+        self._solver = Solver.of(design, roots)
 
     def predict(self, y: np.ndarray) -> Effects:
-        equations = self._equations
+        solver = self._solver
+        equations = solver.equations
 
-        def solve(column: int) -> list[np.ndarray]:
-            values = np.ascontiguousarray(y[:, :, column])
-            v, _ = self._solve(equations.right_side(values), _FOR_DATA)
-            fixed = equations.fixed.coefficients(values - equations.on_records(v))
-            return [fixed, *equations.effects(v)]
+        def solve(lanes: slice) -> list[list[np.ndarray]]:
+            block = equations.as_block(solver.reduced.sorted(y[..., lanes]))
+            v, py, progress = solver.project(block, _FOR_DATA)
+            if not progress.converged:
+                raise BlupFailedError("BLUP did not converge.")
+            u = equations.effects(v)
+            columns = range(lanes.stop - lanes.start)
+            by_column = (all_effects(equations, u[:, k], py.on_units[..., k]) for k in columns)
+            return [[effects.fixed, *effects.random] for effects in by_column]
 
-        by_column = in_parallel(solve, range(y.shape[2]))
-        fixed, *random = (np.stack(columns, axis=-1) for columns in zip(*by_column, strict=True))
+        solved = itertools.chain.from_iterable(in_parallel(solve, lane_groups(y.shape[2])))
+        fixed, *random = (np.stack(columns, axis=-1) for columns in zip(*solved, strict=True))
         return Effects(fixed, random)
 
-    def error_variances(self, fixed: np.ndarray, term: int, random: np.ndarray) -> np.ndarray:
-        """With the fixed effects absorbed: k'(X'R⁻¹X)⁻¹k, and what the random effects add."""
-        equations = self._equations
-
-        def solve(column: int) -> float:
-            absorbed = equations.fixed.solve(fixed[:, :, column])
-            on_records = equations.fixed.noise.solve(equations.design.x @ absorbed)
-            right = equations.on_levels(-on_records, equations.zeros())
-            equations.split(right)[term] += random[:, :, column] @ equations.roots[term]
-            of_fixed = float(np.vdot(absorbed, fixed[:, :, column]))
-            return of_fixed + self._solve(right, _FOR_VARIANCES)[1]
-
-        return np.array(in_parallel(solve, range(fixed.shape[2])))
+    def error_variances(self, term: int, quantities: Sequence[Quantity]) -> np.ndarray:
+        # They are compared between two fits, so they need more digits than float32 has.
+        return error_variances(self._solver, term, quantities, _FOR_VARIANCES, precise=True)
 
 
 def draw_records(

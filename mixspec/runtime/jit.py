@@ -1,7 +1,7 @@
 """numba's settings, in one place, and the notice that a first run is compiling."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any, cast
 
 import numba
@@ -35,6 +35,17 @@ def helper[F: Callable[..., Any]](function: F) -> F:
     """Like `kernel`, but called only from other kernels and cached as part of them."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
     return cast(F, numba.njit(_nrt=False, **options)(function))
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """A helper whose code goes into each caller, as a call would cost more than its work."""
+    return cast(F, numba.njit(_nrt=False, forceinline=True, **_OPTIONS)(function))
+
+
+def counted(count: int, is_worth_compiling: bool) -> Sized:
+    """An argument whose length is `count`. That of a tuple is a constant of the compiled code,
+    which unrolls short loops but is compiled anew for each length."""
+    return tuple(range(count)) if is_worth_compiling else np.empty(count, np.int8)
 
 
 class _CompileNotice(event.Listener):

@@ -11,23 +11,25 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+from numpy.typing import DTypeLike
 
-from mixspec.runtime.jit import helper
+from mixspec.runtime.jit import helper, inlined
 
 LANES = 16
 
 
 class _Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+        self.count = count
+        super().__init__(f"Lanes({dtype}, {count})")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -89,6 +91,65 @@ def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, index, value), generate
 
 
+def _row_type(array: Any) -> _Lanes:
+    """A row of a matrix is LANES numbers, and a row of a vector is one."""
+    return _Lanes(array.dtype, LANES if array.ndim == 2 else 1)
+
+
+def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, index = signature.args[:2]
+    data = context.make_array(array)(context, builder, arguments[0]).data
+    rows = builder.bitcast(data, context.get_value_type(_row_type(array)).as_pointer())
+    return builder.gep(rows, [context.cast(builder, arguments[1], index, types.intp)])
+
+
+@intrinsic
+def row(typing_context: Any, array: Any, index: Any) -> Any:
+    """A row of an array from `as_rows`. So one kernel serves both a block and a single column."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_row_pointer(context, builder, signature, arguments), align=1)
+
+    return _row_type(array)(array, index), generate
+
+
+@intrinsic
+def set_row(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write such a row."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _row_pointer(context, builder, signature, arguments), align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, index, _row_type(array)), generate
+
+
+@inlined
+def prefetch_rows(array: np.ndarray, index: int) -> None:
+    """Start bringing such a row into the cache."""
+    prefetch(array, index * LANES if array.ndim == 2 else index)
+
+
+@intrinsic
+def zero_row(typing_context: Any, array: Any) -> Any:
+    """Such a row, of zeros."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return ir.Constant(context.get_value_type(signature.return_type), None)
+
+    return _row_type(array)(array), generate
+
+
+@intrinsic
+def widened(typing_context: Any, lanes: Any) -> Any:
+    """The lanes in float64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fpext(arguments[0], context.get_value_type(signature.return_type))
+
+    return _Lanes(types.float64, lanes.count)(lanes), generate
+
+
 def _spread(context: Any, builder: Any, value_type: Any, value: Any, lanes: _Lanes) -> Any:
     """The value as lanes: a plain number is copied to each one."""
     if isinstance(value_type, _Lanes):
@@ -96,7 +157,7 @@ def _spread(context: Any, builder: Any, value_type: Any, value: Any, lanes: _Lan
     empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
     scalar = context.cast(builder, value, value_type, lanes.dtype)
     in_first_lane = builder.insert_element(empty, scalar, cgutils.int32_t(0))
-    all_from_first = ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None)
+    all_from_first = ir.Constant(ir.VectorType(cgutils.int32_t, lanes.count), None)
     return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first)
 
 
@@ -134,10 +195,16 @@ def rescale(count: int, scale: float, target: np.ndarray) -> None:
         target[i] *= scale
 
 
-def empty_lanes(*shape: int) -> np.ndarray:
-    """A float32 array (*shape, LANES) whose rows each fill one cache line."""
+def as_rows(block: np.ndarray) -> np.ndarray:
+    """A view for `row`, of a contiguous array that ends in an axis of 1 or LANES columns."""
+    shape = (block.size,) if block.shape[-1] == 1 else (block.size // LANES, LANES)
+    return block.reshape(shape, copy=False)
+
+
+def empty_lanes(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """An array (*shape, LANES) whose rows each start a cache line."""
     size = int(np.prod(shape)) * LANES
-    memory = np.empty(size + LANES, np.float32)
+    memory = np.empty(size + LANES, dtype)
     bytes_to_line = -memory.ctypes.data % 64
     skip = bytes_to_line // memory.itemsize
     return memory[skip : skip + size].reshape(*shape, LANES)
@@ -150,3 +217,8 @@ def as_lanes(values: np.ndarray) -> np.ndarray:
     block[..., :columns] = values
     block[..., columns:] = 0
     return block
+
+
+def lane_groups(columns: int) -> list[slice]:
+    """The columns, up to LANES at a time."""
+    return [slice(first, min(columns, first + LANES)) for first in range(0, columns, LANES)]

@@ -27,7 +27,7 @@ WALD_COLUMNS = {
     "f": "float64",
     "p": "float64",
 }
-_FOR_WEIGHTS = 1e-6  # relative residual of their solves
+_FOR_WEIGHTS = 1e-7  # relative residual of their solves
 _AS_CHI_SQUARE = 1e8  # denominator degrees of freedom, beyond which df·F is taken as χ²
 
 
@@ -80,10 +80,9 @@ class _Tests:
         return np.asarray(columns[self._design.kept[columns, trait]])
 
     def _covariance(self, trait: int, columns: np.ndarray) -> np.ndarray:
-        joint = self._outcome.solution.tested_covariance
-        assert joint is not None
-        places = np.searchsorted(self._design.tested, columns)
-        return np.asarray(joint[places][:, places, trait])
+        solution = self._outcome.solution
+        places = np.searchsorted(solution.tested, columns)
+        return np.asarray(solution.tested_covariance[places][:, places, trait])
 
     def _rise(self, trait: int, terms: frozenset[str]) -> _Rise:
         fit = self._design.least_squares[trait]
@@ -93,8 +92,7 @@ class _Tests:
             lost = int(fit.kept.sum() - self._reduced(fit, terms).kept.sum())
         if not lost:
             return _Rise(0.0, 0)
-        has_covariance = self._outcome.solution.tested_covariance is not None
-        if has_covariance and lost == len(kept) and np.isin(kept, self._design.tested).all():
+        if lost == len(kept) and np.isin(kept, self._outcome.solution.tested).all():
             b = self._estimates.fixed[kept, trait]
             divided = _divided(self._covariance(trait, kept), b[:, None])[:, 0]
             return _Rise(float(b @ divided), lost)
@@ -104,7 +102,7 @@ class _Tests:
         return _Rise(squares, lost, solved=True)
 
     def _squares(self, design: Design) -> float:
-        from mixspec.reml.engines.iterative.blup import residual_squares
+        from mixspec.reml.engines.iterative import residual_squares
 
         return residual_squares(design, self._outcome.roots)
 
@@ -133,7 +131,7 @@ class _Tests:
         self, trait: int, name: str, containing: frozenset[str], df: int
     ) -> np.ndarray:
         """Likewise, as P₀X: for the term's columns X, and P₀ of the model without it."""
-        from mixspec.reml.engines.iterative.equations import AbsorbedEquations
+        from mixspec.reml.reduced.solver import Solver
 
         reduced = self._reduced_design(trait, containing | {name})
         columns = self._fixed.columns_of([name])
@@ -144,16 +142,13 @@ class _Tests:
             x = x @ np.random.default_rng(0).normal(size=(len(columns), most))
         else:
             x = x.toarray()
-        equations = AbsorbedEquations(reduced, self._outcome.roots)
+        solver = Solver.of(reduced, self._outcome.roots)
         weights = np.zeros((*reduced.y.shape, x.shape[1]))
         for k, column in enumerate(x.T):
-            values = np.zeros(reduced.y.shape)
-            values[:, trait] = column
-            if reduced.terms:
-                right = equations.on_levels(equations.fixed.project(values), equations.zeros())
-                effects = equations.solve(right, _FOR_WEIGHTS)[0]
-                values -= equations.on_records(effects)
-            weights[:, :, k] = equations.fixed.project(values)
+            values = np.zeros((*reduced.y.shape, 1))
+            values[:, trait, 0] = column
+            projected = solver.project(solver.reduced.sorted(values), _FOR_WEIGHTS).py
+            weights[:, :, k] = solver.reduced.unsorted(projected.on_records[..., 0])
         # X'P₀X is the information on the term. Its aliased directions have none, and come first.
         turn = np.linalg.eigh(x.T @ weights[:, trait])[1]
         return np.tensordot(weights, turn[:, -df:], 1)

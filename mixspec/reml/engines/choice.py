@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # The most accurate engine comes first. It wins a tie, and its cost explains the choice.
 FOR_REML: tuple[type[Estimator], ...] = (ExactMethod, AnchoredMethod)
-FOR_BLUP: tuple[type[Method], ...] = (*FOR_REML, CgMethod)
+FOR_BLUP: tuple[type[Method], ...] = (ExactMethod, CgMethod, AnchoredMethod)
 
 
 def choose_engine[M: Method](job: Job, engines: Sequence[type[M]]) -> tuple[M, str]:
@@ -42,21 +42,14 @@ def _named[M: Method](methods: list[M], name: str) -> M:
 
 
 def _cheapest[M: Method](methods: list[M]) -> tuple[M, str]:
-    candidates = []
-    objections = []
-    for method in methods:
-        if feature := method.unsupported():
-            objections.append(f"no other engine estimates {feature}")
-        elif objection := method.pointless():
-            objections.append(objection)
-        else:
-            candidates.append(method)
+    candidates = [method for method in methods if not method.unsupported()]
     if not candidates:
         raise InputError("No engine can take this model.")
-    if len(candidates) == 1:
-        return candidates[0], objections[0]
-
-    costs = [method.cost() for method in candidates]
+    # The exact engine comes first, and its cost alone takes time to work out.
+    costs: list[Cost] = []
+    for method in reversed(candidates):
+        bearable = min((cost.flops for cost in costs), default=np.inf)
+        costs.insert(0, method.cost(bearable))
     best = int(np.argmin([cost.flops if cost.fits else np.inf for cost in costs]))
     return candidates[best], _verdict(costs[0], costs[best])
 

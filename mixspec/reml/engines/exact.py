@@ -11,6 +11,7 @@ from mixspec.model.design import Design
 from mixspec.reml.engines.protocol import Solution
 from mixspec.reml.equations import Equations, whitened_loadings
 from mixspec.reml.residuals import Residuals
+from mixspec.reml.working import working_factors, working_weights
 
 _COSTLY = 1e9  # flops of a factorisation that is not worth repeating
 _NEARLY_DONE = 0.5  # a step that gains less log-likelihood may be the last
@@ -101,20 +102,11 @@ class ExactEngine:
         """½ F'PF for F = (∂V/∂θ)Py, where F'PF = F'R⁻¹F - |L⁻¹W'R⁻¹F|²."""
         design = self.design
         point = self._latest
-        working = np.zeros((*design.y.shape, sum(map(len, directions))))
-        done = 0
-        for term, h_k, along in zip(design.components, h, directions, strict=True):
-            columns = working[:, :, done : done + len(along)]
-            for z, loading in zip(
-                term.operator.incidences, term.loadings(design.traits), strict=True
-            ):
-                spread = (loading @ along).transpose(2, 1, 0).reshape(h_k.shape[1], -1)
-                columns += (z.on_records(h_k) @ spread).reshape(columns.shape)
-            done += len(along)
+        working = np.tensordot(working_factors(design, h), working_weights(design, directions), 1)
         working = point.noise.whiten(working)
         right = self.equations.right_sides(point.loadings, working, self.cholesky.column_of)
         self.cholesky.half_solve(right)
-        flat = working.reshape(-1, done)
+        flat = working.reshape(-1, working.shape[2])
         return np.asarray(flat.T @ flat - right.T @ right) / 2
 
     def _probed_columns(self) -> np.ndarray:
@@ -195,6 +187,7 @@ class ExactEngine:
             effects=[v @ root.T for v, root in zip(random, roots, strict=False)],
             pev=[self.pev(term) for term in range(len(random))],
             residuals=self._latest.residuals,
+            tested=self.design.tested,
             tested_covariance=self._tested_covariance(),
             probed_weights=probed_weights,
         )

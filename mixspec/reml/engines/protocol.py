@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mixspec.model.design import Design
 from mixspec.model.moments import Element
 from mixspec.model.structure import Structure
 
@@ -31,27 +30,10 @@ class Solution:
     effects: list[np.ndarray]  # by term: levels × effects
     pev: list[np.ndarray]  # by term: levels × effects × effects
     residuals: np.ndarray  # records × traits, meaningless where not observed
-    tested_covariance: np.ndarray | None = None  # of the design's tested columns, twice, by trait
+    tested: np.ndarray  # the design's tested columns, or as many as the engine can afford
+    tested_covariance: np.ndarray  # those columns, twice, by trait
     # Records × traits × probed columns × traits: the w for which each estimate is w'y
-    probed_weights: np.ndarray | None = None
-
-
-def iterative_solution(
-    design: Design,
-    fixed: np.ndarray,
-    effects: list[np.ndarray],
-    genetic_pev: np.ndarray | None,
-    residuals: np.ndarray,
-) -> Solution:
-    """Without an inverse, the genetic term alone has a PEV. The other variances are NaN."""
-
-    def unknown(values: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(np.nan, (*values.shape, values.shape[1]))
-
-    pev = [unknown(values) for values in effects]
-    if design.genetic_term is not None and genetic_pev is not None:
-        pev[design.genetic_term] = genetic_pev
-    return Solution(fixed, unknown(fixed), unknown(fixed), effects, pev, residuals)
+    probed_weights: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from mixspec.errors import TooLargeError
 from mixspec.model.design import Design
 from mixspec.reml.engines.exact import ExactEngine
-from mixspec.reml.engines.iterative.equations import AbsorbedEquations
+from mixspec.reml.reduced.solver import Solver as AbsorbedEquations
 from mixspec.reml.reliability.checks import UNPROVEN, Sample, sample_classes
 from mixspec.reml.reliability.drift import add_drift, period_weights, prior_drift
 from mixspec.reml.reliability.loops import lost_variance, restore_variance

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixspec.model.design import Design, Term
-from mixspec.reml.engines.iterative.equations import AbsorbedEquations
+from mixspec.reml.reduced.quantities import Quantity, error_variances
+from mixspec.reml.reduced.solver import Solver
 from mixspec.reml.reliability.confounding import shares_across_regions
 from mixspec.reml.reliability.partition import contemporary_groups, pedigree_of, records_sharing
-from mixspec.runtime.threads import in_parallel
 
 _TOLERANCE = 5e-3  # relative residual, whose square is about the relative error of a PEV
 _PROVEN = 5  # recorded offspring
-_FEWEST, _MOST = 1, 8  # animals of a class, each of which costs a solve
+_FEWEST, _MOST = 1, 8  # animals of a class, of which sixteen share a solve
 _MORE_BOUND = 3  # times as many herd-bound sires, whose errors vary the most
 _CHECKED_EQUATIONS = 1.5e6  # of all solves of a class together
 _BOUND, _YOUNG, _RECORDED = "herd-bound sires", "young animals", "recorded animals"
@@ -39,18 +39,18 @@ class Sample:
 
 
 def sample_classes(
-    equations: AbsorbedEquations, unsettled: np.ndarray, record_region: np.ndarray, seed: int
+    solver: Solver, unsettled: np.ndarray, record_region: np.ndarray, seed: int
 ) -> dict[str, Sample]:
     """`unsettled`, of animals × effects, is how far the approximation last moved each PEV."""
-    design = equations.design
+    design = solver.design
     genetic = design.genetic_term
     assert genetic is not None
-    term, root = design.terms[genetic], equations.roots[genetic]
+    term, root = design.terms[genetic], solver.roots[genetic]
     variances = (root**2).sum(axis=1)
     varying = np.flatnonzero(variances > 0)
     if not len(varying):
         return {}
-    count = int(np.clip(_CHECKED_EQUATIONS / equations.size, _FEWEST, _MOST))
+    count = int(np.clip(_CHECKED_EQUATIONS / max(solver.reduced.size, 1), _FEWEST, _MOST))
     doubt = unsettled[:, varying] / variances[varying]
     rankings = _rankings(
         design, term, doubt.max(axis=1), record_region, np.random.default_rng(seed)
@@ -60,12 +60,13 @@ def sample_classes(
     animals = np.concatenate(list(chosen.values()))
     effects = varying[doubt[animals].argmax(axis=1)]
 
-    def exact_pev(place: int) -> float:
-        right = equations.zeros()
-        equations.split(right)[genetic][animals[place]] = root[effects[place]]
-        return float(equations.solve(right, _TOLERANCE)[1].quadratic_forms()[0])
+    loadings = np.eye(len(root))
 
-    exact = np.array(in_parallel(exact_pev, range(len(animals))))
+    quantities = [
+        Quantity(np.array([animal]), np.ones(1), loadings[effect])
+        for animal, effect in zip(animals, effects, strict=True)
+    ]
+    exact = error_variances(solver, genetic, quantities, _TOLERANCE)
     prior = term.relationship.diagonal[animals] * variances[effects]
     class_of = np.repeat(list(chosen), [len(members) for members in chosen.values()])
     samples = {}

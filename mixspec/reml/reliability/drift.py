@@ -12,60 +12,68 @@ from mixspec.covariances.additive import Additive
 from mixspec.covariances.generations import generations
 from mixspec.linalg.stacks import add_outer_products
 from mixspec.model.design import Term
-from mixspec.reml.engines.iterative.equations import AbsorbedEquations
+from mixspec.reml.reduced.quantities import Quantity, SolvedQuantities, solve_quantities
+from mixspec.reml.reduced.solver import Solver
 from mixspec.reml.reliability.partition import pedigree_of
 from mixspec.runtime.memory import require_memory
-from mixspec.runtime.threads import in_parallel
 
 # Relative residuals. Contrasts between fixed effects need more digits than the means alone.
 _FOR_MEANS, _WITH_FIXED = 1e-2, 1e-4
+_AT_ONCE = 4096  # animals, whose blocks then stay in the cache
+_LEAST_SPREAD = 1e-4  # of a direction of G, beside the largest
 _NEGLIGIBLE = 1e-3  # eigenvalue of the quantities' correlation matrix, over that residual
 
 
 def add_drift(
-    equations: AbsorbedEquations, weights: np.ndarray, known_columns: np.ndarray, pev: np.ndarray
+    solver: Solver, weights: np.ndarray, known_columns: np.ndarray, pev: np.ndarray
 ) -> None:
     """To animals × effects × effects. The fixed effects that regions took as known join m.
 
     It takes a solve for each effect and row of `weights`, and for each of those fixed effects.
     """
-    design = equations.design
+    design = solver.design
     genetic = design.genetic_term
     assert genetic is not None
-    root = equations.roots[genetic].astype(np.float32)
-    means = len(weights) * len(root)
+    loadings = _independent_loadings(solver.roots[genetic])
+    quantities = [Quantity(slice(None), row, loading) for row in weights for loading in loadings]
     places, traits = np.nonzero(design.kept[known_columns])
     columns = known_columns[places]
-    tolerance = _WITH_FIXED if len(columns) else _FOR_MEANS
     require_memory(
-        8.0 * (means + len(columns)) * len(pev) * len(root),
+        4.0 * (len(quantities) + len(columns)) * pev[:, 0].size
+        + 16.0 * len(columns) * design.kept.size,
         f"Allowing for {len(columns):,} fixed effects in the reliabilities",
         "Use fewer parent groups.",
     )
+    for column, trait in zip(columns, traits, strict=True):
+        fixed = np.zeros(design.kept.shape)
+        fixed[column, trait] = 1
+        quantities.append(Quantity(slice(0), np.empty(0), np.zeros(pev.shape[1]), fixed))
+    if not quantities:
+        return
 
-    def covariances(quantity: int) -> tuple[np.ndarray, np.ndarray]:
-        """Of one quantity's error with those of every animal's v, and of all the quantities."""
-        right = equations.zeros()
-        absorbed = np.zeros(design.kept.shape)
-        if quantity < means:
-            period, effect = divmod(quantity, len(root))
-            equations.split(right)[genetic][:, effect] = weights[period]
-        else:
-            absorbed[columns[quantity - means], traits[quantity - means]] = 1
-            absorbed = equations.fixed.solve(absorbed)
-            equations.on_levels(-equations.fixed.noise.solve(design.x @ absorbed), right)
-        solution, _ = equations.solve(right, tolerance)
-        with_animals = equations.split(solution)[genetic]
-        with_fixed = absorbed - equations.fixed.coefficients(equations.on_records(solution))
-        with_quantities = np.append(weights @ with_animals, with_fixed[columns, traits])
-        return with_animals.astype(np.float32), with_quantities
+    precise = len(columns) > 0
+    tolerance = _WITH_FIXED if precise else _FOR_MEANS
+    covariances = SolvedQuantities.covariances
+    solved = solve_quantities(solver, genetic, quantities, tolerance, covariances, precise)
+    among_quantities = [
+        np.append(weights @ with_animals @ loadings.T, with_fixed[columns, traits])
+        for with_animals, with_fixed in solved
+    ]
+    combinations = _whitening(np.array(among_quantities), _NEGLIGIBLE * tolerance)
+    for first in range(0, len(pev), _AT_ONCE):
+        animals = slice(first, first + _AT_ONCE)
+        with_quantities = np.array([with_animals[animals] for with_animals, _ in solved])
+        for independent in np.tensordot(combinations.astype(np.float32), with_quantities, 1):
+            add_outer_products(independent, 1.0, pev[animals])
 
-    solved = in_parallel(covariances, range(means + len(columns)))
-    with_animals = np.array([animals for animals, _ in solved])
-    among_quantities = np.array([quantities for _, quantities in solved])
-    for combination in _whitening(among_quantities, _NEGLIGIBLE * tolerance):
-        loadings = np.tensordot(combination.astype(np.float32), with_animals, 1) @ root.T
-        add_outer_products(loadings, 1.0, pev)
+
+def _independent_loadings(root: np.ndarray) -> np.ndarray:
+    """Rows that combine the effects into independent ones of unit variance."""
+    spread = np.linalg.norm(root, axis=1)
+    spread[spread == 0] = 1
+    directions, lengths, _ = np.linalg.svd(root / spread[:, None])
+    varies = lengths > _LEAST_SPREAD * lengths[0]
+    return np.asarray(directions.T[varies] / lengths[varies, None] / spread)
 
 
 def _whitening(covariance: np.ndarray, least: float) -> np.ndarray:

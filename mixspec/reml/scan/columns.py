@@ -3,15 +3,14 @@
 Each has variances of its own, but one factor near them preconditions all.
 """
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.optimize
 
 from mixspec.linalg.cg import column_dots
-from mixspec.reml.engines.anchored.system import System
 from mixspec.reml.scan.determinant import Determinant
+from mixspec.reml.scan.system import System
 from mixspec.runtime.lanes import LANES, as_lanes
 
 SETTLED = 0.1  # a step in standard errors, after which the linearised score is good enough
@@ -21,7 +20,6 @@ _REACH = 1.0  # in the places of the determinant, beyond which it may be unknown
 _HALVINGS = 30  # of a step that goes out of reach
 _FOR_INFORMATION = 0.03  # relative residual; the information errs by its square
 _MOST_ROUNDS = 8
-_MOST_ITERATIONS = 300
 _INNER_STEPS = 30
 
 
@@ -90,8 +88,8 @@ def converge(
     system: System, determinant: Determinant, y: np.ndarray, start: np.ndarray
 ) -> Linearised:
     """For y of records × up to LANES traits, without their fixed effects."""
-    right = as_lanes(y)[None]
-    solutions = [as_lanes(np.zeros((1, len(y), 1))) for _ in range(start.shape[1] + 1)]
+    right = as_lanes(y)
+    solutions = [as_lanes(np.zeros((len(y), 1))) for _ in range(start.shape[1] + 1)]
     variances = start
     for _ in range(_MOST_ROUNDS):
         linearised = _linearise(system, variances, right, solutions)
@@ -109,20 +107,12 @@ def _linearise(
     """`solutions` holds Py and then each PF_k, for F_k = K_k Py. They are improved in place."""
     count, components = variances.shape
     by_lane = np.pad(variances, ((0, LANES - count), (0, 0))).T.astype(np.float32)
-    multiply = functools.partial(system.covariance.multiply_by_lane, by_lane)
-
-    def improve(x: np.ndarray, right: np.ndarray, tolerance: float) -> np.ndarray:
-        residual, _ = system.improve(
-            multiply, x, right, tolerance, is_zero=not x.any(), most=_MOST_ITERATIONS
-        )
-        return residual
-
     py, *pf = solutions
     # A trace is of the order of n, and its standard error √n: a systematic error weighs √n.
-    improve(py, y, 0.005 / np.sqrt(y.shape[1]))
-    f = system.covariance.apply_kernels(py).copy()
+    system.improve(by_lane, py, y, 0.005 / np.sqrt(len(y)))
+    f = system.apply_kernels(py).copy()
     quadratics = np.array([column_dots(py, f_k) for f_k in f]).T
-    residuals = [improve(pf[k], f[k], _FOR_INFORMATION) for k in range(components)]
+    residuals = [system.improve(by_lane, pf[k], f[k], _FOR_INFORMATION) for k in range(components)]
 
     # With x ≈ PF, F'x + x'(F - Vx) is right to the second order.
     fpf = np.empty((LANES, components, components), order="F")

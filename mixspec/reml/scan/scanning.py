@@ -10,13 +10,13 @@ from mixspec.linalg.backends import Backend
 from mixspec.model.design import Design
 from mixspec.model.moments import Kernel, KernelTraces, moments
 from mixspec.model.structure import Structure
-from mixspec.reml.engines.anchored.anchor import Anchor
-from mixspec.reml.engines.anchored.system import System, Systems
 from mixspec.reml.engines.exact import ExactEngine
 from mixspec.reml.engines.methods.protocol import Controls
 from mixspec.reml.sampling import ZERO_SHARE
+from mixspec.reml.scan.anchor import Anchor
 from mixspec.reml.scan.columns import SETTLED, Linearised, converge
 from mixspec.reml.scan.determinant import Determinant
+from mixspec.reml.scan.system import System, on_systems
 from mixspec.reml.solve import estimate
 from mixspec.runtime.cluster import on_cluster, spread
 from mixspec.runtime.lanes import LANES
@@ -210,8 +210,8 @@ def _converge_group(
 
     variances = np.append(np.maximum(np.exp(group.centre) - determinant.shifts, 0), 1)
     single = engine if isinstance(engine, ExactEngine) else ExactEngine(design, engine)
-    systems = Systems(design, Anchor(single, variances.reshape(-1, 1, 1)))
-    blocks = systems.map(job, _split(np.arange(len(group.columns)), LANES))
+    lanes = _split(np.arange(len(group.columns)), LANES)
+    blocks = on_systems(design, Anchor(single, variances), job, lanes)
     return Linearised(
         variances=np.concatenate([block.variances for block in blocks]),
         quadratics=np.concatenate([block.quadratics for block in blocks]),

@@ -1,4 +1,5 @@
-"""The anchored engine: multi-trait REML from single-trait factors, CG and a few random probes.
+"""The anchored engine: REML for any model, from solves on the data and on random probes.
 
-Everything here is in the anchor's basis of the traits, and in blocks of traits × records × LANES.
+A few probes steer the iteration. Many more are solved only once, and roughly, at a point near the
+optimum. That is the anchor, where they measure the error of the few.
 """

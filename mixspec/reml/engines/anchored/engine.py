@@ -1,76 +1,88 @@
-"""Score and information for the outer iteration, from solves on the data and on random probes.
+"""Score and information for the outer iteration.
 
-∂l/∂G_k = ½ (Q'K_kQ - T_k), with Q = Py. The traces T_k are sampled in one of two ways.
+The score is ½ (y'P ∂V P y - tr(P ∂V)). With f for that quadratic on a probe, the trace is
 
-- Anchored. Probes y* come from the anchor, Q* = Py* and Q₀* = P₀y*. T_k is the anchor's exact
-  traces plus the mean of (Q* - Q₀*)'K_kQ₀*, so only the difference between the models is sampled.
-- Plain. Probes come from the model itself, and T_k is the mean of Q*'K_kQ*. One probe errs by
-  one standard error, whatever the design. That is better where many values are missing.
+    the mean of f at the anchor, roughly solved, over the many probes
+    + the mean of (f here, well solved - f at the anchor, roughly solved) over the few.
+
+It is unbiased, and the spread of each part gives its error.
 """
 
 import logging
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from mixspec.linalg.stacks import symmetric_root
 from mixspec.model.design import Design
-from mixspec.reml.engines.anchored.anchor import Anchor
-from mixspec.reml.engines.anchored.information import (
-    column_weights,
-    galerkin_information,
-    solved_information,
-)
-from mixspec.reml.engines.anchored.system import System, Systems
-from mixspec.reml.engines.exact import ExactEngine
+from mixspec.reml.engines.anchored.bound import bounded_information
+from mixspec.reml.engines.anchored.information import solved_information
+from mixspec.reml.engines.anchored.probes import quadratics, require_converged, solve_probes
 from mixspec.reml.journal import Arrays, Journal
-from mixspec.runtime.lanes import LANES
+from mixspec.reml.parameters import Parameters
+from mixspec.reml.projection import FixedProjection
+from mixspec.reml.reduced.design import ReducedDesign
+from mixspec.reml.reduced.equations import ReducedEquations
+from mixspec.reml.reduced.solver import Solver
+from mixspec.reml.working import working_factors, working_weights
+from mixspec.runtime.threads import in_parallel
 
 log = logging.getLogger(__name__)
 
-_FIRST_BLOCKS = 2
-# Unequal fixed effects put the noise in a few directions, where few probes misjudge its size.
-_FIRST_WITH_UNEQUAL_FIXED = 8
+FEW, MANY = 0, 1  # the probes' streams of random numbers
+_STALE = 0.2  # a relative change in the matrices, after which steps need new information
 
 
 class _Point(NamedTuple):
-    """An evaluation, in the anchor's basis."""
-
     gain: float  # in the log-likelihood, since the restart
-    matrices: np.ndarray
-    gradient: np.ndarray
+    vector: np.ndarray
+    score: np.ndarray
+
+
+@dataclass(eq=False)
+class Anchor:
+    """Arrays are the rough quadratics there, as probes × parameters."""
+
+    roots: list[np.ndarray]
+    tolerance: float
+    few: np.ndarray
+    many: np.ndarray
 
 
 class AnchoredEngine:
-    """Lane 0 of block 0 carries the data; every other lane is a probe."""
-
-    def __init__(self, design: Design, single: ExactEngine, seed: int, journal: Journal) -> None:
+    def __init__(
+        self, design: Design, parameters: Parameters, start: np.ndarray, seed: int, journal: Journal
+    ) -> None:
         self.design = design
-        self._single = single
+        self.start = start
+        self.blocks = 1  # of the few probes
+        self.precision = 1.0  # the bias that solves may leave in the score, in standard errors
+        self.is_bounded = False  # whether the information is left at its bound
+        self.anchor: Anchor | None = None
+        self._parameters = parameters
         self._seed = seed
         self._journal = journal
-        self.blocks = _FIRST_BLOCKS if design.shares_fixed else _FIRST_WITH_UNEQUAL_FIXED
-        self.plain = False  # how the traces are sampled
-        self.precision = 1.0  # the bias that solves may leave in the score, in standard errors
-        self.solve_information = not design.is_balanced
-        self._solutions: Arrays = {}  # by block, to start the next solve from
-        self._probes: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by block: y* and Q₀*
+        self._reduced = ReducedDesign(design)
+        self._y = self._reduced.sorted(design.y)[..., None]
+        self._solver_roots = parameters.roots(start)
+        self._solver: Solver | None = self._new_solver(self._solver_roots, None)
+        self._fixed = self._solver.equations.fixed
+        self._state: Arrays = {}  # solutions to start the next solves from, and Py
         self._information: np.ndarray | None = None
-        self._informed_at = np.empty(0)
+        self._informed_at = start
         self._accepted: _Point | None = None
 
-    @property
-    def probes(self) -> int:
-        return self.blocks * LANES - 1
+    def _new_solver(self, roots: list[np.ndarray], fixed: FixedProjection | None) -> Solver:
+        smooth = self._parameters.symmetric_roots(roots)
+        return Solver(ReducedEquations(self._reduced, smooth, fixed))
 
-    def anchor_at(self, matrices: list[np.ndarray]) -> None:
-        self.anchor = Anchor(self._single, np.array(matrices))
-        self.systems = Systems(self.design, self.anchor)
-        self.forget_probes()
-
-    def forget_probes(self) -> None:
-        self._solutions.clear()
-        self._probes.clear()
+    def solver_at(self, roots: list[np.ndarray]) -> Solver:
+        is_there = all(map(np.array_equal, roots, self._solver_roots, strict=True))
+        if self._solver is None or not is_there:
+            self._solver = None  # so that two are never in memory
+            self._solver = self._new_solver(roots, self._fixed)
+            self._solver_roots = roots
+        return self._solver
 
     def restart(self) -> None:
         """Count the likelihood from the next point, as the score is about to change."""
@@ -78,111 +90,96 @@ class AnchoredEngine:
 
     def likelihood(self, roots: list[np.ndarray]) -> float:
         """The gain since the restart, by the trapezoid rule on the score."""
-        self._matrices = np.array([root @ root.T for root in roots])
-        matrices = self.anchor.to_basis(self._matrices)
-        result = self._journal.recall(lambda: self._gradients(matrices), self._solutions)
-        self.gradients = result["gradients"]  # probes × components × traits × traits
-        gradient = self.gradients.mean(axis=0)
+        self._roots = roots
+        result = self._journal.recall(self._quadratics, self._state)
+        self.few = result["few"]  # probes × parameters
+        traces = self.few.mean(axis=0)
+        if self.anchor is not None:
+            traces += self.anchor.many.mean(axis=0) - self.anchor.few.mean(axis=0)
+        score = (result["data"][0] - traces) / 2
+        vector = self._parameters.vector([root @ root.T for root in roots])
         gain = 0.0
         if self._accepted is not None:
             before = self._accepted
-            rise = float(np.vdot(gradient + before.gradient, matrices - before.matrices)) / 2
-            gain = before.gain + rise
-        self._latest = _Point(gain, matrices, gradient)
+            gain = before.gain + float((score + before.score) @ (vector - before.vector)) / 2
+        self._latest = _Point(gain, vector, score)
         return gain
 
-    def _gradients(self, matrices: np.ndarray) -> Arrays:
+    def _quadratics(self) -> Arrays:
+        solver = self.solver_at(self._roots)
         # A trace is of the order of n, and its standard error √n: a systematic error weighs √n.
-        tolerance = self.precision / np.sqrt(len(self.design.y))
-        roots = np.array([symmetric_root(matrix) for matrix in matrices])
+        tolerance = self.precision / np.sqrt(len(self._y))
 
-        def sample(system: System, block: int) -> tuple[np.ndarray, int]:
-            if self.plain:
-                right = self._draw(system, roots, block)
+        def solve(block: int | None) -> np.ndarray:
+            name = "data" if block is None else f"probes {block}"
+            start = self._state.get(name)
+            if block is None:
+                solution, py, progress = solver.project(self._y, tolerance, start=start)
+                self._state["py"] = py.on_records[..., 0]
             else:
-                right, by_anchor = self._anchored_probes(system, block)
-            start = self._solutions.get(str(block))
-            solved, progress = system.solve(matrices, right, tolerance, start)
-            self._solutions[str(block)] = solved
-            if self.plain:
-                return system.covariance.quadratics(solved, solved), len(progress.steps)
-            difference = solved - by_anchor
-            if block == 0:  # the data's lane gives Q'K_kQ itself
-                difference[..., 0] = by_anchor[..., 0] = solved[..., 0]
-            return system.covariance.quadratics(difference, by_anchor), len(progress.steps)
+                seed = [self._seed, FEW, block]
+                solution, py, progress = solve_probes(solver, seed, tolerance, start)
+            require_converged(progress)
+            log.debug("  %s: %d CG iterations", name, len(progress.steps))
+            self._state[name] = solution
+            return quadratics(self._reduced, py, self._parameters.directions)
 
-        samples, iterations = zip(*self.systems.map(sample, range(self.blocks)), strict=True)
-        log.debug("  %d probes, %d CG iterations", self.probes, max(iterations))
-        data, traces = np.split(np.concatenate(samples), [1])
-        if not self.plain:
-            traces += self.anchor.traces[:, :, None] * np.eye(self.design.traits)
-        return {"gradients": (data - traces) / 2}
+        *few, data = in_parallel(solve, [*range(self.blocks), None])
+        return {"data": data, "few": np.vstack(few)}
 
-    def _draw(self, system: System, roots: np.ndarray, block: int) -> np.ndarray:
-        right = system.covariance.draw(roots, [self._seed, block])
-        if block == 0:
-            right[..., 0] = self.anchor.basis @ self.design.y.T
-        return right
+    def rough_quadratics(
+        self, roots: list[np.ndarray], tolerance: float, stream: int, blocks: range
+    ) -> np.ndarray:
+        """Of these blocks of probes, as probes × parameters. No solution is kept."""
 
-    def _anchored_probes(self, system: System, block: int) -> tuple[np.ndarray, np.ndarray]:
-        if block not in self._probes:
-            right = self._draw(system, self.anchor.roots, block)
-            solved = system.covariance.block()
-            system.anchor_solve(right.copy(), solved)
-            self._probes[block] = right, solved
-        return self._probes[block]
+        def compute() -> Arrays:
+            solver = self.solver_at(roots)
 
-    def scores(self, directions: list[np.ndarray]) -> np.ndarray:
-        """Probes × parameters, at the latest likelihood. Their mean is the score."""
-        scores = []
-        for k, along in enumerate(directions):
-            in_basis = self.anchor.to_basis(along)
-            scores.append(np.tensordot(self.gradients[:, k], in_basis, ((1, 2), (1, 2))))
-        return np.hstack(scores)
+            def solve(block: int) -> np.ndarray:
+                _, py, progress = solve_probes(solver, [self._seed, stream, block], tolerance)
+                require_converged(progress)
+                log.debug("  rough probes: %d CG iterations", len(progress.steps))
+                return quadratics(self._reduced, py, self._parameters.directions)
+
+            return {"quadratics": np.vstack(in_parallel(solve, blocks))}
+
+        return self._journal.recall(compute)["quadratics"]
 
     def derivatives(self, directions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         self._accepted = self._latest
-        # A new stage starts where the last stopped, and solved information depends on no anchor.
-        if not (self.solve_information and np.array_equal(self._matrices, self._informed_at)):
-            self.information(directions, self.solve_information)
-        assert self._information is not None
-        return self.scores(directions).mean(axis=0), self._information
+        return self._latest.score, self.information(_STALE)
 
-    def information(self, directions: list[np.ndarray], solve: bool) -> np.ndarray:
-        """At the latest likelihood, by CG or else by the Galerkin bound."""
-
-        def compute() -> Arrays:
-            matrices = self._latest.matrices
-            h = self._kernel_products()
-            weights = self._column_weights(directions)
-            if solve:
-                guess = self._information
-                information = solved_information(self.systems, matrices, h, weights, guess)
-            else:
-                information = galerkin_information(self.systems, matrices, h, weights)
-            return {"information": information}
-
-        self._information = self._journal.recall(compute)["information"]
-        self._informed_at = self._matrices
+    def information(self, stale: float) -> np.ndarray:
+        """At the latest likelihood, or where the matrices differed by less than that share."""
+        vector = self._latest.vector
+        change = self._parameters.relative_change(self._informed_at, vector)
+        if self._information is None or change > stale:
+            self._information = self._journal.recall(self._new_information)["information"]
+            self._informed_at = vector
         return self._information
 
-    def information_along(
-        self, directions: list[np.ndarray], combinations: np.ndarray
-    ) -> np.ndarray:
-        """By CG, for a few combinations of the parameters whose information is near 1."""
-        weights = np.tensordot(combinations.T, self._column_weights(directions), 1)
-        h = self._kernel_products()
-        guess = np.eye(len(weights))
-        return solved_information(self.systems, self._latest.matrices, h, weights, guess)
+    def _new_information(self) -> Arrays:
+        factors, weights = self._working()
+        if self.is_bounded:
+            return {"information": bounded_information(self.design, self._roots, factors, weights)}
+        solver = self.solver_at(self._roots)
+        return {"information": solved_information(solver, factors, weights, self._information)}
 
-    def _column_weights(self, directions: list[np.ndarray]) -> np.ndarray:
-        return column_weights([self.anchor.to_basis(along) for along in directions])
+    def information_along(self, combinations: np.ndarray) -> np.ndarray:
+        """Solved for a few combinations of the parameters, whose information is near 1."""
+        factors, weights = self._working()
+        guess = np.eye(combinations.shape[1])
+        solver = self.solver_at(self._roots)
+        return solved_information(solver, factors, weights @ combinations, guess)
+
+    def _working(self) -> tuple[np.ndarray, np.ndarray]:
+        design = self.design
+        py = self._reduced.unsorted(self._state["py"])
+        h = [term.predict(py, np.eye(len(term.effects))) for term in design.components]
+        return working_factors(design, h), working_weights(design, self._parameters.directions)
 
     def data_solution(self) -> np.ndarray:
-        """Q = Py at the latest likelihood, as records × traits."""
-        return np.asarray(self._solutions["0"][..., 0].T, float, order="C")
-
-    def _kernel_products(self) -> np.ndarray:
-        """K_k Q side by side, in float64."""
-        q = self.data_solution()
-        return np.hstack([term.kernel_times(q) for term in self.design.components])
+        """Of the reduced equations at the latest likelihood. The probes' solutions are let go."""
+        solution = self._state["data"]
+        self._state.clear()
+        return solution

@@ -1,27 +1,34 @@
-"""REML on the anchored engine: converge roughly, add probes until they suffice, converge finely."""
+"""REML on the anchored engine: converge roughly, anchor there, and converge finely."""
 
 import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri
 
 from mixspec.reml.constraints import Constraints
-from mixspec.reml.engines.anchored.engine import AnchoredEngine
+from mixspec.reml.engines.anchored.engine import FEW, MANY, Anchor, AnchoredEngine
 from mixspec.reml.iteration import Iterate, Optimum, maximise
 from mixspec.reml.sampling import sampling_errors, sampling_root
 from mixspec.runtime.lanes import LANES
-from mixspec.runtime.memory import require_memory
 from mixspec.runtime.progress import report_progress
 
 log = logging.getLogger(__name__)
 
-MONTE_CARLO_ERROR = 0.07  # root mean square, in standard errors
-_AIM = 0.065  # so that one round of new probes is usually enough
-_MOST_BLOCKS = 64  # that a small fit takes outright
-_FEW_VALUES = 50_000  # of a fit that counts as small
-_CHEAP_VALUES = 1_400_000  # of all its blocks together
-_MOST_SOLVED_TRAITS = 10  # above this, the information stays at its Galerkin bound
+# Root mean squares over the components, in standard errors
+MONTE_CARLO_ERROR = 0.07  # the most that is accepted
+_PROMISED, _RISK = 0.1, 0.005  # an actual error that may be exceeded with this probability
+_FOR_MANY = 0.87  # the share of the accepted error that the many probes aim at
+_FOR_ROUGHNESS = 0.3  # and the share that is allowed for solving them roughly
+
+# Where the likelihood is far from quadratic, as on small data, probes are also cheap.
+_CHEAP_FEW, _MOST_FEW = 300_000, 16  # values in all blocks of the few probes, and those blocks
+_CHEAP_MANY, _MOST_MANY = 1_500_000, 256  # likewise for the many
+_LOOSEST, _TIGHTEST = 0.05, 1e-4  # tolerances of the rough solves
+_MOST_ROUNDS = 8  # of adding probes
+_MOST_SOLVED_TRAITS = 10  # above this, the information of complete records stays at its bound
+_FRESH = 0.005  # the relative change in the matrices that standard errors may ignore
 
 
 @dataclass(frozen=True)
@@ -31,175 +38,186 @@ class _Stage:
     later: int = 0  # iterates that the later stages usually take
 
 
-_ROUGH = _Stage(step=0.5, precision=0.3, later=3)
+_ROUGH = _Stage(step=0.4, precision=0.3, later=3)
 _FINE = _Stage(step=0.02, precision=0.03)
-_FINER = _Stage(step=0.001, precision=0.003)
+_FINER = _Stage(step=0.003, precision=0.005)
+
+
+def accepted_error(parameters: int) -> float:
+    """With few components the actual error varies more about its expectation, so that must be less.
+
+    They are correlated, and count as half as many independent ones.
+    """
+    freedom = max(1.0, parameters / 2)
+    unlucky = np.sqrt(chdtri(freedom, _RISK) / freedom)
+    return min(MONTE_CARLO_ERROR, float(_PROMISED / unlucky))
 
 
 class AnchoredFit:
     def __init__(
         self, engine: AnchoredEngine, constraints: Constraints, max_iterations: int
     ) -> None:
-        self._engine = engine
+        self.engine = engine
         self._constraints = constraints
         self._parameters = constraints.parameters
         self._max_iterations = max_iterations
         self._iterations = 0
+        self._accepted = accepted_error(constraints.free_parameters)
+        design = engine.design
+        engine.blocks = int(np.clip(_CHEAP_FEW // design.y.size, 1, _MOST_FEW))
+        is_many = design.traits > _MOST_SOLVED_TRAITS
+        engine.is_bounded = is_many and design.is_plain and design.is_balanced
 
-    def run(self, start: np.ndarray) -> tuple[Optimum, dict[str, Any]]:
+    def run(self) -> tuple[Optimum, dict[str, Any]]:
         """Also returns the details for the result."""
-        engine = self._engine
-        optimum = self._converge_finely(self._converge_roughly(start))
+        engine = self.engine
+        optimum = self._converge_roughly()
+        if optimum.converged:
+            self._anchor_at(optimum)
+            optimum = self._converge_finely(optimum)
         report_progress("REML", self._iterations, self._iterations)
 
-        details: dict[str, Any] = {}
-        if not engine.solve_information:
-            log.info("Standard errors.")
-            if engine.design.traits <= _MOST_SOLVED_TRAITS:
-                information = engine.information(self._parameters.directions, solve=True)
-                optimum = replace(optimum, information=information)
-            else:
-                details["standard_errors_high_by"] = self._excess_of_bound(optimum)
-        details |= {
+        log.info("Standard errors.")
+        optimum = replace(optimum, information=engine.information(_FRESH))
+        details: dict[str, Any] = {
             "iterations": self._iterations,
-            "probes": engine.probes,
-            "trace_estimator": "plain" if engine.plain else "anchored",
-            "monte_carlo_error": self._errors(optimum)[0],
+            "probes": self._probes(),
+            "monte_carlo_error": float(np.hypot(*self._errors(optimum)[:, 0])),
         }
+        if engine.is_bounded:
+            details["standard_errors_high_by"] = self._excess_of_bound(optimum)
         return optimum, details
 
-    def _converge_roughly(self, start: np.ndarray) -> Optimum:
-        engine = self._engine
-        engine.anchor_at(self._parameters.matrices(start))
-        if not engine.design.is_balanced:
-            first = self._maximise(start, _ROUGH, most=1)
-            self._iterations = 0  # the same point is the first of the next stage
-            self._sample_plainly_if_steadier(self.monte_carlo_error(first))
-        optimum = self._maximise(start, _ROUGH)
-        if self._new_anchor_pays(optimum):
-            engine.anchor_at(self._parameters.matrices(optimum.vector))
-            optimum = self._maximise(optimum.vector, _ROUGH)
-        return optimum
+    def near_optimum(self) -> np.ndarray:
+        """The estimates alone, with no check of their error."""
+        optimum = self._converge_roughly()
+        if optimum.converged:
+            self._anchor_at(optimum)
+            optimum = self._maximise(optimum.vector, _FINE)
+        return optimum.vector
+
+    def _converge_roughly(self) -> Optimum:
+        constraints = self._constraints
+        start = self.engine.start
+        if constraints.structure.ranks and not constraints.structure.start:
+            start = constraints.start(self._maximise(start, _ROUGH, constraints.unreduced()).vector)
+        return self._maximise(start, _ROUGH)
+
+    def _probes(self) -> int:
+        anchor = self.engine.anchor
+        return self.engine.blocks * LANES + (0 if anchor is None else len(anchor.many))
+
+    def _anchor_at(self, optimum: Optimum) -> None:
+        """With solves that are just fine enough for the few probes to correct."""
+        engine = self.engine
+        roots = self._parameters.roots(optimum.vector)
+        tolerance = _LOOSEST
+        while True:
+            few = engine.rough_quadratics(roots, tolerance, FEW, range(engine.blocks))
+            roughness = self._spread(optimum, engine.few - few).max()
+            log.debug("  tolerance %.1e leaves an error of %.3f", tolerance, roughness)
+            if roughness <= _FOR_ROUGHNESS * self._accepted or tolerance < _TIGHTEST:
+                break
+            tolerance /= 3
+        engine.anchor = anchor = Anchor(roots, tolerance, few, many=few[:0])
+        # A probe errs by about one standard error.
+        needed = int(np.ceil((_FOR_MANY * self._accepted) ** -2 / LANES))
+        self._add_many(anchor, max(needed, min(_CHEAP_MANY // engine.design.y.size, _MOST_MANY)))
+
+    def _add_many(self, anchor: Anchor, blocks: int) -> None:
+        """Up to that many blocks in all."""
+        log.info("Solving %d probes.", blocks * LANES)
+        new = range(len(anchor.many) // LANES, blocks)
+        quadratics = self.engine.rough_quadratics(anchor.roots, anchor.tolerance, MANY, new)
+        anchor.many = np.vstack([anchor.many, quadratics])
+
+    def _add_few(self, anchor: Anchor, blocks: int) -> None:
+        engine = self.engine
+        new = range(engine.blocks, blocks)
+        quadratics = engine.rough_quadratics(anchor.roots, anchor.tolerance, FEW, new)
+        anchor.few = np.vstack([anchor.few, quadratics])
+        engine.blocks = blocks
 
     def _converge_finely(self, optimum: Optimum) -> Optimum:
-        values = self._engine.design.y.size
-        if values < _FEW_VALUES:
-            # A standard error then moves quickly with the estimates, and probes are cheap.
-            stage = _FINER
-            self._engine.blocks = min(_MOST_BLOCKS, _CHEAP_VALUES // values)
-        else:
-            stage = _FINE
-            if optimum.converged:
-                self._reduce_error(self.monte_carlo_error(optimum))
-        while optimum.converged:
+        """If the probes never suffice, the fit counts as not converged."""
+        engine = self.engine
+        anchor = engine.anchor
+        assert anchor is not None
+        stage = _FINER if engine.blocks == _MOST_FEW else _FINE
+        for _ in range(_MOST_ROUNDS):
             optimum = self._maximise(optimum.vector, stage)
-            error = self.monte_carlo_error(optimum)
-            if error <= MONTE_CARLO_ERROR:
-                break
-            self._reduce_error(error)
-        return optimum
+            of_many, of_few = self._errors(optimum).max(axis=1)
+            error = np.hypot(of_many, of_few)
+            log.debug("  Monte Carlo errors %.3f and %.3f", of_many, of_few)
+            if error <= self._accepted or not optimum.converged:
+                return optimum
+            log.info("Monte Carlo error %.3f standard errors: going on with more probes.", error)
+            if of_many > _FOR_MANY * self._accepted:
+                growth = 1.1 * (of_many / (_FOR_MANY * self._accepted)) ** 2
+                self._add_many(anchor, int(np.ceil(min(growth, 4) * len(anchor.many) / LANES)))
+            if of_few > np.sqrt(1 - _FOR_MANY**2) * self._accepted:
+                self._add_few(anchor, 2 * engine.blocks)
+        return replace(self._maximise(optimum.vector, stage), converged=False)
 
-    def _maximise(self, vector: np.ndarray, stage: _Stage, most: int | None = None) -> Optimum:
-        """One stage, of at most `most` iterates, or else of those that the fit has left."""
-        engine = self._engine
+    def _maximise(
+        self, vector: np.ndarray, stage: _Stage, constraints: Constraints | None = None
+    ) -> Optimum:
+        """One stage, within the iterates that the fit has left."""
+        engine = self.engine
         engine.precision = stage.precision
         engine.restart()
         earlier = self._iterations
-        if most is None:
-            most = self._max_iterations - earlier
 
         def report(iterate: Iterate) -> None:
             number = earlier + iterate.number
-            detail = (
-                f"iterate {number}: {engine.probes} probes, "
-                f"log-likelihood about {iterate.short:.2g} short"
-            )
+            detail = f"iterate {number}: log-likelihood about {iterate.short:.2g} short"
             report_progress("REML", number, number + iterate.to_come + stage.later, detail)
 
         optimum = maximise(
             engine,
-            self._constraints,
+            constraints or self._constraints,
             vector,
             tolerance=len(vector) * stage.step**2 / 2,
-            max_iterations=most,
+            max_iterations=self._max_iterations - earlier,
             report=report,
         )
         self._iterations += len(optimum.logliks)
         return optimum
 
-    def monte_carlo_error(self, optimum: Optimum) -> float:
-        """At the latest point, in standard errors. It decides how many probes are taken."""
-        return max(self._errors(optimum))
+    def _errors(self, optimum: Optimum) -> np.ndarray:
+        """The `_spread` of the many probes, and that of the few, at the latest point."""
+        engine = self.engine
+        if engine.anchor is None:
+            return np.array([np.zeros(2), self._spread(optimum, engine.few)])
+        parts = engine.anchor.many, engine.few - engine.anchor.few
+        return np.array([self._spread(optimum, quadratics) for quadratics in parts])
 
-    def _errors(self, optimum: Optimum) -> tuple[float, float]:
-        """The Monte Carlo error, from the spread of the probes' own Newton steps.
+    def _spread(self, optimum: Optimum, quadratics: np.ndarray) -> np.ndarray:
+        """The error that the mean of these probes gives the estimates, in standard errors.
 
         Returns its root mean squares over the components and over independent directions.
         """
         root = sampling_root(self._parameters, optimum)
         if np.isnan(root).any():
             raise np.linalg.LinAlgError("The information is singular.")
-        scores = self._engine.scores(self._parameters.directions)
-        steps = (scores - scores.mean(axis=0)) @ root / np.sqrt(len(scores) * (len(scores) - 1))
+        count = len(quadratics)
+        scores = (quadratics - quadratics.mean(axis=0)) / 2
+        steps = scores @ root / np.sqrt(count * (count - 1))
         errors = self._component_errors(root)
-        variances = (errors**2).sum(axis=0)
-        varies = variances > 0
-        by_component = ((steps @ errors[:, varies]) ** 2).sum(axis=0) / variances[varies]
-        return float(np.sqrt(by_component.mean())), float(np.sqrt((steps**2).sum(axis=0).mean()))
+        by_component = ((steps @ errors) ** 2).sum(axis=0)
+        return np.sqrt([by_component.mean(), (steps**2).sum(axis=0).mean()])
 
     def _component_errors(self, root: np.ndarray) -> np.ndarray:
-        errors = sampling_errors(self._parameters, root)
-        return np.hstack([matrix[:, *np.tril_indices(matrix.shape[1])] for matrix in errors])
-
-    def _blocks_for(self, error: float) -> int:
-        probes = self._engine.probes * (error / _AIM) ** 2
-        return int(np.ceil((probes + 1) / LANES))
-
-    def _sample_plainly_if_steadier(self, error: float) -> bool:
-        """A plain probe errs by one standard error. Returns whether the engine changed to those."""
-        engine = self._engine
-        if engine.plain or error * np.sqrt(engine.probes) <= 1:
-            return False
-        engine.plain = True
-        engine.forget_probes()
-        return True
-
-    def _reduce_error(self, error: float) -> None:
-        """The anchor can become a poor guide at any stage, as a rare trait's estimates move."""
-        if error <= MONTE_CARLO_ERROR:
-            return
-        if self._sample_plainly_if_steadier(error):
-            error = self._engine.probes**-0.5
-        if error > MONTE_CARLO_ERROR:
-            self._add_probes(error)
-
-    def _add_probes(self, error: float) -> None:
-        engine = self._engine
-        blocks = self._blocks_for(error)
-        probes = blocks * LANES - 1
-        log.info("Monte Carlo error %.3f standard errors: going on with %d probes.", error, probes)
-        require_memory(
-            3 * 4 * LANES * engine.design.y.size * (blocks - engine.blocks),
-            f"Going on with {probes} probes",
-            "Fit fewer traits together.",
-        )
-        engine.blocks = blocks
-
-    def _new_anchor_pays(self, optimum: Optimum) -> bool:
-        """Whether factoring again costs less than the probes that a closer anchor may save."""
-        engine = self._engine
-        blocks = min(_MOST_BLOCKS, self._blocks_for(self.monte_carlo_error(optimum)))
-        spared = (blocks - engine.blocks) / 2
-        # A block takes about 30 solves, each worth 1e5 dense flops a record.
-        return 3 * engine.anchor.single.cholesky.flops < spared * 30 * 1e5 * len(engine.design.y)
+        """Independent errors × the components that vary, each scaled to a standard error of 1."""
+        by_matrix = sampling_errors(self._parameters, root)
+        errors = np.hstack([matrix[:, *np.tril_indices(matrix.shape[1])] for matrix in by_matrix])
+        lengths = np.linalg.norm(errors, axis=0)
+        return np.asarray(errors[:, lengths > 0] / lengths[lengths > 0])
 
     def _excess_of_bound(self, optimum: Optimum) -> float:
         """How much too large the standard errors are, as a share, on a sample of components."""
-        parameters = self._parameters
-        root = sampling_root(parameters, optimum)
+        root = sampling_root(self._parameters, optimum)
         errors = self._component_errors(root)
-        errors = errors[:, errors.any(axis=0)]
         chosen = errors[:, np.linspace(0, errors.shape[1] - 1, 2 * LANES).astype(int)]
-        combinations = root @ (chosen / np.linalg.norm(chosen, axis=0))
-        solved = self._engine.information_along(parameters.directions, combinations)
+        solved = self.engine.information_along(root @ chosen)
         return float(np.sqrt(np.diag(solved)).mean() - 1)

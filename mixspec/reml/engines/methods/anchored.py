@@ -1,23 +1,34 @@
-"""The anchored engine, for many traits of a plain model. Its code is loaded only when it runs."""
+"""The anchored engine, for REML of any model and size. Its code is loaded only when it runs."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mixspec.linalg.backends import factor_bytes
 from mixspec.model.moments import Moments
 from mixspec.reml.constraints import Constraints
-from mixspec.reml.engines.methods.protocol import LEAST_START, QUICK_REML, Cost, Job, factor_details
+from mixspec.reml.engines.methods.protocol import (
+    LEAST_START,
+    NO_INVERSE,
+    QUICK_BLUP,
+    QUICK_REML,
+    Cost,
+    Job,
+    iterative_bytes,
+)
 from mixspec.reml.engines.protocol import Blup
 from mixspec.reml.errors import EstimationFailedError
 from mixspec.reml.iteration import Optimum
+from mixspec.reml.journal import Journal
 from mixspec.runtime.lanes import LANES
 from mixspec.runtime.memory import require_memory
 from mixspec.runtime.threads import WORKERS
 
-_SLOWER_WITH_GAPS = 20  # missing values take more probes and iterations
-_NOT_PLAIN = (
-    "maternal effects, random regressions, random terms that differ between traits, residual "
-    "classes or a given matrix"
-)
+if TYPE_CHECKING:
+    from mixspec.reml.engines.anchored.estimation import AnchoredFit
+    from mixspec.reml.reduced.solver import Solver
+
+_BLOCKS_A_THREAD = 6  # of records × traits × LANES, or as much in the equations
 
 
 class AnchoredMethod:
@@ -27,49 +38,38 @@ class AnchoredMethod:
         self._job = job
 
     def unsupported(self) -> str | None:
-        return None if self._job.design.is_plain else _NOT_PLAIN
+        return None if self._job.design.has_inverses else NO_INVERSE
 
-    def pointless(self) -> str | None:
-        if not self._job.estimating:
-            return "one solve does not repay an anchor"
-        if self._job.design.traits == 1:  # the anchor would be the exact factor
-            return "one trait"
-        return None
-
-    def cost(self) -> Cost:
-        if self._job.design.is_balanced:
-            return Cost(QUICK_REML)
-        return Cost(QUICK_REML * _SLOWER_WITH_GAPS)
+    def cost(self, bearable: float) -> Cost:
+        job = self._job
+        if not job.estimating:  # it adds only the log-likelihood to what the CG engine gives
+            return Cost(np.inf)
+        # With one effect a term, exact results cost little more than two factorisations.
+        is_scalar = all(len(term.effects) == 1 for term in job.design.terms)
+        return Cost(QUICK_BLUP if is_scalar else QUICK_REML)
 
     def prepare(self) -> None:
-        self._single = self._job.one_trait
+        design = self._job.design
+        solving = 4.0 * LANES * design.y.size * (1 + WORKERS * _BLOCKS_A_THREAD)
         require_memory(
-            self._bytes(),
-            f"The anchored engine, on {self._job.design.traits} traits,",
+            max(solving, iterative_bytes(design)),
+            f"The anchored engine, on {design.traits} traits,",
             "Fit fewer traits or factors together.",
         )
 
-    def _bytes(self) -> float:
-        design = self._job.design
-        pattern = self._single.equations.pattern
-        tree = self._single.cholesky.tree
-        components = len(design.components)
-        blocks = 6 + WORKERS * (components + 5)
-        columns = LANES * blocks + components * design.traits
-        solving = 4 * (tree.nonzeros * design.traits + design.y.size * columns)
-        factoring = factor_bytes(pattern, tree, "numba")
-        pev_blocks = 8 * 3 * pattern.equations * design.traits**2
-        return solving + max(factoring, pev_blocks)
-
     def predict(self, roots: list[np.ndarray]) -> Blup:
-        from mixspec.reml.engines.anchored.anchor import Anchor
-        from mixspec.reml.engines.anchored.blup import anchored_blup
-        from mixspec.reml.engines.anchored.system import Systems
+        from mixspec.reml.reduced.solver import Solver
 
-        matrices = np.array([root @ root.T for root in roots])
-        systems = Systems(self._job.design, Anchor(self._single, matrices))
-        blup = anchored_blup(systems, roots, self._job.controls.seed)
-        return Blup(blup.solution, blup.loglik, factor_details(self._single) | blup.details)
+        return self._blup(Solver.of(self._job.design, roots))
+
+    def _blup(self, solver: Solver, start: np.ndarray | None = None) -> Blup:
+        from mixspec.reml.engines.anchored.likelihood import sampled_loglik
+        from mixspec.reml.engines.iterative import iterative_blup
+
+        job = self._job
+        blup, squares = iterative_blup(solver, job.contrast, job.controls.seed, start)
+        loglik, error = sampled_loglik(solver, squares, job.controls.seed)
+        return Blup(blup.solution, loglik, blup.details | {"loglik_error": error})
 
     def estimate(self, constraints: Constraints, moments: Moments) -> tuple[Optimum, Blup]:
         try:
@@ -79,19 +79,23 @@ class AnchoredMethod:
             raise EstimationFailedError(message) from None
 
     def _estimate(self, constraints: Constraints, moments: Moments) -> tuple[Optimum, Blup]:
-        from mixspec.reml.engines.anchored.blup import anchored_blup
-        from mixspec.reml.engines.anchored.engine import AnchoredEngine
-        from mixspec.reml.engines.anchored.estimation import AnchoredFit
-
-        controls = self._job.controls
-        parameters = constraints.parameters
         journal = self._job.journal(self.name, constraints.structure)
-        engine = AnchoredEngine(self._job.design, self._single, controls.seed, journal)
-        start = constraints.start(parameters.vector(moments.estimates, LEAST_START))
-        optimum, of_reml = AnchoredFit(engine, constraints, controls.max_iterations).run(start)
+        fit = anchored_fit(self._job, constraints, moments, journal)
+        optimum, details = fit.run()
+        start = fit.engine.data_solution()
+        solver = fit.engine.solver_at(constraints.parameters.roots(optimum.vector))
+        blup = self._blup(solver, start)
+        return optimum, replace(blup, details=details | blup.details)
 
-        py = engine.data_solution()
-        engine.forget_probes()
-        blup = anchored_blup(engine.systems, parameters.roots(optimum.vector), controls.seed, py)
-        details = factor_details(self._single) | of_reml | blup.details
-        return optimum, Blup(blup.solution, blup.loglik, details)
+
+def anchored_fit(
+    job: Job, constraints: Constraints, moments: Moments, journal: Journal
+) -> AnchoredFit:
+    """Ready to run, from the moment estimates."""
+    from mixspec.reml.engines.anchored.engine import AnchoredEngine
+    from mixspec.reml.engines.anchored.estimation import AnchoredFit
+
+    parameters = constraints.parameters
+    start = constraints.start(parameters.vector(moments.estimates, LEAST_START))
+    engine = AnchoredEngine(job.design, parameters, start, job.controls.seed, journal)
+    return AnchoredFit(engine, constraints, job.controls.max_iterations)

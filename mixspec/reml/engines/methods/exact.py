@@ -1,16 +1,18 @@
 """The exact engine, for any model whose sparse factor fits in memory."""
 
+import contextlib
 import logging
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mixspec.errors import TooLargeError
 from mixspec.linalg.backends import factor_bytes
+from mixspec.model.design import Design
 from mixspec.model.moments import Moments
 from mixspec.reml.constraints import Constraints
 from mixspec.reml.engines.exact import ExactEngine
+from mixspec.reml.engines.methods.anchored import anchored_fit
 from mixspec.reml.engines.methods.protocol import LEAST_START, NO_INVERSE, Cost, Job, factor_details
 from mixspec.reml.engines.protocol import Blup, Likelihood
 from mixspec.reml.errors import ExactTooLargeError
@@ -23,10 +25,13 @@ from mixspec.runtime.progress import report_progress
 log = logging.getLogger(__name__)
 
 _COSTLY = 1e9  # flops of a factorisation from which every iterate counts, and is saved
+_WORTH_A_GUIDE = 8e5  # flops for each value, from which probes find the start
 _TIGHT = 1e-8  # the predicted gain of a step of 0.00014 standard errors
 _LOOSE = 1e-5  # and of one of 0.0045
 _ROUGH = 0.1  # the gain at which a search for a start ends
 _LEAST_WORDS = 20  # that this engine holds for each value of a level's block, with no fill
+_LEAST_FLOPS = 3e4  # that take as long as all its work on such a value
+_TOO_MANY = Cost(np.inf, description="the equations are too many for a quick exact solution")
 _HOPELESS = Cost(np.inf, fits=False, description="an exact factor would not fit in memory")
 
 
@@ -42,33 +47,27 @@ class ExactMethod:
     def unsupported(self) -> str | None:
         return None if self._job.design.has_inverses else NO_INVERSE
 
-    def pointless(self) -> str | None:
-        return None
-
-    def cost(self) -> Cost:
-        job = self._job
-        if not job.estimating and self._least_bytes() > free_bytes():
+    def cost(self, bearable: float) -> Cost:
+        terms = self._job.design.terms
+        block_values = sum(term.relationship.size * len(term.effects) ** 2 for term in terms)
+        if 8.0 * _LEAST_WORDS * block_values > free_bytes():
             return _HOPELESS
+        if _LEAST_FLOPS * block_values > bearable:
+            return _TOO_MANY
         try:
             flops, needed = self._flops_and_bytes()
         except TooLargeError:
-            if job.estimating:  # every engine for REML needs a factor
-                raise
             return _HOPELESS
         description = f"an exact factorisation takes {flops:.0e} flops and {needed / 1e9:.1f} GB"
         return Cost(flops, needed <= free_bytes(), description)
-
-    def _least_bytes(self) -> float:
-        terms = self._job.design.terms
-        values = sum(term.relationship.size * len(term.effects) ** 2 for term in terms)
-        return 8.0 * _LEAST_WORDS * values
 
     def _flops_and_bytes(self) -> tuple[float, float]:
         job = self._job
         if not self._is_analysed_whole:
             flops = job.one_trait.cholesky.flops * job.design.traits**3
             return flops, self._bytes_from_one_trait()
-        self._analysis = ExactEngine(job.design, job.controls.backend)
+        if self._analysis is None:
+            self._analysis = ExactEngine(job.design, job.controls.backend)
         cholesky = self._analysis.cholesky
         needed = factor_bytes(self._analysis.equations.pattern, cholesky.tree, "numba")
         return cholesky.flops, needed
@@ -85,30 +84,39 @@ class ExactMethod:
         return needed
 
     def prepare(self) -> None:
+        self._flops, needed = self._flops_and_bytes()
         if self._is_analysed_whole:  # that analysis makes its own check
             return
-        needed = self._bytes_from_one_trait()
         try:
             require_memory(needed, f"The exact engine, on {self._job.design.traits} traits,", "")
         except TooLargeError as error:
             raise ExactTooLargeError(str(error).rstrip()) from None
 
+    def _engine_for(self, design: Design) -> ExactEngine:
+        """It takes over any analysis that the cost needed."""
+        analysis = self._analysis
+        self._analysis = None
+        if analysis is not None and analysis.design is design:
+            return analysis
+        del analysis
+        return ExactEngine(design, self._job.controls.backend)
+
     def predict(self, roots: list[np.ndarray]) -> Blup:
         job = self._job
-        engine = self._analysis
-        self._analysis = None
-        if engine is None:
-            engine = ExactEngine(job.design, job.controls.backend)
+        engine = self._engine_for(job.design)
         loglik = engine.likelihood(roots)
         return Blup(engine.solution(roots, job.contrast), loglik, factor_details(engine))
 
     def estimate(self, constraints: Constraints, moments: Moments) -> tuple[Optimum, Blup]:
         job = self._job
         parameters = constraints.parameters
-        pruned = job.design.pruned()
-        engine = ExactEngine(pruned, job.controls.backend)
+        is_guided = self._flops > _WORTH_A_GUIDE * job.design.y.size
+        pruned = job.design if is_guided else job.design.pruned()
+        engine = self._engine_for(pruned)
         details = factor_details(engine)
-        if engine.cholesky.flops > _COSTLY:
+        if is_guided:
+            optimum = self._maximise_guided(engine, constraints, moments)
+        elif engine.cholesky.flops > _COSTLY:
             optimum = self._maximise_costly(engine, constraints, moments)
         else:
             optimum, of_starts = self._maximise_cheap(engine, constraints)
@@ -120,6 +128,18 @@ class ExactMethod:
             engine = ExactEngine(job.design, job.controls.backend)
         solution = engine.solution(parameters.roots(optimum.vector), job.contrast)
         return optimum, Blup(solution, optimum.logliks[-1], details)
+
+    def _maximise_guided(
+        self, engine: ExactEngine, constraints: Constraints, moments: Moments
+    ) -> Optimum:
+        """From the anchored engine's estimates, which leave about two exact iterates."""
+
+        job = self._job
+        journal = job.journal(self.name, constraints.structure)
+        start = constraints.start(constraints.parameters.vector(moments.estimates, LEAST_START))
+        with contextlib.suppress(np.linalg.LinAlgError):  # the exact iterates need no guide
+            start = anchored_fit(job, constraints, moments, journal).near_optimum()
+        return self._climb(JournalledEngine(engine, journal), constraints, start, _LOOSE)
 
     def _maximise_costly(
         self, engine: ExactEngine, constraints: Constraints, moments: Moments
@@ -145,13 +165,16 @@ class ExactMethod:
     ) -> Optimum:
         structure = constraints.structure
         if structure.ranks and not structure.start:
-            # A reduced rank has several maxima. The likeliest lies near the unreduced estimates.
-            unreduced = Constraints(constraints.parameters, replace(structure, ranks={}))
-            start = self._maximise(likelihood, unreduced, start, _ROUGH).vector
+            start = self._maximise(likelihood, constraints.unreduced(), start, _ROUGH).vector
+        return self._climb(likelihood, constraints, constraints.start(start), tolerance)
+
+    def _climb(
+        self, likelihood: Likelihood, constraints: Constraints, start: np.ndarray, tolerance: float
+    ) -> Optimum:
         optimum = maximise(
             likelihood,
             constraints,
-            constraints.start(start),
+            start,
             tolerance=tolerance,
             max_iterations=self._job.controls.max_iterations,
             report=_report,

@@ -16,6 +16,7 @@ from mixspec.reml.engines.exact import ExactEngine
 from mixspec.reml.engines.protocol import Blup
 from mixspec.reml.iteration import Optimum
 from mixspec.reml.journal import Journal, Store, checksum
+from mixspec.runtime.lanes import LANES
 
 # An exact factorisation of this many flops is quick, so no approximation is worth its error.
 # REML takes about 20 times as long as one factorisation, and BLUP 3 times.
@@ -80,10 +81,8 @@ class Method(Protocol):
     def unsupported(self) -> str | None:
         """What the model has that this engine cannot take, if anything."""
 
-    def pointless(self) -> str | None:
-        """Why this engine could gain nothing on the job, if so. Then no cost need be worked out."""
-
-    def cost(self) -> Cost: ...
+    def cost(self, bearable: float) -> Cost:
+        """It need not be worked out in full once it is clearly above the `bearable` flops."""
 
     def prepare(self) -> None:
         """Take the job, or refuse one that cannot fit before it allocates."""
@@ -97,6 +96,13 @@ class Estimator(Method, Protocol):
 
     def estimate(self, constraints: Constraints, moments: Moments) -> tuple[Optimum, Blup]:
         """The REML estimates, and BLUP at them."""
+
+
+def iterative_bytes(design: Design) -> float:
+    """What BLUP by iteration holds at its peak: the solutions, their PEVs, and blocks to solve."""
+    solutions = sum(term.relationship.size * len(term.effects) for term in design.terms)
+    widest = max((len(term.effects) for term in design.terms), default=0)
+    return 8.0 * solutions * (6 + 1.5 * widest) + 4.0 * LANES * 2 * design.y.size
 
 
 def factor_details(engine: ExactEngine) -> dict[str, Any]:

@@ -1,1 +1,0 @@
-"""BLUP by conjugate gradients, and reliabilities without an inverse."""
