@@ -1,7 +1,7 @@
 """The result of `fit` and `blup`, and of each route of `evaluate`."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from mixspec.inference.fit_migration import from_version_1, from_version_2
 from mixspec.io.store.display import Section
 from mixspec.io.store.frames import as_integers
 from mixspec.io.store.result import Result, TableField
+
+if TYPE_CHECKING:
+    from mixspec.model.design import Design
 
 INTEGER_LEVELS = "integer_levels"  # the document's list of terms whose levels were integers
 
@@ -174,6 +177,13 @@ class Fit(Result):
         """Of the estimates, in the order of `components`; NaN if they were given."""
         errors = self._arrays["sampling_errors"]
         return np.asarray(errors.T @ errors)
+
+
+def stored_design(fit: Fit) -> Design | None:
+    """A REML fit of the anchored engine keeps its design, for likelihood-ratio tests."""
+    from mixspec.model.design_arrays import design_from
+
+    return design_from(fit._arrays)
 
 
 def _quotient_or_one(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

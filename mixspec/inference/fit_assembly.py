@@ -18,6 +18,7 @@ from mixspec.inference.origins import origin_arrays
 from mixspec.inference.parameters import components_table, heritability_within, parameters_table
 from mixspec.inference.solutions import ebv_table, fitted_table, fixed_table, random_table
 from mixspec.model.build import Frame
+from mixspec.model.design_arrays import design_arrays
 from mixspec.model.formula import label
 from mixspec.pedigrees.problems import problem_table
 from mixspec.vocabulary import FINGERPRINT_COLUMN
@@ -48,13 +49,16 @@ def make_fit(
     document = _description(estimates) | integer_labels(frame)
     document["notes"] = notes + fit_notes(estimates, tables["fixed.csv"], tables["wald.csv"])
     document["ebv_warnings"] = ebv_warnings(estimates, tables["fixed.csv"])
+    arrays = _arrays(estimates, curve)
     if "free_parameters" in outcome.details and outcome.loglik is not None:
         document["aic"] = 2 * (outcome.details["free_parameters"] - outcome.loglik)
         document["signature"] = signature(estimates)
+        if "loglik_error" in outcome.details:
+            arrays |= design_arrays(estimates.model.design)
     return Fit(
         document | provenance,
         tables,
-        _arrays(estimates, curve),
+        arrays,
         _parts=parts or {},
         _inputs=inputs,
         _indexes=frame.variables.table.positions.frame_indexes(),

@@ -138,7 +138,8 @@ def _rank_notes(estimates: Estimates) -> Iterator[str]:
         else:
             state = f"The {name} matrix has rank {rank} of {size}"
         if rank < size and block.term == RESIDUAL:
-            share = "1e-8" if outcome.status == "given" else "1e-6"
+            is_exact_blup = outcome.status == "given" and outcome.details["engine"] == "exact"
+            share = "1e-8" if is_exact_blup else "1e-6"
             yield f"{state}; the equations keep {share} of the total variance there."
         elif rank < outcome.structure.most_rank(number, size) and outcome.status != "given":
             yield f"{state}. Standard errors are rough on the boundary."

@@ -121,7 +121,7 @@ SumOver = Annotated[
 ]
 Wald = Annotated[
     bool,
-    Option("Also test large fixed terms, and on any engine, at a few solves each.", Heading.CURVES),
+    Option("Also test large fixed terms, at a few solves each.", Heading.CURVES),
 ]
 
 Keep = Annotated[
@@ -165,9 +165,9 @@ Restart = Annotated[
     bool, Option("Discard the checkpoint of an unfinished run in `out`.", Heading.COMPUTING)
 ]
 
-FirstFit = Annotated[Fit | PathLike, Option("A fit by the exact engine.", Heading.ARGUMENTS)]
+FirstFit = Annotated[Fit | PathLike, Option("A REML fit.", Heading.ARGUMENTS)]
 SecondFit = Annotated[
-    Fit | PathLike, Option("Another such fit. The order does not matter.", Heading.ARGUMENTS)
+    Fit | PathLike, Option("Another one. The order does not matter.", Heading.ARGUMENTS)
 ]
 Parts = Annotated[
     Sequence[Table | Fit],

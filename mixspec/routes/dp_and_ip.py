@@ -156,8 +156,6 @@ def _solve(
     traits = trait_names(calibration, route)
     log.info("Route %s: %s of %s.", route, "BLUP" if matrices else "REML", ", ".join(traits))
     model = route_model(frame, calibration, route)
-    if len(traits) == 1 and settings.engine == "anchored":  # one trait gains nothing by an anchor
-        settings = replace(settings, engine="auto")
     if not matrices:
         return reml(model, settings, route)[0]
     unknown = [

@@ -29,7 +29,8 @@ class LikelihoodRatio(Result):
         Each fit's formula, log-likelihood, number of free parameters and AIC.
     test : pandas.DataFrame
         The statistic, its degrees of freedom, the p-value and its distribution. It is empty if
-        there is no test.
+        there is no test. `statistic_error` is the statistic's Monte Carlo standard error, which is
+        0 for exact fits.
     """
 
     kind = "lrt"
@@ -47,7 +48,7 @@ class LikelihoodRatio(Result):
         if len(test):
             test["statistic"] = test["statistic"].map("{:.2f}".format)
             test["p"] = test["p"].map("{:.3g}".format)
-            yield ShownTable(test)
+            yield ShownTable(test.drop(columns="statistic_error", errors="ignore"))
         yield self._document["verdict"]
 
 
@@ -66,6 +67,7 @@ def signature(estimates: Estimates) -> Signature:
     changes; and each matrix, with its rows named by what they mean."""
     model = estimates.model
     structure = estimates.outcome.structure
+    roots = estimates.outcome.roots
     design = model.design
     data = {}
     for k, (trait, fit) in enumerate(zip(model.traits, design.least_squares, strict=True)):
@@ -84,6 +86,9 @@ def signature(estimates: Estimates) -> Signature:
             "held": [[i, j, value] for (m, i, j), value in structure.held.items() if m == k],
             "rank": structure.ranks.get(k, len(block.effects)),
             "class": block.residual_class,
+            "sources": [_source(model.traits[trait], path) for trait, path in block.effects],
+            "polynomials": [_polynomial(path) for _, path in block.effects],
+            "values": (roots[k] @ roots[k].T).tolist(),
         }
         for k, block in enumerate(model.blocks.values())
     ]
@@ -100,14 +105,22 @@ def _levels(path: Path) -> str:
     return f"genetic {columns}" if path.term.is_genetic else columns
 
 
+def _source(trait: str, path: Path | None) -> str:
+    return f"{trait}: {RESIDUAL if path is None else _levels(path)}"
+
+
 def _meaning(trait: str, path: Path | None) -> str:
-    if path is None:
-        return f"{trait}: {RESIDUAL}"
-    meaning = f"{trait}: {_levels(path)}"
-    curve = path.polynomial
+    meaning = _source(trait, path)
+    curve = path.polynomial if path else None
     if curve and curve.degree:
         meaning += f" {curve.covariate} {curve.degree}".casefold()
     return meaning
+
+
+def _polynomial(path: Path | None) -> list[float] | None:
+    """Its degree and limits."""
+    curve = path.polynomial if path else None
+    return [curve.degree, curve.low, curve.high] if curve else None
 
 
 def _limits(model: Model, block: Block) -> dict[str, list[float]]:

@@ -9,6 +9,7 @@ from mixspec.model.specification import RESIDUAL
 from mixspec.naming import option
 
 _SHORTFALL = 1e-3  # by which convergence alone may leave the larger model below the smaller
+_BY_CHANCE = 5  # and the standard errors by which a sampled gain may
 # By pair of rows and residual class: the value held, unless 0, or None if it is free.
 Elements = dict[tuple[frozenset[str], str | None], float | None]
 
@@ -89,9 +90,9 @@ def nesting(smaller: Signature, larger: Signature) -> Nesting | None:
     return Nesting(added, within_reduced_rank)
 
 
-def ratio_statistic(gain: float) -> float:
-    """From the larger model's gain in log-likelihood."""
-    if gain < -_SHORTFALL:
+def ratio_statistic(gain: float, error: float) -> float:
+    """From the larger model's gain in log-likelihood, and the standard error of that."""
+    if gain < -_SHORTFALL - _BY_CHANCE * error:
         raise InputError(
             f"The larger model's log-likelihood is {-gain:.3g} lower, so it is not at its maximum. "
             f"Fit it again, with {option('start')} from the smaller one."
