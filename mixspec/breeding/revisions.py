@@ -20,12 +20,7 @@ from mixspec.model.design import Design
 from mixspec.model.fixed import incidence
 from mixspec.reml.reduced.quantities import Quantity
 from mixspec.reml.reduced.solutions import Effects
-from mixspec.reml.repeated import (
-    FactorPredictor,
-    IterativePredictor,
-    Predictor,
-    draw_records,
-)
+from mixspec.reml.repeated import FactorPredictor, IterativePredictor, Predictor, draw_records
 from mixspec.runtime.progress import tracked
 
 _AT_ONCE = 4_000_000  # numbers in the data sets that are solved together
@@ -199,7 +194,7 @@ class Revision:
 
 
 def _fitted(design: Design, effects: Effects) -> np.ndarray:
-    flat = effects.fixed.reshape(len(effects.fixed), np.prod(effects.fixed.shape[1:]))
+    flat = effects.fixed.reshape(len(effects.fixed), int(np.prod(effects.fixed.shape[1:])))
     fitted = (design.x @ flat).reshape(*design.y.shape, -1)
     for term, values in zip(design.terms, effects.random, strict=True):
         term.operator.add_to_records(values, fitted)

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 
 from mixspec.covariances import pedigree_passes as passes
 from mixspec.covariances.inbreeding import inbreeding_and_mendelian_variance
-from mixspec.covariances.protocol import Preconditioner
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +43,6 @@ class Additive:
     def pedigree(self) -> Additive:
         return self
 
-    @property
-    def stand_in(self) -> Additive:
-        return self
-
     @cached_property
     def inverse(self) -> sp.csr_array:
         """Each animal with its known parents is a family, whose members are all linked."""
@@ -77,22 +72,6 @@ class Additive:
     def inherit(self, v: np.ndarray) -> None:
         """v = T·v in place: each animal gains its parents' average."""
         passes.pass_down(self.parents, np.ones(self.size), v)
-
-    def multiply_by_inverse(self, v: np.ndarray, out: np.ndarray) -> None:
-        effects = tuple(range(v.shape[1]))
-        passes.times_a_inverse(effects, self.parents, self.mendelian_variance, v, out)
-
-    def preconditioner(self, information: np.ndarray) -> Preconditioner:
-        """An incomplete factor, which has the pattern of the pedigree."""
-        effects = tuple(range(information.shape[1]))
-        passes.incomplete_factor(self.parents, self.mendelian_variance, information)
-        shrinkage = information
-
-        def precondition(residual: np.ndarray, out: np.ndarray) -> None:
-            out[:] = residual
-            passes.solve_incomplete(effects, self.parents, self.mendelian_variance, shrinkage, out)
-
-        return precondition
 
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         needed = np.zeros(self.size + 1, bool)  # the last place is for unknown parents

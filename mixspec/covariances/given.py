@@ -3,7 +3,6 @@
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.covariances.protocol import Preconditioner, diagonal_preconditioner
 from mixspec.linalg.cholesky import Cholesky
 from mixspec.linalg.pattern import block_pattern
 
@@ -31,21 +30,11 @@ class Given:
             raise np.linalg.LinAlgError("The matrix is singular but for rounding.")
         self._factor.factorise(entries)  # again, as the selected inverse took the factor's place
 
-    @property
-    def stand_in(self) -> Given:
-        return self
-
     def multiply(self, v: np.ndarray) -> None:
         v[:] = self._factor.solve(v)
 
     def multiply_by_root(self, v: np.ndarray) -> None:
         v[:] = self._factor.draw(v)
-
-    def multiply_by_inverse(self, v: np.ndarray, out: np.ndarray) -> None:
-        out[:] = self.inverse @ v
-
-    def preconditioner(self, information: np.ndarray) -> Preconditioner:
-        return diagonal_preconditioner(self.inverse.diagonal(), information)
 
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         return np.ones(self.size, bool)

@@ -6,8 +6,6 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.covariances.protocol import Preconditioner, diagonal_preconditioner
-
 
 @dataclass(frozen=True, eq=False)
 class Independent:
@@ -25,10 +23,6 @@ class Independent:
     def diagonal(self) -> np.ndarray:
         return np.ones(self.size)
 
-    @property
-    def stand_in(self) -> Independent:
-        return self
-
     @cached_property
     def inverse(self) -> sp.csr_array:
         return sp.eye_array(self.size, format="csr")
@@ -38,12 +32,6 @@ class Independent:
 
     def multiply_by_root(self, v: np.ndarray) -> None:
         pass
-
-    def multiply_by_inverse(self, v: np.ndarray, out: np.ndarray) -> None:
-        out[:] = v
-
-    def preconditioner(self, information: np.ndarray) -> Preconditioner:
-        return diagonal_preconditioner(self.diagonal, information)
 
     def needed_for(self, levels: np.ndarray) -> np.ndarray:
         return np.bincount(levels, minlength=self.size) > 0

@@ -1,6 +1,5 @@
 """The covariance operator: what a solver may ask of the covariance K of a term's levels."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -8,9 +7,6 @@ import scipy.sparse as sp
 
 if TYPE_CHECKING:
     from mixspec.covariances.additive import Additive
-
-# It writes its result for the first array into the second. Both are levels × effects.
-Preconditioner = Callable[[np.ndarray, np.ndarray], None]
 
 
 class Relationship(Protocol):
@@ -52,10 +48,6 @@ class Relationship(Protocol):
         """The parents and Mendelian variances, if they alone define K."""
 
     @property
-    def stand_in(self) -> Relationship:
-        """A covariance near K that has a sparse inverse, to precondition with. It may be K."""
-
-    @property
     def has_inverse(self) -> bool:
         """Whether K⁻¹ is at hand as a sparse matrix. The members below need that."""
 
@@ -66,23 +58,3 @@ class Relationship(Protocol):
     @property
     def logdet(self) -> float:
         """log|K|."""
-
-    def multiply_by_inverse(self, v: np.ndarray, out: np.ndarray) -> None:
-        """out = K⁻¹·v, for contiguous arrays of levels × effects."""
-
-    def preconditioner(self, information: np.ndarray) -> Preconditioner:
-        """Nearly (K⁻¹ + diag(b))⁻¹, for each column b of `information`, which it takes over."""
-
-
-def diagonal_preconditioner(
-    inverse_diagonal: np.ndarray, information: np.ndarray
-) -> Preconditioner:
-    """The inverse of the diagonal of K⁻¹ + diag(b), which is kept in `information`."""
-    shrinkage = information
-    shrinkage += inverse_diagonal[:, None]
-    np.reciprocal(shrinkage, out=shrinkage)
-
-    def precondition(residual: np.ndarray, out: np.ndarray) -> None:
-        np.multiply(residual, shrinkage, out=out)
-
-    return precondition

@@ -1,7 +1,5 @@
 """Least squares on the fixed effects of one trait, with aliased columns found sparsely."""
 
-from functools import cached_property
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -52,16 +50,6 @@ class LeastSquares:
         unit = np.zeros(len(self.kept))
         unit[column] = 1
         return np.asarray(self._x @ self._cholesky.solve(unit))
-
-    def remove_fit(self, y: np.ndarray) -> None:
-        """`residuals` in place, for a float32 block."""
-        y *= self.observed[:, None]
-        if self.kept.size:
-            y -= self._x32 @ self._cholesky.solve(self._x32.T @ y).astype(np.float32)
-
-    @cached_property
-    def _x32(self) -> sp.csr_array:
-        return self._x.astype(np.float32)
 
     def residuals(self, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Zero in the other records. `y` is records × columns."""

@@ -10,11 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from mixspec.covariances.pedigree_passes import prefetch_row
 from mixspec.runtime.jit import kernel
 from mixspec.runtime.lanes import LANES, add_scaled, fused, load, store
-
-_AHEAD = 16  # records between the prefetch of a level's row and its use
 
 
 class Effect(NamedTuple):
@@ -39,17 +36,6 @@ class _Span(NamedTuple):
     source_start: int
     target_start: int
     width: int
-
-
-class _Mixing(NamedTuple):
-    """A matrix that turns a source row into a target row.
-
-    The tuples are as long as those rows, which makes the lengths constants of the compiled code.
-    """
-
-    matrix: np.ndarray
-    targets: tuple[int, ...]
-    sources: tuple[int, ...]
 
 
 def by_record(z: sp.csr_array) -> tuple[np.ndarray, np.ndarray | None]:
@@ -91,30 +77,22 @@ class Incidence:
 
     def lanes_on_records(self, u: np.ndarray, out: np.ndarray) -> None:
         """out = Z·u, for blocks of LANES columns."""
-        _transfer(self._codes, self._covariates, True, None, None, u, out)
+        _transfer(self._codes, self._covariates, True, None, u, out)
 
     def lanes_on_levels(self, v: np.ndarray, out: np.ndarray) -> None:
         """out = Z'·v, for blocks of LANES columns."""
         out.fill(0)
-        _transfer(self._codes, self._covariates, False, None, None, v, out)
+        _transfer(self._codes, self._covariates, False, None, v, out)
 
-    def add(
-        self,
-        source: np.ndarray,
-        target: np.ndarray,
-        *,
-        to_records: bool,
-        span: _Span | None = None,
-        mixing: _Mixing | None = None,
-    ) -> None:
-        """Add Z·source or Z'·source to the target, through either a span or a mixing."""
+    def add(self, source: np.ndarray, target: np.ndarray, *, to_records: bool, span: _Span) -> None:
+        """Add a span of the columns of Z·source or Z'·source to the target."""
         rows = (self.levels, self.records) if to_records else (self.records, self.levels)
         assert (len(source), len(target)) == rows
         assert target.flags.c_contiguous and target.dtype == float
         if source.size and target.size:
             source = np.ascontiguousarray(source, float).reshape(len(source), -1)
             target = target.reshape(len(target), -1)
-            _transfer(self._codes, self._covariates, to_records, mixing, span, source, target)
+            _transfer(self._codes, self._covariates, to_records, span, source, target)
 
 
 class TermOperator:
@@ -154,16 +132,6 @@ class TermOperator:
             self.incidences[run.incidence].add(v, out, to_records=False, span=span)
         return out
 
-    def add_loaded_to_records(self, loadings: np.ndarray, u: np.ndarray, out: np.ndarray) -> None:
-        """out += Σ Z_i u L_i', for one column and a matrix L_i of traits × effects by incidence."""
-        for incidence, loading in zip(self.incidences, loadings, strict=True):
-            incidence.add(u, out, to_records=True, mixing=_mixing(loading))
-
-    def add_loaded_to_levels(self, loadings: np.ndarray, v: np.ndarray, out: np.ndarray) -> None:
-        """out += Σ Z_i' v L_i, likewise."""
-        for incidence, loading in zip(self.incidences, loadings, strict=True):
-            incidence.add(v, out, to_records=False, mixing=_mixing(loading.T))
-
 
 def _runs(effects: Sequence[Effect]) -> list[Run]:
     runs: list[Run] = []
@@ -175,40 +143,23 @@ def _runs(effects: Sequence[Effect]) -> list[Run]:
     return runs
 
 
-def _mixing(matrix: np.ndarray) -> _Mixing:
-    targets, sources = matrix.shape
-    return _Mixing(np.ascontiguousarray(matrix), tuple(range(targets)), tuple(range(sources)))
-
-
 @kernel
 def _transfer(
     codes: np.ndarray,
     covariates: np.ndarray | None,
     to_records: bool,
-    mixing: _Mixing | None,
     span: _Span | None,
     source: np.ndarray,
     target: np.ndarray,
 ) -> None:
     # numba compiles this for each choice of arguments that are None, and keeps only that branch.
-    # With neither a mixing nor a span, a row is LANES numbers, and records' rows are overwritten.
+    # With no span, a row is LANES numbers, and records' rows are overwritten.
     for record in range(len(codes)):
         level = np.uint32(codes[record])
         source_row = np.uint64(level) if to_records else np.uint64(record)
         target_row = np.uint64(record) if to_records else np.uint64(level)
         scale = 1.0 if covariates is None else covariates[record]
-        if mixing is not None:
-            coming = codes[min(record + _AHEAD, len(codes) - 1)]
-            if to_records:
-                prefetch_row(source, coming)
-            else:
-                prefetch_row(target, coming)
-            for i in range(len(mixing.targets)):
-                value = 0.0
-                for j in range(len(mixing.sources)):
-                    value += mixing.matrix[i, j] * source[source_row, j]
-                target[target_row, i] += scale * value
-        elif span is not None:
+        if span is not None:
             taken = source[source_row, span.source_start :]
             add_scaled(span.width, scale, taken, target[target_row, span.target_start :])
         elif to_records:

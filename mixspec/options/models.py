@@ -119,10 +119,7 @@ SumOver = Annotated[
         metavar="FROM,TO",
     ),
 ]
-Wald = Annotated[
-    bool,
-    Option("Also test large fixed terms, at a few solves each.", Heading.CURVES),
-]
+Wald = Annotated[bool, Option("Also test large fixed terms, at a few solves each.", Heading.CURVES)]
 
 Keep = Annotated[
     Texts | None,

@@ -5,7 +5,7 @@ Editors and type checkers see the real classes. At run time each is a stand-in o
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 
 class _StandIn(type):
@@ -67,8 +67,10 @@ else:
     Study = _stand_in("mixspec", "Study")
     Validation = _stand_in("mixspec", "Validation")
 
+# Options are checked against these as they run, which a `type` statement would hide.
 PathLike = str | os.PathLike[str]
-Table = PathLike | Sequence[PathLike] | DataFrame  # several files may make one table
+# Several files may make one table.
+Table: TypeAlias = PathLike | Sequence[PathLike] | DataFrame  # noqa: UP040
 Texts = str | Sequence[str]
 
 __all__ = [

@@ -109,7 +109,7 @@ def _sires_from_teams(
     on_offer = np.concatenate(bulls[generation : generation + 2])
     members = book.draw_by_popularity(on_offer, team_sizes.sum(), inequality=1.9)
     is_natural = book.rng.random(len(members)) < _NATURAL_SERVICE_SHARE
-    members[is_natural] = book.register(is_natural.sum(), "M", born=2018 - 4 * generation)
+    members[is_natural] = book.register(int(is_natural.sum()), "M", born=2018 - 4 * generation)
     book.draw_sires(members[is_natural], bulls[generation + 1], inequality=1.9)
     last_of_team = np.cumsum(team_sizes)[herd] - 1
     return np.asarray(members[last_of_team - book.rng.integers(team_sizes[herd])])

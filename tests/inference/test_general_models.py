@@ -102,11 +102,6 @@ def test_maternal_ratios_count_the_covariance_and_the_dam_comes_from_the_pedigre
     )
 
 
-def test_the_anchored_engine_refuses_a_maternal_model_and_names_the_remedy():
-    with pytest.raises(InputError, match=r'cannot take maternal effects.* Use engine="auto"\.$'):
-        mixspec.fit(**Dense(2, ["maternal"], 1).inputs, engine="anchored")
-
-
 def test_a_curve_and_its_sum(tmp_path):
     case = Dense(3, ["curve", "classes"], 1, animals=90, records=400)
     fit = mixspec.fit(**case.inputs, at="5,119,120,305", sum_over=(100, 150), out=tmp_path)
@@ -255,7 +250,6 @@ A = tabular_a(np.array([[-1, -1], [-1, -1], [0, 1]]))
         ({"groups": "negative"}, "finds 0 groups"),
         ({"weights": "w"}, "row 2.*negative weight"),
         ({"model": "y ~ animal(id, x)"}, "legendre"),
-        ({"model": "y ~ animal(id) + maternal(id)", "engine": "anchored"}, "cannot"),
         ({"model": ["y ~ animal(id)", "y ~ 1"]}, "appears twice"),
     ],
 )

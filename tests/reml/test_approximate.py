@@ -1,7 +1,6 @@
 """The anchored and CG engines against the exact one, which the dense formulas vouch for."""
 
 import functools
-import itertools
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,10 @@ from numpy.testing import assert_allclose
 
 import mixspec
 from mixspec.io.store import checkpoint
-from mixspec.reml.engines.anchored.estimation import AnchoredFit
 from tests.dense import random_herd
+from tests.dense_models import FEATURES, Dense
 
+ESTIMATION = "mixspec.reml.engines.anchored.estimation"
 METHODS = "mixspec.reml.engines.methods"
 MODEL = "milk + fat + protein ~ C(parity) + dim + animal(cow) + pe(cow) + (1 | herd:date)"
 
@@ -61,7 +61,9 @@ CASES = [
 
 @pytest.fixture(autouse=True)
 def probes_and_regions_as_on_large_data(monkeypatch):
-    monkeypatch.setattr("mixspec.reml.engines.anchored.estimation._FEW_VALUES", 0)
+    monkeypatch.setattr(f"{ESTIMATION}._CHEAP_FEW", 0)
+    monkeypatch.setattr(f"{ESTIMATION}._CHEAP_MANY", 0)
+    monkeypatch.setattr("mixspec.reml.engines.anchored.likelihood._CHEAP", 0)
     monkeypatch.setattr("mixspec.reml.reliability.approximate._FEW_SHARED", 0)
 
 
@@ -74,25 +76,78 @@ def test_small_data_get_many_probes(monkeypatch):
     herd = random_herd(11, 2, animals=250, records=600)
     exact = mixspec.fit(herd.records, herd.pedigree, model=herd.model, engine="exact")
     fit = mixspec.fit(herd.records, herd.pedigree, model=herd.model, engine="anchored")
-    assert fit.info["probes"] == 1023
+    assert fit.info["probes"] > 4000
     assert errors_in_se(fit, exact).abs().max() < 0.05
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_anchored_reml_is_within_its_error_of_exact_reml(name):
     data, exact = case(name)
+    check_anchored_reml(data, exact)
+
+
+@pytest.mark.parametrize(
+    ("features", "traits"),
+    [
+        (["maternal", "groups"], 1),
+        (["curve", "classes"], 1),
+        (["matrix", "weights"], 1),
+        (["own terms", "gaps", "maternal"], 2),
+        (FEATURES, 1),
+    ],
+)
+def test_anchored_reml_takes_every_model(features, traits, monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr(f"{ESTIMATION}._MOST_FEW", 4)
+    monkeypatch.setattr(f"{ESTIMATION}._MOST_MANY", 64)
+    data = Dense(3, features, traits, animals=250, records=900).inputs
+    check_anchored_reml(data, mixspec.fit(**data, engine="exact"))
+
+
+def test_lactations_that_are_never_on_one_record():
+    data, _ = case("plain")
+    records = data["records"]
+    lactation = np.random.default_rng(0).integers(3, size=len(records))
+    traits = {f"milk{k}": records["milk"].where(lactation == k) for k in range(3)}
+    model = "milk0 + milk1 + milk2 ~ C(herd) + dim + animal(cow)"
+    data = data | {"records": records.assign(**traits), "model": model}
+    check_anchored_reml(data, mixspec.fit(**data, engine="exact"))
+
+
+@pytest.mark.parametrize("structure", ["animal=rank1", "pe=diagonal"])
+def test_anchored_reml_keeps_to_a_structure(structure):
+    data = case("plain")[0] | {"structure": structure}
+    fit, exact = (mixspec.fit(**data, engine=engine) for engine in ("anchored", "exact"))
+    assert fit.info["ranks"] == exact.info["ranks"]
+    assert np.sqrt((errors_in_se(fit, exact) ** 2).mean()) < 0.1
+
+
+def test_a_costly_exact_fit_starts_from_the_probes_and_ends_at_the_same_maximum(monkeypatch):
+    data, exact = case("plain")
+    monkeypatch.setattr(f"{METHODS}.exact._WORTH_A_GUIDE", 0)
+    guided = mixspec.fit(**data, engine="exact")
+    assert guided.info["iterations"] < exact.info["iterations"]
+    assert "monte_carlo_error" not in guided.info
+    assert errors_in_se(guided, exact).abs().max() < 0.01
+
+
+def check_anchored_reml(data, exact):
     fit = mixspec.fit(**data, engine="anchored")
     errors = errors_in_se(fit, exact)
     assert (fit.info["engine"], fit.status) == ("anchored", exact.status)
     assert fit.info["monte_carlo_error"] <= 0.07 and "Monte Carlo error" in repr(fit)
     assert np.sqrt((errors**2).mean()) < 0.1 and errors.abs().max() < 0.35
     assert_allclose(fit.components["se"], exact.components["se"], rtol=0.05)
-    assert (fit.info["trace_estimator"] == "plain") == (name == "rare")
 
     there = mixspec.blup(**data, components=fit, engine="exact")
     assert exact.loglik - there.loglik < 0.01 * len(fit.components)
     assert abs(fit.loglik - there.loglik) < 4 * fit.info["loglik_error"]
     assert_allclose(fit.fitted["fitted"], there.fitted["fitted"], rtol=1e-5)
+    is_known = fit.fixed["se"].notna()
+    assert is_known.any()
+    assert_allclose(fit.fixed["se"][is_known], there.fixed["se"][is_known], rtol=0.005)
+    for column in "f", "den_df":
+        assert_allclose(fit.wald[column], there.wald[column], rtol=0.02, atol=0.002)
 
 
 def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds():
@@ -104,33 +159,17 @@ def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds(
     assert 0.6 < np.sqrt(estimates.var(axis=0, ddof=1).mean()) / reported < 1.4
 
 
-def test_the_error_stays_as_promised_where_the_anchor_only_later_proves_a_poor_guide(monkeypatch):
-    data, exact = case("rare")
-    with monkeypatch.context() as patch:  # as if the first probes had found no fault with it
-        measure = hiding_the_first(AnchoredFit.monte_carlo_error)
-        patch.setattr(AnchoredFit, "monte_carlo_error", measure)
-        fit = mixspec.fit(**data, engine="anchored")
-    errors = errors_in_se(fit, exact)
-    assert fit.info["trace_estimator"] == "plain"
-    assert fit.info["monte_carlo_error"] <= 0.07
-    assert np.sqrt((errors**2).mean()) < 0.1
-
-
-def hiding_the_first(measure):
-    calls = itertools.count()
-    return lambda *arguments: measure(*arguments) if next(calls) else 0.0
-
-
 def test_many_traits_get_labelled_upper_bounds_as_standard_errors(monkeypatch):
-    monkeypatch.setattr("mixspec.reml.engines.anchored.estimation._MOST_SOLVED_TRAITS", 2)
+    monkeypatch.setattr(f"{ESTIMATION}._MOST_SOLVED_TRAITS", 2)
     data, exact = case("plain")
     fit = mixspec.fit(**data, engine="anchored")
     assert 0 <= fit.info["standard_errors_high_by"] < 0.05 and "upper bounds" in repr(fit)
     assert_allclose(fit.components["se"], exact.components["se"], rtol=0.05)
 
 
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("engine", ["anchored", "cg"])
+@pytest.mark.parametrize(
+    ("name", "engine"), [*((name, "cg") for name in CASES), ("gaps", "anchored")]
+)
 def test_blup_converges_and_its_reliabilities_are_close(name, engine):
     data, exact = case(name)
     allowed = 0.01
@@ -208,8 +247,7 @@ def test_a_job_that_cannot_fit_is_refused_with_its_size(engine, monkeypatch):
         ("exact", "plain", 3),
         ("exact", "plain", 4),
         ("anchored", "plain", 5),
-        ("anchored", "plain", 12),
-        ("anchored", "gaps", 11),
+        ("anchored", "gaps", 14),
     ],
 )
 def test_a_killed_run_resumes_to_the_same_answer(

@@ -41,9 +41,7 @@ def test_a_covariance_multiplies_samples_and_inverts(name):
     operator.multiply_by_root(root)
     assert_allclose(root @ root.T, k, atol=1e-10)
 
-    solved = np.empty((LEVELS, 2))
-    operator.multiply_by_inverse(k[:, :2].copy(), solved)
-    assert_allclose(solved, np.eye(LEVELS, 2), atol=1e-10)
+    assert_allclose(operator.inverse @ k, np.eye(LEVELS), atol=1e-10)
     assert_allclose(operator.diagonal, np.diag(k))
     assert_allclose(operator.logdet, np.linalg.slogdet(k)[1], atol=1e-10)
 

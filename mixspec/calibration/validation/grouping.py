@@ -46,7 +46,7 @@ def describe_leaks(
     for name, groups in _shared_groups(samples, trait).items():
         leaked = 0
         for trained, tested in zip(training, test, strict=True):
-            leaked += np.isin(groups[tested], groups[trained]).sum()
+            leaked += int(np.isin(groups[tested], groups[trained]).sum())
         if leaked:
             notes.append(
                 f"{leaked / test.sum():.0%} of the held-out samples share their {name} with a "

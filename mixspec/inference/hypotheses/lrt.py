@@ -22,7 +22,13 @@ from mixspec.model.design import Design
 from mixspec.naming import option
 
 _MODELS = ["fit", "model", "loglik", "free_parameters", "aic"]
-_TEST = {"statistic": "float64", "df": "int64", "p": "float64", "distribution": "str", "statistic_error": "float64"}
+_TEST = {
+    "statistic": "float64",
+    "df": "int64",
+    "p": "float64",
+    "distribution": "str",
+    "statistic_error": "float64",
+}
 _CLEAR = 3  # standard errors of a difference in AIC
 _SAMPLED = "Twice the difference in log-likelihood has a Monte Carlo standard error of {error:.2g}."
 _NOT_NESTED = "Neither model is a restriction of the other, so there is no likelihood-ratio test."

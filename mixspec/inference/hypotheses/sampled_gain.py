@@ -29,8 +29,8 @@ def sampled_gain(smaller: dict[str, Any], larger: dict[str, Any], design: Design
     later = [np.array(matrix["values"]) for matrix in matrices]
     try:
         between = Gain(*loglik_gain(design, earlier, later, seed=1))
-    except np.linalg.LinAlgError as error:
-        raise InputError(f"{error} Fit both models with {option('engine', 'exact')}.") from None
+    except np.linalg.LinAlgError as failure:
+        raise InputError(f"{failure} Fit both models with {option('engine', 'exact')}.") from None
     _require_agreement(between, smaller, larger)
     of_larger = _shortfall(larger)
     of_smaller = _shortfall(smaller)

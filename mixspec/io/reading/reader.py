@@ -31,7 +31,7 @@ from mixspec.io.table import Table, concatenate
 from mixspec.naming import option
 
 PathLike = str | os.PathLike[str]
-Source = PathLike | Sequence[PathLike] | pd.DataFrame
+type Source = PathLike | Sequence[PathLike] | pd.DataFrame
 
 
 @dataclass

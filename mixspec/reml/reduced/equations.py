@@ -7,10 +7,10 @@ import scipy.linalg
 
 from mixspec.linalg.rows import add_product, mix_effects
 from mixspec.model.design import Design
-from mixspec.reml.projection import FixedProjection
 from mixspec.reml.reduced.design import ReducedDesign
+from mixspec.reml.reduced.fixed_factor import FixedFactor
 from mixspec.reml.reduced.passes import Scratch, pass_over_units
-from mixspec.reml.reduced.preconditioner import LineageFactor, fixed_factor, level_information
+from mixspec.reml.reduced.preconditioner import LineageFactor, factor_fixed, level_information
 from mixspec.reml.reduced.private import Private
 from mixspec.reml.residuals import Residuals
 from mixspec.runtime.jit import counted
@@ -38,7 +38,7 @@ class ReducedEquations:
     """
 
     def __init__(
-        self, reduced: ReducedDesign, roots: list[np.ndarray], fixed: FixedProjection | None = None
+        self, reduced: ReducedDesign, roots: list[np.ndarray], fixed: FixedFactor | None = None
     ) -> None:
         """`fixed` is the preconditioner of the fixed effects from earlier, similar matrices."""
         self.reduced = reduced
@@ -54,7 +54,7 @@ class ReducedEquations:
             dtype: (self.noise.precisions.astype(dtype), shrinkage.astype(dtype, copy=False))
             for dtype in {self.block_type, np.dtype(float)}
         }
-        self.fixed = fixed or fixed_factor(reduced, self.roots)
+        self.fixed = fixed or factor_fixed(reduced, self.roots)
         self.factors = []
         for k, (divided, root) in enumerate(zip(reduced.terms, self.roots, strict=False)):
             information = level_information(reduced, k, self.fixed.noise.precisions, of_units)

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 from mixspec.covariances.lineage import Lineage
 from mixspec.linalg.rows import SparseRows, combined
-from mixspec.reml.projection import FixedProjection
 from mixspec.reml.reduced.design import ReducedDesign
+from mixspec.reml.reduced.fixed_factor import FixedFactor
 from mixspec.reml.reduced.units import DividedTerm
 from mixspec.runtime.jit import helper, kernel
 from mixspec.runtime.lanes import as_rows, element, fused, row, set_row, zero_row
@@ -75,7 +75,7 @@ def _through_records(
     return information.reshape(-1, divided.effects, divided.effects)
 
 
-def fixed_factor(reduced: ReducedDesign, roots: list[np.ndarray]) -> FixedProjection:
+def factor_fixed(reduced: ReducedDesign, roots: list[np.ndarray]) -> FixedFactor:
     """For records that are independent, with a share of the private variance in their residuals.
 
     That is exact where each unit has one record.
@@ -90,7 +90,7 @@ def fixed_factor(reduced: ReducedDesign, roots: list[np.ndarray]) -> FixedProjec
     records_a_unit = design.observed.sum(axis=0).max() / reduced.units
     share = 1 / max(1.0, records_a_unit)
     residuals = [root @ root.T + share * private for root in roots[len(reduced.terms) :]]
-    return FixedProjection(design, list(np.linalg.cholesky(residuals)))
+    return FixedFactor(design, list(np.linalg.cholesky(residuals)))
 
 
 @helper

@@ -9,7 +9,7 @@ import numpy as np
 from mixspec.errors import TooLargeError
 from mixspec.model.design import Design
 from mixspec.reml.engines.exact import ExactEngine
-from mixspec.reml.reduced.solver import Solver as AbsorbedEquations
+from mixspec.reml.reduced.solver import Solver
 from mixspec.reml.reliability.checks import UNPROVEN, Sample, sample_classes
 from mixspec.reml.reliability.drift import add_drift, period_weights, prior_drift
 from mixspec.reml.reliability.loops import lost_variance, restore_variance
@@ -32,13 +32,13 @@ _GROWTH = 4  # of the regions, after a failed check
 
 
 def genetic_pev(
-    equations: AbsorbedEquations, roots: list[np.ndarray], seed: int
+    solver: Solver, roots: list[np.ndarray], seed: int
 ) -> tuple[np.ndarray | None, dict[str, Any]]:
     """Animals × effects × effects, and the details for the result.
 
     There are none if the memory does not allow a result that passes the check.
     """
-    design = equations.design
+    design = solver.design
     if design.genetic_term is None:
         return None, {}
     log.info("Reliabilities.")
@@ -46,7 +46,7 @@ def genetic_pev(
     usual = max(1, _REGION_EQUATIONS // effects)
     tolerable = None
     try:
-        for pev, samples, regions in _approximations(equations, roots, seed, usual):
+        for pev, samples, regions in _approximations(solver, roots, seed, usual):
             if _passes(samples, pev, _ACCEPTED):
                 return pev, _report(samples, pev, regions)
             if _passes(samples, pev, _TOLERABLE):
@@ -57,13 +57,13 @@ def genetic_pev(
 
 
 def _approximations(
-    equations: AbsorbedEquations, roots: list[np.ndarray], seed: int, usual: int
+    solver: Solver, roots: list[np.ndarray], seed: int, usual: int
 ) -> Iterator[tuple[np.ndarray, dict[str, Sample], int]]:
     """Ever finer PEVs, each with the animals to check it on and its number of regions.
 
     Regions start at `usual` recorded animals, and grow until the exact solution is as cheap.
     """
-    design = equations.design
+    design = solver.design
     samples = None
     while all(term.relationship.is_local for term in design.terms):
         record_region = record_regions(design, usual)
@@ -78,31 +78,28 @@ def _approximations(
         of_regions, unsettled = propagation.pev()
         del propagation
         if samples is None:
-            samples = sample_classes(equations, unsettled, record_region, seed)
-        for pev in _completed(equations, of_regions, homes, known_columns):
+            samples = sample_classes(solver, unsettled, record_region, seed)
+        for pev in _completed(solver, of_regions, homes, known_columns):
             yield pev, samples, regions
         log.info("  The check found too large an error, so the %d regions are joined.", regions)
         usual *= _GROWTH
 
 
 def _completed(
-    equations: AbsorbedEquations,
-    of_regions: np.ndarray,
-    homes: np.ndarray,
-    known_columns: np.ndarray,
+    solver: Solver, of_regions: np.ndarray, homes: np.ndarray, known_columns: np.ndarray
 ) -> Iterator[np.ndarray]:
     """The regions' PEVs with the loops and the drift that they miss, for ever more periods."""
-    genetic = equations.design.genetic_term
+    genetic = solver.design.genetic_term
     assert genetic is not None
-    term = equations.design.genetic
+    term = solver.design.genetic
     pedigree = pedigree_of(term)
-    variances = (equations.roots[genetic] ** 2).sum(axis=1)
+    variances = (solver.roots[genetic] ** 2).sum(axis=1)
     lost = lost_variance(pedigree, homes)
     for periods in _PERIODS:
         weights = period_weights(term, periods)
         prior_error = lost - prior_drift(pedigree, weights)
         pev = restore_variance(pedigree, variances, of_regions, lost, prior_error)
-        add_drift(equations, weights, known_columns, pev)
+        add_drift(solver, weights, known_columns, pev)
         yield pev
 
 

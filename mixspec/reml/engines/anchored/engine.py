@@ -20,9 +20,9 @@ from mixspec.reml.engines.anchored.information import solved_information
 from mixspec.reml.engines.anchored.probes import quadratics, require_converged, solve_probes
 from mixspec.reml.journal import Arrays, Journal
 from mixspec.reml.parameters import Parameters
-from mixspec.reml.projection import FixedProjection
 from mixspec.reml.reduced.design import ReducedDesign
 from mixspec.reml.reduced.equations import ReducedEquations
+from mixspec.reml.reduced.fixed_factor import FixedFactor
 from mixspec.reml.reduced.solver import Solver
 from mixspec.reml.working import working_factors, working_weights
 from mixspec.runtime.threads import in_parallel
@@ -72,7 +72,7 @@ class AnchoredEngine:
         self._informed_at = start
         self._accepted: _Point | None = None
 
-    def _new_solver(self, roots: list[np.ndarray], fixed: FixedProjection | None) -> Solver:
+    def _new_solver(self, roots: list[np.ndarray], fixed: FixedFactor | None) -> Solver:
         smooth = self._parameters.symmetric_roots(roots)
         return Solver(ReducedEquations(self._reduced, smooth, fixed))
 

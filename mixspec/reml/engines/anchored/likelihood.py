@@ -43,5 +43,4 @@ def _known_logdet(solver: Solver) -> float:
     of_records = equations.noise.logdet + equations.private.logdet()
     of_levels = sum(term.effects * term.covariance.logdet for term in solver.reduced.terms)
     of_factors = sum(factor.logdet for factor in equations.factors)
-    of_fixed = equations.fixed.logdet - equations.fixed.noise.logdet
-    return float(of_records + of_levels + of_factors + of_fixed)
+    return float(of_records + of_levels + of_factors + equations.fixed.logdet)
