@@ -38,8 +38,6 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"there is no case {name!r}; choose from {', '.join(ALL_CASES)}")
     if ("against" in arguments.cases) != (arguments.checkout is not None):
         parser.error("the case `against` and --checkout need each other")
-    if "large_test_days" in arguments.cases and arguments.shared is None:
-        parser.error("the case `large_test_days` needs --shared")
     if arguments.repeats < 1:
         parser.error("--repeats takes at least 1")
     return arguments

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 import mixspec
+from benchmarks import models
 from benchmarks.markdown import print_header, print_row
 from benchmarks.peers import read_pedigree
 from benchmarks.workloads import Workloads, model_of, trait_names
@@ -27,7 +28,7 @@ Change = Callable[[np.ndarray, pd.DataFrame], np.ndarray]  # of records × trait
 
 class Design(NamedTuple):
     records: pd.DataFrame
-    pedigree: Path
+    pedigree: Path | pd.DataFrame
     model: str
 
 
@@ -93,6 +94,11 @@ def designs(workloads: Workloads) -> Iterator[tuple[str, Design]]:
     yield "Small, 5 traits correlated near 0.9", dairy(workloads, "small", 5, correlated)
     yield "The same with 20% missing", dairy(workloads, "small", 5, with_gaps)
     yield "Medium, 3 traits, one on 2% of cows", dairy(workloads, "medium", 3, rare)
+    yield "Maternal, 8,000 calves", Design(*models.maternal(1000)[::-1], models.MATERNAL)
+    yield "Test days, quadratic curves", Design(*models.test_days(1000)[::-1], models.TEST_DAY)
+    population = {"herds": 300, "size": 15, "years": 8, "closed": 1}
+    pedigree, records, model = models.stock_bulls(2, "fixed", population)
+    yield "Closed herds with stock bulls, 2 traits", Design(records, pedigree, model)
     if workloads.shared:
         nucleus = workloads.shared / "data/nucleus_pedigree/pedigree.csv.gz"
         design = on_pedigree(nucleus, animals=15_000, groups=400, by_dam=True)
@@ -111,7 +117,7 @@ def measure(design: Design) -> list[str]:
     at_first_estimates = blup(components=anchored[0], engine="exact")
     assert exact.loglik is not None and at_first_estimates.loglik is not None
     shortfall = (exact.loglik - at_first_estimates.loglik) / len(exact.components)
-    approximate_ebvs = [blup(components=exact, engine=engine).ebv for engine in ("anchored", "cg")]
+    approximate_ebvs = blup(components=exact, engine="cg").ebv
     return [
         *_errors_of_components(anchored, exact),
         f"{shortfall:.4f}",
@@ -137,10 +143,10 @@ def _errors_of_components(fits: list[mixspec.Fit], exact: mixspec.Fit) -> list[s
     ]
 
 
-def _error_of_ebvs(tables: list[pd.DataFrame], exact: pd.DataFrame) -> str:
+def _error_of_ebvs(table: pd.DataFrame, exact: pd.DataFrame) -> str:
     """The worst error of an EBV, in standard deviations."""
-    ebv_sd = exact.groupby("trait")["ebv"].transform("std")
-    worst = max(((table["ebv"] - exact["ebv"]).abs() / ebv_sd).max() for table in tables)
+    ebv_sd = exact.groupby(["trait", "effect"], dropna=False)["ebv"].transform("std")
+    worst = ((table["ebv"] - exact["ebv"]).abs() / ebv_sd).max()
     return f"{worst:.0e}"
 
 

@@ -1,14 +1,13 @@
 """The jobs that are timed, each with its target as a ratio to U or to a peer in the same run."""
 
 import re
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import calibration, checkouts, commands, rivals, scans, streaming
+from benchmarks import calibration, checkouts, commands, large, rivals, scans, streaming
 from benchmarks.bench import Bench, Case, Row, count_traits, row_of, target
-from benchmarks.timing import run_command, run_mixspec, run_script, self_timed
+from benchmarks.timing import run_mixspec, run_script, self_timed
 from benchmarks.workloads import (
     COWS,
     calibrate_arguments,
@@ -40,39 +39,7 @@ def exact(bench: Bench) -> Iterator[Row]:
     run = bench.fit("medium", 5, *engine)
     yield bench.in_units("`fit`, medium, 5 traits, exact", run, most_units=70)
     run = bench.fit("large", 1, *engine)
-    yield bench.in_units("`fit`, large, 1 trait, exact", run, most_units=18, most_gb=2.5)
-
-
-def anchored(bench: Bench) -> Iterator[Row]:
-    for size, traits, most_units, most_gb in [
-        ("medium", 5, 10, None),
-        ("medium", 10, None, None),
-        ("medium", 30, 150, None),
-        ("large", 5, 50, 5),
-        ("large", 10, 140, 8),
-    ]:
-        run = bench.fit(size, traits)
-        yield bench.in_units(f"`fit`, {size}, {traits} traits", run, most_units, most_gb)
-
-
-def cg(bench: Bench) -> Iterator[Row]:
-    out = ["--out", bench.work / "fit"]
-    compiled_for = set()  # counts of traits
-    for size, traits, most_units, most_gb in [
-        ("medium", 5, None, None),
-        ("large", 1, None, None),
-        ("large", 5, None, None),
-        ("large", 10, None, None),
-        ("national", 5, 150, 8),
-    ]:
-        if traits not in compiled_for:
-            small = bench.workloads.blup_arguments("small", traits)
-            run_mixspec("blup", *small, "--engine", "cg", *out)
-            compiled_for.add(traits)
-        engine = [] if size == "national" else ["--engine", "cg"]  # There it is the default.
-        run = run_mixspec("blup", *bench.workloads.blup_arguments(size, traits), *engine, *out)
-        job = f"`blup` by CG, {size}, {count_traits(traits)}"
-        yield bench.in_units(job, run, most_units, most_gb)
+    yield bench.in_units("`fit`, large, 1 trait, exact", run, most_units=10, most_gb=2.5)
 
 
 def files(bench: Bench) -> Iterator[Row]:
@@ -128,21 +95,6 @@ def report(bench: Bench) -> Iterator[Row]:
     yield Row("The report of a large study", "", "", result, target("5 MB", megabytes > 5))
 
 
-def large_test_days(bench: Bench) -> Iterator[Row]:
-    """A random regression on 6 to 10 test days for each cow of the large workload."""
-    assert bench.workloads.shared is not None
-    folder = bench.work / "large-test-days"
-    if not (folder / "truth.json").exists():  # The generator writes that file last.
-        generator = bench.workloads.shared / "workloads/make_test_days.py"
-        run_command([sys.executable, generator, bench.workloads.folder("large"), folder])
-    curve = "legendre(dim, 2, 5, 305)"
-    fixed = "C(herd_test_day) + legendre(dim, 4, 5, 305)"
-    model = f"milk ~ {fixed} + animal(animal, {curve}) + pe(animal, {curve})"
-    inputs = [folder / "records.csv", "--pedigree", folder / "pedigree.csv"]
-    run = run_mixspec("fit", *inputs, "--model", model, "--out", bench.work / "fit")
-    yield bench.in_units("`fit`, large, test-day model", run)
-
-
 def _by_name(*cases: Case) -> dict[str, Case]:
     return {case.__name__: case for case in cases}
 
@@ -150,8 +102,12 @@ def _by_name(*cases: Case) -> dict[str, Case]:
 CASES = _by_name(
     start,
     exact,
-    anchored,
-    cg,
+    large.anchored,
+    large.gaps,
+    large.test_days,
+    large.national,
+    large.cg,
+    large.untuned,
     files,
     spectra,
     python_api,
@@ -169,4 +125,4 @@ CASES = _by_name(
     calibration.samplers,
     streaming.streaming,
 )
-ONLY_WHEN_NAMED = _by_name(checkouts.against, large_test_days)
+ONLY_WHEN_NAMED = _by_name(checkouts.against)

@@ -1,10 +1,12 @@
-"""Data for a maternal model and for a random regression test-day model."""
+"""Data for a maternal model, a random regression test-day model, and herds with stock bulls."""
 
 import numpy as np
 import pandas as pd
 
 from mixspec.covariances.additive import Additive
 from mixspec.model.variables import legendre
+from tests.bound_bulls import SHARES, herds_with_stock_bulls, model_and_components, trait_names
+from tests.dense import random_covariance
 
 MATERNAL = "weight ~ C(group) + C(sex) + animal(id) + maternal(dam) + pe(dam)"
 _CURVE = "legendre(dim, 2, 5, 305)"
@@ -69,6 +71,23 @@ def maternal(cows: int = 5000) -> tuple[pd.DataFrame, pd.DataFrame]:
     weights = 200 + 15 * calves["sex"] + environment + direct[calf] + of_mothering[dam] + residuals
     calves["weight"] = weights.round(1)
     return animals[["id", "sire", "dam"]], calves[["weight", "id", "dam", "group", "sex"]]
+
+
+def stock_bulls(
+    traits: int, groups: str, population: dict[str, int]
+) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+    """The pedigree, the records and the model, with herd-years as fixed or random `groups`."""
+    rng = np.random.default_rng(1)
+    records, pedigree = herds_with_stock_bulls(traits=traits, **population)
+    matrices = {term: share * random_covariance(rng, traits) for term, share in SHARES.items()}
+    additive = Additive.from_parents(pedigree[["sire", "dam"]].to_numpy() - 1)
+    y = _breeding_values(rng, additive, matrices["animal"].tolist())[records["cow"] - 1]
+    levels = {"pe": records["cow"], "herd_year": records["herd_year"], "residual": records.index}
+    for term, codes in levels.items():
+        normals = rng.normal(size=(codes.max() + 1, traits))
+        y += normals[codes] @ np.linalg.cholesky(matrices[term]).T
+    records[trait_names(traits)] = y.round(4)
+    return pedigree, records, model_and_components(traits, groups)[0]
 
 
 def test_days(cows: int = 3000) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -34,6 +34,11 @@ def fit_in_memory(records: str, pedigree: str, model: str) -> float:
     return min(timeit.repeat(lambda: mixspec.fit(*tables, model=model), number=1, repeat=2))
 
 
+def fit_once(records: str, pedigree: str, model: str) -> float:
+    tables = [pd.read_csv(path) for path in (records, pedigree)]
+    return timeit.timeit(lambda: mixspec.fit(*tables, model=model), number=1)
+
+
 def a_inverse(pedigree: str) -> float:
     parents = load_pedigree(Reader().open(pedigree, "pedigree", headed=False)).additive.parents
     return min(timeit.repeat(lambda: Additive.from_parents(parents).inverse, number=1, repeat=3))

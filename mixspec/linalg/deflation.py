@@ -3,6 +3,7 @@
 With the directions Y and E = Y'CY, this is A-DEF2 of Tang, Nabben, Vuik and Erlangga (2009).
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ class Deflation:
         """`products` is CY, as equations × all directions."""
         self._directions = directions
         self._products = products
-        self._ends = np.cumsum([part.vectors.shape[1] for part in directions], dtype=int)
+        ends = itertools.accumulate((part.vectors.shape[1] for part in directions), initial=0)
+        self._columns = [slice(*pair) for pair in itertools.pairwise(ends)]
         coarse = self._along(products)
         self.coarse = (coarse + coarse.T) / 2  # E
         self._inverse = np.linalg.inv(self.coarse)
@@ -37,6 +39,15 @@ class Deflation:
         dtype = self._products.dtype
         shortfall = self._along(right.astype(dtype, copy=False))
         shortfall -= self._products.T @ x.astype(dtype, copy=False)
-        steps = np.split(self._inverse @ shortfall, self._ends)
-        for part, step in zip(self._directions, steps, strict=False):
-            add_combinations(part.vectors, step, x[part.rows])
+        self._advance(self._inverse @ shortfall, x)
+
+    def start(self, right: np.ndarray, x: np.ndarray) -> None:
+        """Likewise from x = 0, and `right` becomes the residual. Both have the type of CY."""
+        steps = self._inverse @ self._along(right)
+        self._advance(steps, x)
+        add_combinations(self._products, -steps, right)
+
+    def _advance(self, steps: np.ndarray, x: np.ndarray) -> None:
+        """x += Y·steps."""
+        for part, columns in zip(self._directions, self._columns, strict=True):
+            add_combinations(part.vectors, steps[columns], x[part.rows])

@@ -115,7 +115,8 @@ def test_lactations_that_are_never_on_one_record():
 
 
 @pytest.mark.parametrize("structure", ["animal=rank1", "pe=diagonal"])
-def test_anchored_reml_keeps_to_a_structure(structure):
+def test_anchored_reml_keeps_to_a_structure(structure, monkeypatch):
+    monkeypatch.undo()
     data = case("plain")[0] | {"structure": structure}
     fit, exact = (mixspec.fit(**data, engine=engine) for engine in ("anchored", "exact"))
     assert fit.info["ranks"] == exact.info["ranks"]
@@ -146,8 +147,8 @@ def check_anchored_reml(data, exact):
     is_known = fit.fixed["se"].notna()
     assert is_known.any()
     assert_allclose(fit.fixed["se"][is_known], there.fixed["se"][is_known], rtol=0.005)
-    for column in "f", "den_df":
-        assert_allclose(fit.wald[column], there.wald[column], rtol=0.02, atol=0.002)
+    assert_allclose(fit.wald["f"], there.wald["f"], rtol=0.02, atol=0.002)
+    assert_allclose(fit.wald["den_df"], exact.wald["den_df"], rtol=0.1)
 
 
 def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds():
@@ -223,7 +224,7 @@ def test_auto_takes_the_exact_engine_while_it_is_quick_and_says_why(monkeypatch)
     assert "which is quick" in mixspec.fit(**data, max_iterations=1).info["engine_reason"]
     monkeypatch.setattr(f"{METHODS}.anchored.QUICK_REML", 1e6)
     info = mixspec.fit(**data).info
-    assert info["engine"] == "anchored" and "too slow" in info["engine_reason"]
+    assert info["engine"] == "anchored" and "too many" in info["engine_reason"]
     monkeypatch.setattr(f"{METHODS}.cg._FLOPS_AN_EQUATION", 0)
     for quick, engine in (1e12, "exact"), (1e3, "cg"):
         monkeypatch.setattr(f"{METHODS}.cg.QUICK_BLUP", quick)

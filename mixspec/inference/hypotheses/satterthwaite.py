@@ -4,13 +4,15 @@ An estimated contrast is a weighted sum w'y of the records. Its variance v = w'V
 components by w'(∂V)w, and their sampling errors then give it 2v² / var(v̂) degrees of freedom.
 """
 
+import functools
 from dataclasses import replace
 
 import numpy as np
 
 from mixspec.model.build import Model
-from mixspec.model.design import Design
+from mixspec.model.design import Design, Term
 from mixspec.reml.engines.protocol import Outcome
+from mixspec.runtime.threads import in_parallel
 
 _CHEAP = 2_000_000  # numbers in the solutions for one term's contrasts
 _FEWEST_CONTRASTS = 4
@@ -43,19 +45,26 @@ def with_probed_columns(model: Model) -> Model:
 def denominator_df(design: Design, outcome: Outcome, weights: np.ndarray) -> float:
     """For uncorrelated contrasts, whose weights are records × traits × contrasts."""
     assert outcome.errors is not None
-    count = weights.shape[2]
+    contrasts = np.ascontiguousarray(np.moveaxis(weights, 2, 0), float)
+    count = len(contrasts)
     variances = np.zeros(count)
     errors = np.zeros((len(outcome.errors[0]), count))
     for term, root, changes in zip(design.components, outcome.roots, outcome.errors, strict=True):
-        on_levels = term.operator.on_levels(weights)
-        related = on_levels.reshape(len(on_levels), -1).copy()
-        term.relationship.multiply(related)
-        # ∂v/∂G = (Z'w)'K(Z'w), as contrasts × effects × effects
-        slopes = np.einsum("lac,lbc->cab", on_levels, related.reshape(on_levels.shape))
+        slopes = np.array(in_parallel(functools.partial(_slope, term), contrasts))
         variances += np.tensordot(slopes, root @ root.T)
         errors += np.tensordot(changes, slopes, ((1, 2), (1, 2)))
     relative_variances = ((errors / variances) ** 2).sum(axis=0)  # var(v̂) / v²
     return _pooled(relative_variances / 2)
+
+
+def _slope(term: Term, weights: np.ndarray) -> np.ndarray:
+    """∂v/∂G = (Z'w)'K(Z'w), for one contrast."""
+    on_levels = term.operator.on_levels(weights)
+    if term.relationship.is_independent:
+        return np.asarray(on_levels.T @ on_levels)
+    related = on_levels.copy()
+    term.relationship.multiply(related)
+    return np.asarray(on_levels.T @ related)
 
 
 def _pooled(reciprocals: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """The structure of the reduced equations, which no covariance matrix changes."""
 
+import itertools
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -31,8 +32,10 @@ class ReducedDesign:
         self._root_weight = np.sqrt(design.weight[self.order])
         self.terms = in_parallel(lambda term: divide(term, unit), design.terms)
         self._shapes = [(term.levels, term.effects) for term in self.terms] + [design.kept.shape]
-        self._first = starts(np.array([levels * width for levels, width in self._shapes]))
-        self.size = int(self._first[-1])
+        first = starts(np.array([levels * width for levels, width in self._shapes])).tolist()
+        # The equations of each group: the terms, and then the fixed columns
+        self.rows = [slice(*pair) for pair in itertools.pairwise(first)]
+        self.size: int = first[-1]
 
         covariates, pairs = _covariates_and_traits(design)
         self.covariates = self.sorted(covariates)
@@ -62,14 +65,10 @@ class ReducedDesign:
     def residual_class(self) -> np.ndarray:
         return self.design.residual_class[self.order].astype(int)
 
-    def rows_of(self, group: int) -> slice:
-        """The equations of a term, or after the last term those of the fixed columns."""
-        return slice(self._first[group], self._first[group + 1])
-
     def split(self, vector: np.ndarray) -> list[np.ndarray]:
         """Views of levels × effects × columns for each term, and then for the fixed columns."""
-        pieces = zip(np.split(vector, self._first[1:-1]), self._shapes, strict=True)
-        return [piece.reshape(*shape, vector.shape[1]) for piece, shape in pieces]
+        pieces = zip(self.rows, self._shapes, strict=True)
+        return [vector[rows].reshape(*shape, vector.shape[1]) for rows, shape in pieces]
 
     def sorted(self, values: np.ndarray) -> np.ndarray:
         """From values in the design's order and units, such as y."""
@@ -88,7 +87,7 @@ class ReducedDesign:
 
     def _level_equations(self, group: int) -> np.ndarray:
         levels, width = self._shapes[group]
-        return np.asarray(self._first[group] + width * np.arange(levels))
+        return np.asarray(self.rows[group].start + width * np.arange(levels))
 
     def _paths_to_records(self) -> Iterator[Path]:
         for k, divided in enumerate(self.terms):

@@ -10,7 +10,7 @@ from mixspec.reml.reduced.solver import Solver
 from mixspec.runtime.lanes import LANES, lane_groups
 from mixspec.runtime.threads import in_parallel
 
-_TOLERANCE = 3e-3  # relative residual, whose square is about the relative error of a variance
+_TOLERANCE = 0.01  # relative residual, whose square is about the relative error of a variance
 _AFFORDABLE = 1e8  # numbers in all solutions together
 _FEWEST = 6 * LANES  # equations that are solved for, however large the data
 
@@ -28,7 +28,7 @@ def fixed_errors(solver: Solver) -> FixedErrors:
     reduced = solver.reduced
     columns = _affordable_columns(design, reduced.size)
     places, traits = np.nonzero(design.kept[columns])
-    rows = reduced.rows_of(len(design.terms)).start + columns[places] * design.traits + traits
+    rows = reduced.rows[-1].start + columns[places] * design.traits + traits
     solutions = np.empty((reduced.size, len(rows)), equations.block_type)
     residuals = np.empty_like(solutions)
     weights = None

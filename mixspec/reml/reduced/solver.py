@@ -67,11 +67,14 @@ class Solver:
         if start is not None and sizes is None:
             sizes = np.abs(column_dots(start, right))
         v = equations.zeros(columns) if start is None else start
-        self.deflation.correct(right, v)
-        product = equations.empty(columns)
-        multiply(v, product)
-        right -= product
-        del product
+        if start is None and right.dtype == equations.block_type:
+            self.deflation.start(right, v)
+        else:
+            self.deflation.correct(right, v)
+            product = equations.empty(columns)
+            multiply(v, product)
+            right -= product
+            del product
         allocate = functools.partial(equations.empty, columns)
         progress = conjugate_gradients(
             multiply, self._precondition, v, right, tolerance, most, sizes, allocate
@@ -108,7 +111,7 @@ def _slow_directions(equations: ReducedEquations) -> Iterator[Directions]:
     for group, (kind, of_group) in enumerate(zip(kinds, reduced.split(sums), strict=True)):
         if of_group.size:
             masks = [kind == value for value in np.unique(kind)]
-            yield Directions(reduced.rows_of(group), _fits(equations, group, of_group, masks))
+            yield Directions(reduced.rows[group], _fits(equations, group, of_group, masks))
 
 
 def _fits(

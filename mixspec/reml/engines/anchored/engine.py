@@ -16,7 +16,7 @@ import numpy as np
 
 from mixspec.model.design import Design
 from mixspec.reml.engines.anchored.bound import bounded_information
-from mixspec.reml.engines.anchored.information import solved_information
+from mixspec.reml.engines.anchored.information import FOR_ERRORS, FOR_STEPS, solved_information
 from mixspec.reml.engines.anchored.probes import quadratics, require_converged, solve_probes
 from mixspec.reml.journal import Arrays, Journal
 from mixspec.reml.parameters import Parameters
@@ -147,30 +147,33 @@ class AnchoredEngine:
 
     def derivatives(self, directions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         self._accepted = self._latest
-        return self._latest.score, self.information(_STALE)
+        change = self._parameters.relative_change(self._informed_at, self._latest.vector)
+        if self._information is None or change > _STALE:
+            self._information = self.information(FOR_STEPS)
+            self._informed_at = self._latest.vector
+        return self._latest.score, self._information
 
-    def information(self, stale: float) -> np.ndarray:
-        """At the latest likelihood, or where the matrices differed by less than that share."""
-        vector = self._latest.vector
-        change = self._parameters.relative_change(self._informed_at, vector)
-        if self._information is None or change > stale:
-            self._information = self._journal.recall(self._new_information)["information"]
-            self._informed_at = vector
-        return self._information
+    def information(self, tolerance: float = FOR_ERRORS) -> np.ndarray:
+        """At the latest likelihood."""
 
-    def _new_information(self) -> Arrays:
-        factors, weights = self._working()
-        if self.is_bounded:
-            return {"information": bounded_information(self.design, self._roots, factors, weights)}
-        solver = self.solver_at(self._roots)
-        return {"information": solved_information(solver, factors, weights, self._information)}
+        def compute() -> Arrays:
+            factors, weights = self._working()
+            if self.is_bounded:
+                information = bounded_information(self.design, self._roots, factors, weights)
+            else:
+                solver = self.solver_at(self._roots)
+                guess = self._information
+                information = solved_information(solver, factors, weights, guess, tolerance)
+            return {"information": information}
+
+        return self._journal.recall(compute)["information"]
 
     def information_along(self, combinations: np.ndarray) -> np.ndarray:
         """Solved for a few combinations of the parameters, whose information is near 1."""
         factors, weights = self._working()
         guess = np.eye(combinations.shape[1])
         solver = self.solver_at(self._roots)
-        return solved_information(solver, factors, weights @ combinations, guess)
+        return solved_information(solver, factors, weights @ combinations, guess, FOR_ERRORS)
 
     def _working(self) -> tuple[np.ndarray, np.ndarray]:
         design = self.design

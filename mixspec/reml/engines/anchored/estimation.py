@@ -25,10 +25,9 @@ _FOR_ROUGHNESS = 0.3  # and the share that is allowed for solving them roughly
 # Where the likelihood is far from quadratic, as on small data, probes are also cheap.
 _CHEAP_FEW, _MOST_FEW = 300_000, 16  # values in all blocks of the few probes, and those blocks
 _CHEAP_MANY, _MOST_MANY = 1_500_000, 256  # likewise for the many
-_LOOSEST, _TIGHTEST = 0.05, 1e-4  # tolerances of the rough solves
+_LOOSEST, _TIGHTEST = 0.018, 1e-4  # tolerances of the rough solves
 _MOST_ROUNDS = 8  # of adding probes
 _MOST_SOLVED_TRAITS = 10  # above this, the information of complete records stays at its bound
-_FRESH = 0.005  # the relative change in the matrices that standard errors may ignore
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class AnchoredFit:
         report_progress("REML", self._iterations, self._iterations)
 
         log.info("Standard errors.")
-        optimum = replace(optimum, information=engine.information(_FRESH))
+        optimum = replace(optimum, information=engine.information())
         details: dict[str, Any] = {
             "iterations": self._iterations,
             "probes": self._probes(),

@@ -7,12 +7,16 @@ from mixspec.reml.reduced.solver import Solver
 from mixspec.runtime.lanes import LANES, lane_groups
 from mixspec.runtime.threads import in_parallel
 
-_FIRST_TOLERANCE = 0.01  # with no guess of the information
-_TOLERANCE = 0.03
+FOR_STEPS, FOR_ERRORS = 0.15, 0.03  # tolerances
+_WITHOUT_GUESS = 0.2  # the share of its tolerance that a solve then takes
 
 
 def solved_information(
-    solver: Solver, factors: np.ndarray, weights: np.ndarray, guess: np.ndarray | None
+    solver: Solver,
+    factors: np.ndarray,
+    weights: np.ndarray,
+    guess: np.ndarray | None,
+    tolerance: float,
 ) -> np.ndarray:
     """For the factors and weights of `reml.working`.
 
@@ -30,9 +34,9 @@ def solved_information(
         chosen = equations.as_block(weights[..., lanes])
         np.matmul(factors, chosen.reshape(count, -1), out=working.reshape(len(factors), -1))
         if guess is None:
-            _, projected, progress = solver.project(working, _FIRST_TOLERANCE)
+            _, projected, progress = solver.project(working, _WITHOUT_GUESS * tolerance)
         else:
-            _, projected, progress = solver.project(working, _TOLERANCE, sizes=np.ones(LANES))
+            _, projected, progress = solver.project(working, tolerance, sizes=np.ones(LANES))
         require_converged(progress)
         on_factors = factors.T @ projected.on_records.reshape(len(factors), -1)
         columns = weights.reshape(-1, parameters).T @ on_factors.reshape(-1, LANES)
