@@ -47,7 +47,6 @@ class Cholesky:
         self._values = np.zeros(layout.value_start[-1])
 
         # Kernels allocate nothing, so their scratch arrays are kept here.
-        self._single = np.empty(0, np.float32)
         self._y = np.empty((width * below).max())
         self._strip = np.empty(STRIP * below.max() + NARROW)
         self._places = np.empty(below.max(), np.uint32)
@@ -122,16 +121,14 @@ class Cholesky:
     def release(self) -> None:
         """Give the factor's memory back until the next factorisation touches it."""
         self._values = np.zeros(len(self._values))
-        self._single = np.empty(0, np.float32)
 
     def selected_inverse(self, quick: bool = False) -> np.ndarray:
         """The values of C⁻¹ on the pattern. They overwrite the factor.
 
         `quick` inverts the dense cores in float32: twice as fast, and good to about six digits.
         """
-        if quick and not len(self._single):
-            self._single = np.empty(np.diff(self._layout.first).max() ** 2, np.float32)
-        single = self._single if quick else self._single[:0]
+        widest = np.diff(self._layout.first).max() if quick else 0
+        single = np.empty(widest**2, np.float32)
         with self._threads():
             invert(self._layout, self._values, self._y, single, self._strip, self._places)
         return self._values[self._entry_index]

@@ -77,6 +77,7 @@ class JournalledEngine:
 
     def __init__(self, engine: ExactEngine, journal: Journal) -> None:
         self._engine = engine
+        self._is_first = True  # the start is not the maximum, so its score needs fewer digits
         self._journal = journal
 
     def likelihood(self, roots: list[np.ndarray]) -> float:
@@ -90,10 +91,11 @@ class JournalledEngine:
         def compute() -> Arrays:
             if not self._engine.is_at(self._roots):
                 self._engine.likelihood(self._roots)
-            score, information = self._engine.derivatives(directions)
+            score, information = self._engine.derivatives(directions, self._is_first)
             return {"score": score, "information": information}
 
         result = self._journal.recall(compute)
+        self._is_first = False
         return result["score"], result["information"]
 
 

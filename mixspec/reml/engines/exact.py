@@ -27,6 +27,7 @@ class _Point:
     solution: list[np.ndarray]  # v by term, then the fixed effects
     residuals: np.ndarray
     inverse: np.ndarray | None = None  # C⁻¹ on the pattern, which takes the factor's place
+    is_quick: bool = False  # whether that inverse has only about six digits
     probed: np.ndarray | None = None  # the columns of C⁻¹ for the design's probed fixed effects
 
 
@@ -80,7 +81,10 @@ class ExactEngine:
         point = self._latest
         return self.equations.split_columns(self._solve(point.loadings, point.noise.whiten(y)))
 
-    def derivatives(self, directions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(
+        self, directions: list[np.ndarray], quick: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`quick` serves a point that will not be the last, with a score of fewer digits."""
         design = self.design
         point = self._latest
         py = point.noise.solve(point.residuals)
@@ -93,6 +97,7 @@ class ExactEngine:
         information = self._average_information(h, directions)
         if self.cholesky.flops > _COSTLY and self._gain < _NEARLY_DONE and design.probed.size:
             self._probed_columns()  # while the factor lasts, as the traces overwrite it
+        self.inverse(quick)
         scores = []
         for k, trace in enumerate(self.traces()):
             scores.append(np.tensordot(directions[k], z_py[k].T @ h[k] - trace) / 2)
@@ -136,6 +141,7 @@ class ExactEngine:
     def inverse(self, quick: bool = False) -> np.ndarray:
         if self._latest.inverse is None:
             self._latest.inverse = self.cholesky.selected_inverse(quick)
+            self._latest.is_quick = quick
         return self._latest.inverse
 
     def traces(self) -> list[np.ndarray]:
@@ -170,7 +176,7 @@ class ExactEngine:
 
     def solution(self, roots: list[np.ndarray], contrast: np.ndarray) -> Solution:
         """`contrast` weights fixed columns, each of which must be a covariate over all records."""
-        if not self.is_at(roots):
+        if not self.is_at(roots) or self._latest.is_quick:
             self.likelihood(roots)
         probed_weights = self._probed_weights()  # first, as the inverse overwrites the factor
         *random, fixed = self._latest.solution

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 # Root mean squares over the components, in standard errors
 MONTE_CARLO_ERROR = 0.07  # the most that is accepted
 _PROMISED, _RISK = 0.1, 0.005  # an actual error that may be exceeded with this probability
+_FOR_A_START = 0.1
 _FOR_MANY = 0.87  # the share of the accepted error that the many probes aim at
 _FOR_ROUGHNESS = 0.3  # and the share that is allowed for solving them roughly
 
@@ -88,7 +89,8 @@ class AnchoredFit:
         return optimum, details
 
     def near_optimum(self) -> np.ndarray:
-        """The estimates alone, with no check of their error."""
+        """The estimates alone, as a start for exact iterates. Their error is not checked."""
+        self._accepted = _FOR_A_START
         optimum = self._converge_roughly()
         if optimum.converged:
             self._anchor_at(optimum)
