@@ -36,6 +36,7 @@ class Iterate(NamedTuple):
 class Optimum:
     vector: np.ndarray
     information: np.ndarray
+    curvature: np.ndarray  # the information, corrected by the latest steps and for reduced ranks
     converged: bool
     logliks: list[float]  # of the start and of each accepted step
     remaining_gain: float  # what one more step is predicted to add
@@ -90,7 +91,9 @@ def maximise(
         # A step that reaches or leaves the boundary is taken even where it gains little.
         lands = parameters.ranks(moved) != parameters.ranks(vector) and gain > 1e-3 * tolerance
         if (gain < tolerance and not lands) or len(logliks) >= max_iterations:
-            return Optimum(vector, information, gain < tolerance, logliks, gain, equalities)
+            return Optimum(
+                vector, information, model.curvature, gain < tolerance, logliks, gain, equalities
+            )
 
         # Damp the step until the likelihood does not fall.
         keep = _KEEP_AT_FIRST if len(logliks) < 3 and gain > _NEAR else 0.0
@@ -105,7 +108,9 @@ def maximise(
                 break
             if gain < max(tolerance, _ROUNDOFF) or damping > _MOST_DAMPING:
                 converged = damping <= _MOST_DAMPING
-                return Optimum(vector, information, converged, logliks, gain, equalities)
+                return Optimum(
+                    vector, information, model.curvature, converged, logliks, gain, equalities
+                )
 
         vector = moved
         logliks.append(loglik)

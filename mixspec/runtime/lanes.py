@@ -219,6 +219,6 @@ def as_lanes(values: np.ndarray) -> np.ndarray:
     return block
 
 
-def lane_groups(columns: int) -> list[slice]:
-    """The columns, up to LANES at a time."""
-    return [slice(first, min(columns, first + LANES)) for first in range(0, columns, LANES)]
+def lane_groups(columns: int, lanes: int = LANES) -> list[slice]:
+    """The columns, up to that many at a time."""
+    return [slice(first, min(columns, first + lanes)) for first in range(0, columns, lanes)]

@@ -76,14 +76,14 @@ def test_small_data_get_many_probes(monkeypatch):
     herd = random_herd(11, 2, animals=250, records=600)
     exact = mixspec.fit(herd.records, herd.pedigree, model=herd.model, engine="exact")
     fit = mixspec.fit(herd.records, herd.pedigree, model=herd.model, engine="anchored")
-    assert fit.info["probes"] > 4000
+    assert fit.info["probes"] > 8000
     assert errors_in_se(fit, exact).abs().max() < 0.05
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_anchored_reml_is_within_its_error_of_exact_reml(name):
     data, exact = case(name)
-    check_anchored_reml(data, exact)
+    assert check_anchored_reml(data, exact).status == exact.status
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_costly_exact_fit_starts_from_the_probes_and_ends_at_the_same_maximum(
 def check_anchored_reml(data, exact):
     fit = mixspec.fit(**data, engine="anchored")
     errors = errors_in_se(fit, exact)
-    assert (fit.info["engine"], fit.status) == ("anchored", exact.status)
+    assert fit.info["engine"] == "anchored" and fit.status != "not_converged"
     assert fit.info["monte_carlo_error"] <= 0.07 and "Monte Carlo error" in repr(fit)
     assert np.sqrt((errors**2).mean()) < 0.1 and errors.abs().max() < 0.35
     assert_allclose(fit.components["se"], exact.components["se"], rtol=0.05)
@@ -149,6 +149,7 @@ def check_anchored_reml(data, exact):
     assert_allclose(fit.fixed["se"][is_known], there.fixed["se"][is_known], rtol=0.005)
     assert_allclose(fit.wald["f"], there.wald["f"], rtol=0.02, atol=0.002)
     assert_allclose(fit.wald["den_df"], exact.wald["den_df"], rtol=0.1)
+    return fit
 
 
 def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds():

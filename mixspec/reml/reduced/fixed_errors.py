@@ -10,7 +10,9 @@ from mixspec.reml.reduced.solver import Solver
 from mixspec.runtime.lanes import LANES, lane_groups
 from mixspec.runtime.threads import in_parallel
 
-_TOLERANCE = 0.01  # relative residual, whose square is about the relative error of a variance
+# Relative residuals, whose square is about the relative error of a variance
+_IN_BLOCKS, _ONE_BY_ONE = 0.01, 1e-6
+_CHEAP = 20_000  # values times equations, up to which they are solved one by one, in float64
 _AFFORDABLE = 1e8  # numbers in all solutions together
 _FEWEST = 6 * LANES  # equations that are solved for, however large the data
 
@@ -29,18 +31,21 @@ def fixed_errors(solver: Solver) -> FixedErrors:
     columns = _affordable_columns(design, reduced.size)
     places, traits = np.nonzero(design.kept[columns])
     rows = reduced.rows[-1].start + columns[places] * design.traits + traits
-    solutions = np.empty((reduced.size, len(rows)), equations.block_type)
+    is_cheap = design.y.size * len(rows) <= _CHEAP
+    width = 1 if is_cheap else LANES
+    dtype = np.dtype(float) if is_cheap else equations.block_type
+    solutions = np.empty((reduced.size, len(rows)), dtype)
     residuals = np.empty_like(solutions)
     weights = None
     if design.probed.size:
         shape = (len(design.probed), design.traits, *design.y.shape)
-        weights = np.zeros(shape, equations.block_type)
+        weights = np.zeros(shape, dtype)
 
     def solve(lanes: slice) -> None:
         count = lanes.stop - lanes.start
-        right = equations.zeros(LANES)
+        right = equations.zeros(width)
         right[rows[lanes], np.arange(count)] = 1
-        v, progress = solver.solve(right, _TOLERANCE)
+        v, progress = solver.solve(right, _ONE_BY_ONE if is_cheap else _IN_BLOCKS)
         if not progress.converged:
             raise BlupFailedError("BLUP did not converge.")
         solutions[:, lanes] = v[:, :count]
@@ -49,14 +54,11 @@ def fixed_errors(solver: Solver) -> FixedErrors:
             return
         # The estimates are C⁻¹W'D⁻¹y, so the weights of one are D⁻¹W times its column of C⁻¹.
         on_records = equations.weigh(equations.effects(v)).on_records
-        for lane, (column, trait) in enumerate(
-            zip(columns[places[lanes]], traits[lanes], strict=True)
-        ):
-            if column in design.probed:
-                place = np.searchsorted(design.probed, column)
-                weights[place, trait] = reduced.unsorted(on_records[..., lane])
+        for lane, k in enumerate(range(lanes.start, lanes.stop)):
+            for place in np.flatnonzero(design.probed == columns[places[k]]):
+                weights[place, traits[k]] = reduced.unsorted(on_records[..., lane])
 
-    in_parallel(solve, lane_groups(len(rows)))
+    in_parallel(solve, lane_groups(len(rows), width))
     # With solutions X and residuals R for the unit vectors E, E'X + X'R is right to second order.
     among_rows = solutions[rows].astype(float) + solutions.T @ residuals
     covariance = np.zeros((len(columns), design.traits, len(columns), design.traits))

@@ -120,9 +120,7 @@ def solve_quantities[R](
     precise: bool = False,
 ) -> list[R]:
     """The outcome for each quantity. `precise` solves each by itself, and so in float64."""
-    groups = lane_groups(len(quantities))
-    if precise:
-        groups = [slice(k, k + 1) for k in range(len(quantities))]
+    groups = lane_groups(len(quantities), 1 if precise else LANES)
 
     def solve(group: slice) -> Sequence[R]:
         return outcome(SolvedQuantities(solver, term, quantities[group], tolerance))

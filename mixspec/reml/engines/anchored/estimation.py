@@ -25,7 +25,7 @@ _FOR_ROUGHNESS = 0.3  # and the share that is allowed for solving them roughly
 
 # Where the likelihood is far from quadratic, as on small data, probes are also cheap.
 _CHEAP_FEW, _MOST_FEW = 300_000, 16  # values in all blocks of the few probes, and those blocks
-_CHEAP_MANY, _MOST_MANY = 1_500_000, 256  # likewise for the many
+_CHEAP_MANY, _MOST_MANY = 1_500_000, 512  # likewise for the many
 _LOOSEST, _TIGHTEST = 0.018, 1e-4  # tolerances of the rough solves
 _MOST_ROUNDS = 8  # of adding probes
 _MOST_SOLVED_TRAITS = 10  # above this, the information of complete records stays at its bound
@@ -203,7 +203,9 @@ class AnchoredFit:
             raise np.linalg.LinAlgError("The information is singular.")
         count = len(quadratics)
         scores = (quadratics - quadratics.mean(axis=0)) / 2
-        steps = scores @ root / np.sqrt(count * (count - 1))
+        # The likelihood can be flatter than the information says, which lengthens a step.
+        curvature = root.T @ optimum.curvature @ root
+        steps = np.linalg.solve(curvature, root.T @ scores.T).T / np.sqrt(count * (count - 1))
         errors = self._component_errors(root)
         by_component = ((steps @ errors) ** 2).sum(axis=0)
         return np.sqrt([by_component.mean(), (steps**2).sum(axis=0).mean()])
