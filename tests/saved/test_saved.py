@@ -77,6 +77,12 @@ def test_a_version_3_fit_opens_and_brings_its_model_to_blup():
     assert fit.wald["den_df"].gt(0).all()
 
 
+def test_version_3_fits_of_the_anchored_engine_serve_a_test():
+    test = mixspec.lrt(VERSION_3 / "anchored-smaller", VERSION_3 / "anchored-larger").test.iloc[0]
+    of_exact_fits = 17.373
+    assert abs(test["statistic"] - of_exact_fits) < 4 * test["statistic_error"] < 1
+
+
 def test_a_version_1_evaluation_and_its_fits_open_and_serve_a_monthly_run():
     earlier = mixspec.Evaluation.load(VERSION_1 / "evaluation")
     scores = earlier.routes["dp"].scores

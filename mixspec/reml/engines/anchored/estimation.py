@@ -5,21 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtri
 
 from mixspec.reml.constraints import Constraints
 from mixspec.reml.engines.anchored.engine import FEW, MANY, Anchor, AnchoredEngine
+from mixspec.reml.engines.anchored.monte_carlo import accepted_error, component_errors, spread
 from mixspec.reml.iteration import Iterate, Optimum, maximise
-from mixspec.reml.sampling import sampling_errors, sampling_root
+from mixspec.reml.sampling import sampling_root
 from mixspec.runtime.lanes import LANES
 from mixspec.runtime.progress import report_progress
 
 log = logging.getLogger(__name__)
 
-# Root mean squares over the components, in standard errors
-MONTE_CARLO_ERROR = 0.07  # the most that is accepted
-_PROMISED, _RISK = 0.1, 0.005  # an actual error that may be exceeded with this probability
-_FOR_A_START = 0.1
+_FOR_A_START = 0.1  # the error that is accepted there, in standard errors
 _FOR_MANY = 0.87  # the share of the accepted error that the many probes aim at
 _FOR_ROUGHNESS = 0.3  # and the share that is allowed for solving them roughly
 
@@ -43,16 +40,6 @@ _FINE = _Stage(step=0.02, precision=0.03)
 _FINER = _Stage(step=0.003, precision=0.005)
 
 
-def accepted_error(parameters: int) -> float:
-    """With few components the actual error varies more about its expectation, so that must be less.
-
-    They are correlated, and count as half as many independent ones.
-    """
-    freedom = max(1.0, parameters / 2)
-    unlucky = np.sqrt(chdtri(freedom, _RISK) / freedom)
-    return min(MONTE_CARLO_ERROR, float(_PROMISED / unlucky))
-
-
 class AnchoredFit:
     def __init__(
         self, engine: AnchoredEngine, constraints: Constraints, max_iterations: int
@@ -62,7 +49,7 @@ class AnchoredFit:
         self._parameters = constraints.parameters
         self._max_iterations = max_iterations
         self._iterations = 0
-        self._accepted = accepted_error(constraints.free_parameters)
+        self._accepted = _FOR_A_START
         design = engine.design
         engine.blocks = int(np.clip(_CHEAP_FEW // design.y.size, 1, _MOST_FEW))
         is_many = design.traits > _MOST_SOLVED_TRAITS
@@ -73,6 +60,7 @@ class AnchoredFit:
         engine = self.engine
         optimum = self._converge_roughly()
         if optimum.converged:
+            self._accepted = accepted_error(self._constraints, optimum)
             self._anchor_at(optimum)
             optimum = self._converge_finely(optimum)
         report_progress("REML", self._iterations, self._iterations)
@@ -90,7 +78,6 @@ class AnchoredFit:
 
     def near_optimum(self) -> np.ndarray:
         """The estimates alone, as a start for exact iterates. Their error is not checked."""
-        self._accepted = _FOR_A_START
         optimum = self._converge_roughly()
         if optimum.converged:
             self._anchor_at(optimum)
@@ -115,7 +102,7 @@ class AnchoredFit:
         tolerance = _LOOSEST
         while True:
             few = engine.rough_quadratics(roots, tolerance, FEW, range(engine.blocks))
-            roughness = self._spread(optimum, engine.few - few).max()
+            roughness = spread(self._parameters, optimum, engine.few - few).max()
             log.debug("  tolerance %.1e leaves an error of %.3f", tolerance, roughness)
             if roughness <= _FOR_ROUGHNESS * self._accepted or tolerance < _TIGHTEST:
                 break
@@ -186,41 +173,17 @@ class AnchoredFit:
         return optimum
 
     def _errors(self, optimum: Optimum) -> np.ndarray:
-        """The `_spread` of the many probes, and that of the few, at the latest point."""
+        """The `spread` of the many probes, and that of the few, at the latest point."""
         engine = self.engine
         if engine.anchor is None:
-            return np.array([np.zeros(2), self._spread(optimum, engine.few)])
+            return np.array([np.zeros(2), spread(self._parameters, optimum, engine.few)])
         parts = engine.anchor.many, engine.few - engine.anchor.few
-        return np.array([self._spread(optimum, quadratics) for quadratics in parts])
-
-    def _spread(self, optimum: Optimum, quadratics: np.ndarray) -> np.ndarray:
-        """The error that the mean of these probes gives the estimates, in standard errors.
-
-        Returns its root mean squares over the components and over independent directions.
-        """
-        root = sampling_root(self._parameters, optimum)
-        if np.isnan(root).any():
-            raise np.linalg.LinAlgError("The information is singular.")
-        count = len(quadratics)
-        scores = (quadratics - quadratics.mean(axis=0)) / 2
-        # The likelihood can be flatter than the information says, which lengthens a step.
-        curvature = root.T @ optimum.curvature @ root
-        steps = np.linalg.solve(curvature, root.T @ scores.T).T / np.sqrt(count * (count - 1))
-        errors = self._component_errors(root)
-        by_component = ((steps @ errors) ** 2).sum(axis=0)
-        return np.sqrt([by_component.mean(), (steps**2).sum(axis=0).mean()])
-
-    def _component_errors(self, root: np.ndarray) -> np.ndarray:
-        """Independent errors × the components that vary, each scaled to a standard error of 1."""
-        by_matrix = sampling_errors(self._parameters, root)
-        errors = np.hstack([matrix[:, *np.tril_indices(matrix.shape[1])] for matrix in by_matrix])
-        lengths = np.linalg.norm(errors, axis=0)
-        return np.asarray(errors[:, lengths > 0] / lengths[lengths > 0])
+        return np.array([spread(self._parameters, optimum, quadratics) for quadratics in parts])
 
     def _excess_of_bound(self, optimum: Optimum) -> float:
         """How much too large the standard errors are, as a share, on a sample of components."""
         root = sampling_root(self._parameters, optimum)
-        errors = self._component_errors(root)
+        errors = component_errors(self._parameters, root)
         chosen = errors[:, np.linspace(0, errors.shape[1] - 1, 2 * LANES).astype(int)]
         solved = self.engine.information_along(root @ chosen)
         return float(np.sqrt(np.diag(solved)).mean() - 1)
