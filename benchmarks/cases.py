@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import calibration, checkouts, commands, large, rivals, scans, streaming
+from benchmarks import calibration, checkouts, commands, genotypes, large, rivals, scans, streaming
 from benchmarks.bench import Bench, Case, Row, count_traits, row_of, target
 from benchmarks.timing import run_mixspec, run_script, self_timed
 from benchmarks.workloads import (
@@ -124,5 +124,6 @@ CASES = _by_name(
     calibration.local,
     calibration.samplers,
     streaming.streaming,
+    genotypes.genotypes,
 )
 ONLY_WHEN_NAMED = _by_name(checkouts.against)

@@ -1,15 +1,14 @@
 """Options for giving and checking genotypes."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 from mixspec.naming import option
 from mixspec.options.command import Call
 from mixspec.options.declaration import Heading, Option
-from mixspec.options.types import DataFrame, PathLike
+from mixspec.options.types import Table
 
 GenotypesToCheck = Annotated[
-    PathLike | Sequence[PathLike] | DataFrame,
+    Table,
     Option(
         "Genotypes: PLINK's .bed or .pgen, VCF, BLUPF90's layout, or a table of 0, 1 and 2.",
         Heading.ARGUMENTS,

@@ -226,7 +226,6 @@ def test_auto_takes_the_exact_engine_while_it_is_quick_and_says_why(monkeypatch)
     monkeypatch.setattr(f"{METHODS}.anchored.QUICK_REML", 1e6)
     info = mixspec.fit(**data).info
     assert info["engine"] == "anchored" and "too many" in info["engine_reason"]
-    monkeypatch.setattr(f"{METHODS}.cg._FLOPS_AN_EQUATION", 0)
     for quick, engine in (1e12, "exact"), (1e3, "cg"):
         monkeypatch.setattr(f"{METHODS}.cg.QUICK_BLUP", quick)
         assert mixspec.blup(**data, components=exact).info["engine"] == engine

@@ -90,25 +90,33 @@ class ReducedEquations:
         return out
 
     def weigh(
-        self, u: np.ndarray, y: np.ndarray | None = None, own: np.ndarray | None = None
+        self,
+        u: np.ndarray,
+        y: np.ndarray | None = None,
+        own: np.ndarray | None = None,
+        on_records: bool = True,
     ) -> Weighed:
-        """For the values y + Z·own + W·u, where y is sorted and `own` is units × their effects."""
+        """For the values y + Z·own + W·u, where y is sorted and `own` is units × their effects.
+
+        Without `on_records`, that part of the result is empty.
+        """
         columns = u.shape[1]
+        records = len(self.design.y) if on_records else 0
         weighed = Weighed(
-            self.empty(columns, *self.design.y.shape),
-            self.empty(columns, self.reduced.units, self.reduced.unit_effects),
-            self.zeros(columns),
+            on_records=self.empty(columns, records, self.design.traits),
+            on_units=self.empty(columns, self.reduced.units, self.reduced.unit_effects),
+            on_equations=self.zeros(columns),
         )
         nothing = u[:0]
         self._pass(u, nothing if y is None else y, nothing if own is None else own, weighed)
         return weighed
 
     def sums(self, y: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
-        """W'D⁻¹(y + Z·own). `y` may be empty, for zeros."""
-        columns = y.shape[-1]
-        nothing = self.empty(columns)[:0]
-        weighed = Weighed(nothing, nothing, self.zeros(columns))
-        self._pass(self.zeros(columns), y, nothing if own is None else own, weighed)
+        """W'D⁻¹(y + Z·own)."""
+        no_effects = self.zeros(y.shape[-1])
+        nothing = no_effects[:0]
+        weighed = Weighed(nothing, nothing, self.zeros(y.shape[-1]))
+        self._pass(no_effects, y, nothing if own is None else own, weighed)
         return weighed.on_equations
 
     def _pass(self, u: np.ndarray, y: np.ndarray, own: np.ndarray, out: Weighed) -> None:

@@ -45,13 +45,14 @@ class SolvedQuantities:
         prior = np.zeros(columns)
         for lane in range(len(quantities)):
             prior[lane] = self._enter(lane, on_effects)
-        shifted = equations.weigh(equations.zeros(columns), own=self._own)
+        shifted = equations.weigh(equations.zeros(columns), own=self._own, on_records=False)
         on_effects -= shifted.on_equations
         given_shared = prior - column_dots(self._own, shifted.on_units)
         del shifted
 
         right = equations.loaded(on_effects)
-        residual = equations.as_block(right, columns)
+        residual = on_effects  # whose memory is free again
+        residual[:] = right
         self._v, progress = solver.solve(residual, tolerance)
         if not progress.converged:
             raise BlupFailedError("BLUP did not converge.")
@@ -92,7 +93,7 @@ class SolvedQuantities:
         equations = self._equations
         folding = self._divided.folding
         u = equations.effects(self._v)
-        on_units = equations.weigh(u, own=self._own).on_units
+        on_units = equations.weigh(u, own=self._own, on_records=False).on_units
         by_group = equations.reduced.split(u)
 
         def of_lane(lane: int) -> tuple[np.ndarray, np.ndarray]:

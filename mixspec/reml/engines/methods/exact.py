@@ -31,6 +31,7 @@ _LOOSE = 1e-5  # and of one of 0.0045
 _ROUGH = 0.1  # the gain at which a search for a start ends
 _LEAST_WORDS = 20  # that this engine holds for each value of a level's block, with no fill
 _LEAST_FLOPS = 3e4  # that take as long as all its work on such a value
+_MOST_LEVELS = 2_000_000  # above which finding the cost takes as long as another engine
 _TOO_MANY = Cost(np.inf, description="the equations are too many for a quick exact solution")
 _HOPELESS = Cost(np.inf, fits=False, description="an exact factor would not fit in memory")
 
@@ -52,7 +53,8 @@ class ExactMethod:
         block_values = sum(term.relationship.size * len(term.effects) ** 2 for term in terms)
         if 8.0 * _LEAST_WORDS * block_values > free_bytes():
             return _HOPELESS
-        if _LEAST_FLOPS * block_values > bearable:
+        levels = sum(term.relationship.size for term in terms)
+        if _LEAST_FLOPS * block_values > bearable or levels > _MOST_LEVELS:
             return _TOO_MANY
         try:
             flops, needed = self._flops_and_bytes()
