@@ -15,6 +15,7 @@ from mixspec.model.term_operator import Effect, TermOperator, by_record
 # Pruning means a second analysis for the final BLUP, which only this many levels repay.
 _FEWEST_PRUNED = 5000
 _LEAST_PRUNED_SHARE = 0.05
+_ENTRIES_A_VALUE = 20
 _TRAITS_A_KEY = 30  # whose missing pattern fits in an integer beside a number for each record
 
 
@@ -161,6 +162,17 @@ class Design:
     def has_inverses(self) -> bool:
         """Whether every term has the sparse K⁻¹ that Henderson's equations need."""
         return all(term.relationship.has_inverse for term in self.terms)
+
+    @property
+    def given_entries(self) -> int:
+        """Those of K⁻¹ ⊗ I in the terms that are not local, all of which an iteration reads."""
+        given = [term for term in self.terms if not term.relationship.is_local]
+        return sum(term.relationship.inverse.nnz * len(term.effects) for term in given)
+
+    @property
+    def workload(self) -> int:
+        """The work of one iteration on the equations, as a count of values that takes as long."""
+        return self.y.size + self.given_entries // _ENTRIES_A_VALUE
 
     @property
     def shares_fixed(self) -> bool:

@@ -126,6 +126,7 @@ def test_anchored_reml_keeps_to_a_structure(structure, monkeypatch):
 def test_a_costly_exact_fit_starts_from_the_probes_and_ends_at_the_same_maximum(monkeypatch):
     data, exact = case("plain")
     monkeypatch.setattr(f"{METHODS}.exact._WORTH_A_GUIDE", 0)
+    monkeypatch.setattr(f"{METHODS}.exact._GUIDE_A_VALUE", 0)
     guided = mixspec.fit(**data, engine="exact")
     assert guided.info["iterations"] < exact.info["iterations"]
     assert "monte_carlo_error" not in guided.info

@@ -29,7 +29,7 @@ def loglik_gain(
 ) -> tuple[float, float]:
     """The log-likelihood at the later matrices less that at the earlier, and its standard error."""
     path = _Path(design, earlier, later)
-    blocks = np.clip(_CHEAP // design.y.size, _FEWEST_BLOCKS, _MOST_BLOCKS)
+    blocks = np.clip(_CHEAP // design.workload, _FEWEST_BLOCKS, _MOST_BLOCKS)
     logdet_rise = 0.0
     variance = 0.0
     integrated_fall = 0.0

@@ -1,6 +1,7 @@
 """REML on the anchored engine: converge roughly, anchor there, and converge finely."""
 
 import logging
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,15 +9,21 @@ import numpy as np
 
 from mixspec.reml.constraints import Constraints
 from mixspec.reml.engines.anchored.engine import FEW, MANY, Anchor, AnchoredEngine
-from mixspec.reml.engines.anchored.monte_carlo import accepted_error, component_errors, spread
+from mixspec.reml.engines.anchored.monte_carlo import (
+    MOST_ERROR,
+    accepted_error,
+    component_errors,
+    spread,
+)
 from mixspec.reml.iteration import Iterate, Optimum, maximise
 from mixspec.reml.sampling import sampling_root
 from mixspec.runtime.lanes import LANES
+from mixspec.runtime.memory import require_memory
 from mixspec.runtime.progress import report_progress
 
 log = logging.getLogger(__name__)
 
-_FOR_A_START = 0.1  # the error that is accepted there, in standard errors
+_FOR_A_START = 0.1  # the Monte Carlo error that is accepted in a start for exact iterates
 _FOR_MANY = 0.87  # the share of the accepted error that the many probes aim at
 _FOR_ROUGHNESS = 0.3  # and the share that is allowed for solving them roughly
 
@@ -24,7 +31,8 @@ _FOR_ROUGHNESS = 0.3  # and the share that is allowed for solving them roughly
 _CHEAP_FEW, _MOST_FEW = 300_000, 16  # values in all blocks of the few probes, and those blocks
 _CHEAP_MANY, _MOST_MANY = 1_500_000, 512  # likewise for the many
 _LOOSEST, _TIGHTEST = 0.018, 1e-4  # tolerances of the rough solves
-_MOST_ROUNDS = 8  # of adding probes
+_MOST_ROUNDS = 5  # of adding probes
+_MOST_BLOCKS = 1024  # of the many probes
 _MOST_SOLVED_TRAITS = 10  # above this, the information of complete records stays at its bound
 
 
@@ -51,7 +59,7 @@ class AnchoredFit:
         self._iterations = 0
         self._accepted = _FOR_A_START
         design = engine.design
-        engine.blocks = int(np.clip(_CHEAP_FEW // design.y.size, 1, _MOST_FEW))
+        engine.blocks = int(np.clip(_CHEAP_FEW // design.workload, 1, _MOST_FEW))
         is_many = design.traits > _MOST_SOLVED_TRAITS
         engine.is_bounded = is_many and design.is_plain and design.is_balanced
 
@@ -109,19 +117,27 @@ class AnchoredFit:
             tolerance /= 3
         engine.anchor = anchor = Anchor(roots, tolerance, few, many=few[:0])
         # A probe errs by about one standard error.
-        needed = int(np.ceil((_FOR_MANY * self._accepted) ** -2 / LANES))
-        self._add_many(anchor, max(needed, min(_CHEAP_MANY // engine.design.y.size, _MOST_MANY)))
+        needed = math.ceil((_FOR_MANY * self._accepted) ** -2 / LANES)
+        cheap = min(_CHEAP_MANY // engine.design.workload, _MOST_MANY)
+        self._add_many(anchor, max(needed, cheap))
 
     def _add_many(self, anchor: Anchor, blocks: int) -> None:
         """Up to that many blocks in all."""
-        log.info("Solving %d probes.", blocks * LANES)
         new = range(len(anchor.many) // LANES, blocks)
+        if not new:
+            return
+        log.info("Solving %d probes.", len(new) * LANES)
         quadratics = self.engine.rough_quadratics(anchor.roots, anchor.tolerance, MANY, new)
         anchor.many = np.vstack([anchor.many, quadratics])
 
     def _add_few(self, anchor: Anchor, blocks: int) -> None:
         engine = self.engine
         new = range(engine.blocks, blocks)
+        require_memory(
+            4.0 * LANES * engine.design.y.size * len(new),
+            f"Going on with {len(new) * LANES} more probes",
+            "Fit fewer traits together.",
+        )
         quadratics = engine.rough_quadratics(anchor.roots, anchor.tolerance, FEW, new)
         anchor.few = np.vstack([anchor.few, quadratics])
         engine.blocks = blocks
@@ -142,10 +158,13 @@ class AnchoredFit:
             log.info("Monte Carlo error %.3f standard errors: going on with more probes.", error)
             if of_many > _FOR_MANY * self._accepted:
                 growth = 1.1 * (of_many / (_FOR_MANY * self._accepted)) ** 2
-                self._add_many(anchor, int(np.ceil(min(growth, 4) * len(anchor.many) / LANES)))
+                blocks = math.ceil(min(growth, 4) * len(anchor.many) / LANES)
+                self._add_many(anchor, min(blocks, _MOST_BLOCKS))
             if of_few > np.sqrt(1 - _FOR_MANY**2) * self._accepted:
                 self._add_few(anchor, 2 * engine.blocks)
-        return replace(self._maximise(optimum.vector, stage), converged=False)
+        optimum = self._maximise(optimum.vector, stage)
+        is_close = np.hypot(*self._errors(optimum)[:, 0]) <= MOST_ERROR
+        return replace(optimum, converged=bool(optimum.converged and is_close))
 
     def _maximise(
         self, vector: np.ndarray, stage: _Stage, constraints: Constraints | None = None

@@ -18,7 +18,7 @@ _STREAM = 2  # of random numbers
 def sampled_loglik(solver: Solver, squares: float, seed: int) -> tuple[float, float]:
     """The value and its standard error, given y'Py."""
     design = solver.design
-    blocks = int(np.clip(_CHEAP // design.y.size, 2, _MOST_BLOCKS))
+    blocks = int(np.clip(_CHEAP // design.workload, 2, _MOST_BLOCKS))
     # The deflated directions are orthonormal under M, and their part of the determinant is exact.
     coarse = solver.deflation.coarse
     dimension = solver.reduced.size - int((~design.kept).sum()) - len(coarse)

@@ -8,7 +8,7 @@ from mixspec.reml.iteration import Optimum
 from mixspec.reml.parameters import Parameters
 from mixspec.reml.sampling import sampling_errors, sampling_root
 
-_MOST, _LEAST = 0.07, 0.03  # limits on the error that is accepted
+MOST_ERROR, _LEAST_ERROR = 0.07, 0.03  # limits on the error that is accepted
 _PROMISED, _RISK = 0.1, 0.005  # an actual error that may be exceeded with this probability
 _OF_A_RESIDUAL = 0.008  # the share of a residual variance that the error may be
 
@@ -24,7 +24,7 @@ def accepted_error(constraints: Constraints, optimum: Optimum) -> float:
     by_chance = _PROMISED / np.sqrt(chdtri(freedom, _RISK) / freedom)
     relative_error = _relative_error_of_residuals(constraints.parameters, optimum)
     by_records = _OF_A_RESIDUAL / max(relative_error, _OF_A_RESIDUAL)
-    return float(np.clip(min(by_chance, by_records), _LEAST, _MOST))
+    return float(np.clip(min(by_chance, by_records), _LEAST_ERROR, MOST_ERROR))
 
 
 def _relative_error_of_residuals(parameters: Parameters, optimum: Optimum) -> float:

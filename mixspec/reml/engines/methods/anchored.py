@@ -17,7 +17,7 @@ from mixspec.reml.engines.methods.protocol import (
     iterative_bytes,
 )
 from mixspec.reml.engines.protocol import Blup
-from mixspec.reml.errors import EstimationFailedError
+from mixspec.reml.errors import BlupFailedError, EstimationFailedError
 from mixspec.reml.iteration import Optimum
 from mixspec.reml.journal import Journal
 from mixspec.runtime.lanes import LANES
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mixspec.reml.engines.anchored.estimation import AnchoredFit
     from mixspec.reml.reduced.solver import Solver
 
+_FLOPS_A_GIVEN_ENTRY = 4e4  # of an exact factorisation, for an entry that each iteration reads
 _BLOCKS_A_THREAD = 6  # of records × traits × LANES, or as much in the equations
 
 
@@ -46,7 +47,8 @@ class AnchoredMethod:
             return Cost(np.inf)
         # With one effect a term, exact results cost little more than two factorisations.
         is_scalar = all(len(term.effects) == 1 for term in job.design.terms)
-        return Cost(QUICK_BLUP if is_scalar else QUICK_REML)
+        quick = QUICK_BLUP if is_scalar else QUICK_REML
+        return Cost(quick + _FLOPS_A_GIVEN_ENTRY * job.design.given_entries)
 
     def prepare(self) -> None:
         design = self._job.design
@@ -60,7 +62,10 @@ class AnchoredMethod:
     def predict(self, roots: list[np.ndarray]) -> Blup:
         from mixspec.reml.reduced.solver import Solver
 
-        return self._blup(Solver.of(self._job.design, roots))
+        try:
+            return self._blup(Solver.of(self._job.design, roots))
+        except np.linalg.LinAlgError as error:
+            raise BlupFailedError(str(error)) from None
 
     def _blup(self, solver: Solver, start: np.ndarray | None = None) -> Blup:
         from mixspec.reml.engines.anchored.likelihood import sampled_loglik

@@ -6,6 +6,9 @@ from mixspec.reml.engines.methods.protocol import NO_INVERSE, QUICK_BLUP, Cost, 
 from mixspec.reml.engines.protocol import Blup
 from mixspec.runtime.memory import require_memory
 
+# Under a given matrix the reliabilities take the exact factor, so this engine spares nothing.
+_LAST_RESORT = 1e30
+
 
 class CgMethod:
     name = "cg"
@@ -17,7 +20,10 @@ class CgMethod:
         return None if self._job.design.has_inverses else NO_INVERSE
 
     def cost(self, bearable: float) -> Cost:
-        return Cost(QUICK_BLUP)
+        terms = self._job.design.terms
+        if all(term.relationship.is_local for term in terms):
+            return Cost(QUICK_BLUP)
+        return Cost(_LAST_RESORT)
 
     def prepare(self) -> None:
         """The memory is checked in `predict`, once the other engines' analyses have gone."""

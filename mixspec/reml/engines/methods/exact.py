@@ -25,7 +25,7 @@ from mixspec.runtime.progress import report_progress
 log = logging.getLogger(__name__)
 
 _COSTLY = 1e9  # flops of a factorisation from which every iterate counts, and is saved
-_WORTH_A_GUIDE = 8e5  # flops for each value, from which probes find the start
+_WORTH_A_GUIDE, _GUIDE_A_VALUE = 5e10, 8e5  # and from which probes find the start
 _TIGHT = 1e-8  # the predicted gain of a step of 0.00014 standard errors
 _LOOSE = 1e-5  # and of one of 0.0045
 _ROUGH = 0.1  # the gain at which a search for a start ends
@@ -41,6 +41,7 @@ class ExactMethod:
 
     def __init__(self, job: Job) -> None:
         self._job = job
+        self._flops = 0.0  # of a factorisation, once the job is taken
         self._analysis: ExactEngine | None = None  # of all equations, if the cost needed it
         # Otherwise the analysis of one trait tells the cost of all.
         self._is_analysed_whole = job.design.traits == 1 or not job.design.is_plain
@@ -112,7 +113,7 @@ class ExactMethod:
     def estimate(self, constraints: Constraints, moments: Moments) -> tuple[Optimum, Blup]:
         job = self._job
         parameters = constraints.parameters
-        is_guided = self._flops > _WORTH_A_GUIDE * job.design.y.size
+        is_guided = self._flops > max(_WORTH_A_GUIDE, _GUIDE_A_VALUE * job.design.workload)
         pruned = job.design if is_guided else job.design.pruned()
         engine = self._engine_for(pruned)
         details = factor_details(engine)
@@ -135,7 +136,6 @@ class ExactMethod:
         self, engine: ExactEngine, constraints: Constraints, moments: Moments
     ) -> Optimum:
         """From the anchored engine's estimates, which leave about two exact iterates."""
-
         job = self._job
         journal = job.journal(self.name, constraints.structure)
         start = constraints.start(constraints.parameters.vector(moments.estimates, LEAST_START))
