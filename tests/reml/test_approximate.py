@@ -162,6 +162,16 @@ def test_the_seed_fixes_the_fit_and_the_reported_error_is_the_spread_over_seeds(
     assert 0.6 < np.sqrt(estimates.var(axis=0, ddof=1).mean()) / reported < 1.4
 
 
+def test_the_number_of_cores_changes_no_digit(monkeypatch):
+    data, _ = case("gaps")
+    fits = []
+    for workers in 1, 5:
+        monkeypatch.setattr("mixspec.runtime.threads.WORKERS", workers)
+        fits.append(mixspec.fit(**data, engine="anchored"))
+    for table in "components", "ebv", "fixed":
+        pd.testing.assert_frame_equal(*(fit.stored(table) for fit in fits), check_exact=True)
+
+
 def test_many_traits_get_labelled_upper_bounds_as_standard_errors(monkeypatch):
     monkeypatch.setattr(f"{ESTIMATION}._MOST_SOLVED_TRAITS", 2)
     data, exact = case("plain")
