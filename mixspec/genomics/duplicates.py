@@ -19,7 +19,7 @@ from mixspec.runtime.threads import in_parallel
 
 _COMPARISONS = 1024  # for each animal, over all words
 
-_TWINS = "It has the same recorded parents, so they may be identical twins."
+_TWINS = "They may be identical twins, but one sample used for two full sibs looks the same."
 _INBRED = "Both are inbred lines, which may well be so alike."
 _CONFIRMED = "This one alone agrees with its genotyped parents or offspring."
 _REFUTED = "The sample belongs to an animal whose genotyped parents or offspring agree with it."
@@ -93,7 +93,7 @@ def judge_duplicates(
         f"{share:.1%} of its calls are those of {other!r}. {reason}"
         for share, other, reason in zip(shares, others.to_pylist(), reasons, strict=True)
     ]
-    actions = [LEFT_OUT if reason in (_REFUTED, _UNDECIDED) else KEPT for reason in reasons]
+    actions = [KEPT if reason in (_INBRED, _CONFIRMED) else LEFT_OUT for reason in reasons]
     own_ids = ids.take(duplicates["animal"].to_numpy())
     return findings("duplicate", actions, messages, id=own_ids, value=shares, other_id=others)
 
@@ -102,8 +102,6 @@ def _verdicts(are_lines: bool, may_be_twins: bool, is_confirmed: np.ndarray) -> 
     """For the animals of one group."""
     if are_lines:
         return [_INBRED] * len(is_confirmed)
-    if may_be_twins:
-        return [_TWINS] * len(is_confirmed)
     if is_confirmed.sum() == 1:
         return [_CONFIRMED if confirmed else _REFUTED for confirmed in is_confirmed]
-    return [_UNDECIDED] * len(is_confirmed)
+    return [_TWINS if may_be_twins else _UNDECIDED] * len(is_confirmed)

@@ -7,10 +7,12 @@ import pandas as pd
 import pyarrow as pa
 
 from mixspec.errors import InputError
+from mixspec.genomics.chips import has_enough_calls
 from mixspec.genomics.duplicates import find_duplicates, judge_duplicates
 from mixspec.genomics.families import Families
 from mixspec.genomics.findings import KEPT, LEFT_OUT, findings, stacked
 from mixspec.genomics.genotypes import Genotypes, minor_frequencies_from
+from mixspec.genomics.heterozygosity import Heterozygosity
 from mixspec.genomics.options import GenotypeOptions
 from mixspec.genomics.panel import FEWEST_SNPS, LEAST_MAF, choose_panel
 from mixspec.genomics.parentage import Parentage
@@ -79,7 +81,8 @@ class _Checker:
     def _well_called(self, counts: np.ndarray) -> np.ndarray:
         """The SNPs, judged against the best one, since failed samples lower the rates of all."""
         called = counts.sum(axis=1)
-        return called >= self.options.min_snp_call_rate * called.max()
+        least = self.options.min_snp_call_rate
+        return has_enough_calls(self.genotypes, self.keeps_animal, called, called.max(), least)
 
     def check_animal_call_rates(self) -> None:
         """Over the well called SNPs, so that those of another chip count against no animal."""
@@ -104,15 +107,17 @@ class _Checker:
                 f"with a minor allele frequency of {LEAST_MAF} or more, and there are {panel.size}."
             )
             return
+        heterozygosity = Heterozygosity.measure(panel, self.keeps_animal)
+        self._edit_animals(heterozygosity.findings(ids), "for their heterozygosity")
         usable = self.keeps_animal.copy()
-        is_inbred = panel.inbred_lines() & usable
+        is_inbred = heterozygosity.is_inbred_line
         if is_inbred.any():
             self.notes.append(
                 f"{is_inbred.sum():,} sample(s) are as homozygous as inbred lines. These are kept "
                 "if they are alike, and are not compared with their parents."
             )
         limit = self.options.max_parent_conflicts
-        parentage = Parentage.test(panel, self.families, usable, limit)
+        parentage = Parentage.test(panel, self.families, usable, is_inbred, limit)
         if self.has_pedigree:
             tested = np.isfinite(parentage.shares).sum()
             self.notes.append(
@@ -128,12 +133,18 @@ class _Checker:
 
     def check_snps(self) -> None:
         counts = self.genotypes.genotype_counts(self.keeps_animal)
-        rates = counts.sum(axis=1) / self.keeps_animal.sum()
-        self._edit_snps("snp_call_rate", "call rate", rates, "min_snp_call_rate")
+        called = counts.sum(axis=1)
+        animals = int(self.keeps_animal.sum())
+        least = self.options.min_snp_call_rate
+        passes = has_enough_calls(self.genotypes, self.keeps_animal, called, animals, least)
+        self._edit_snps("snp_call_rate", "call rate", called / animals, passes, "min_snp_call_rate")
         minor = np.nan_to_num(minor_frequencies_from(counts))
-        self._edit_snps("minor_allele_frequency", "minor allele frequency", minor, "min_maf")
+        passes = minor >= self.options.min_maf
+        self._edit_snps(
+            "minor_allele_frequency", "minor allele frequency", minor, passes, "min_maf"
+        )
 
-    def _edit_animals(self, table: pd.DataFrame, reason: str, threshold: str) -> None:
+    def _edit_animals(self, table: pd.DataFrame, reason: str, threshold: str = "") -> None:
         self.edits.append(table)
         leaving = pa.array(table["id"][table["action"] == LEFT_OUT].unique(), pa.large_string())
         self.keeps_animal[index_of(leaving, self.genotypes.ids)] = False
@@ -141,9 +152,11 @@ class _Checker:
         is_large = len(leaving) > _MANY_ANIMALS * len(self.keeps_animal)
         self._weigh(loss, threshold, self.keeps_animal, is_large)
 
-    def _edit_snps(self, kind: str, measure: str, values: np.ndarray, threshold: str) -> None:
+    def _edit_snps(
+        self, kind: str, measure: str, values: np.ndarray, passes: np.ndarray, threshold: str
+    ) -> None:
         least = getattr(self.options, threshold)
-        fails = self.keeps_snp & (values < least)
+        fails = self.keeps_snp & ~passes
         names = self.genotypes.snps["snp"][fails]
         message = f"Its {measure} is below {least:g}."
         self.edits.append(findings(kind, LEFT_OUT, message, snp=names, value=values[fails]))
@@ -153,10 +166,9 @@ class _Checker:
 
     def _weigh(self, loss: str, threshold: str, keeps: np.ndarray, is_large: bool) -> None:
         """Stop if nothing remains, and make a note of a large loss."""
-        remedy = (
-            f"Check the files, or change {option(threshold)}, or keep everything with "
-            f"{option('no_genotype_edits', True)}."
-        )
+        change = f", or change {option(threshold)}" if threshold else ""
+        keep_all = option("no_genotype_edits", True)
+        remedy = f"Check the files{change}, or keep everything with {keep_all}."
         if not keeps.any():
             raise InputError(f"{loss}, and none remains. {remedy}")
         if is_large:

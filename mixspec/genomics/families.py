@@ -37,7 +37,7 @@ class Families:
         return cls(places < 0, recorded, genotyped, sex, np.append(pedigree.born, np.nan)[places])
 
     def may_be_twins(self, animals: np.ndarray) -> bool:
-        """Whether they are full sibs, with no recorded difference in sex or birth."""
+        """Whether they are full sibs, with no recorded difference in sex or year of birth."""
         parents = self.recorded_parents[animals]
         are_full_sibs = bool((parents >= 0).all() and (parents == parents[0]).all())
         sexes = set(self.sex[animals]) - {-1}

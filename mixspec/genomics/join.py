@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.special import bdtrc
 
 from mixspec.errors import InputError, examples
 from mixspec.genomics import calls as packed
@@ -15,6 +16,7 @@ from mixspec.genomics.genotypes import Genotypes
 from mixspec.io.cells.labels import in_order_of_appearance, index_of, near_misses
 
 _MOST_DIFFERING = 0.02  # share of calls in which two samples of one animal may differ
+_LEAST_CHANCE = 0.01  # of so many differences or more, at that share
 
 
 def join(batches: list[Batch]) -> Genotypes:
@@ -183,7 +185,7 @@ class _Merger:
             first = self._first[animal]
             message = f"{differing:,} of {compared:,} calls differ between {first} and {sample}."
             messages.append(message)
-            if differing <= _MOST_DIFFERING * compared:
+            if bdtrc(differing - 1, compared, _MOST_DIFFERING) >= _LEAST_CHANCE:
                 continue
             if sample.batch is first.batch:
                 raise InputError(

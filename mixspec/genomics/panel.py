@@ -20,7 +20,6 @@ _MOST_SNPS = 2048
 _PREFERRED_MAF = 0.25
 _WORD_SNPS = 32
 _NOT_AUTOSOMES = r"(?i)(chr)?(X|Y|XY|Z|W|M|MT)"  # a son need share no allele there with his sire
-_INBRED = 0.5  # heterozygosity, relative to that under random mating, below which a line is inbred
 _SLACK_COUNT = 4
 _SLACK_FACTOR = 1.5
 
@@ -52,12 +51,12 @@ class Panel:
         _count_trio_errors(self.words[animal], self.words[parent], self.words[others], errors)
         return errors
 
-    def inbred_lines(self) -> np.ndarray:
-        """Which animals are as homozygous as after selfing."""
-        animals = np.arange(len(self.words))
-        own = self.compare(animals, animals)
-        heterozygous = own.compared - own.homozygous
-        return heterozygous < _INBRED * self.expected_heterozygosity * own.compared
+    def genotype_counts(self) -> np.ndarray:
+        """Animals × 3: at how many SNPs each has 0, 1 and 2 copies."""
+        low = self.words & LOW_BITS
+        high = self.words >> 1 & LOW_BITS
+        marks = (high & low, high & ~low, (high | low) ^ LOW_BITS)
+        return np.column_stack([np.bitwise_count(bits).sum(1, np.int64) for bits in marks])
 
 
 def choose_panel(genotypes: Genotypes, counts: np.ndarray, is_usable: np.ndarray) -> Panel:

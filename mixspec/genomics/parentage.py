@@ -35,11 +35,16 @@ class Parentage:
 
     @classmethod
     def test(
-        cls, panel: Panel, families: Families, is_usable: np.ndarray, limit: float
+        cls,
+        panel: Panel,
+        families: Families,
+        is_usable: np.ndarray,
+        is_inbred_line: np.ndarray,
+        limit: float,
     ) -> Parentage:
         """A line that came from its parents by selfing can oppose either, and is not tested."""
         parents = families.genotyped_parents
-        is_offspring = is_usable & ~panel.inbred_lines()
+        is_offspring = is_usable & ~is_inbred_line
         is_link = is_offspring[:, None] & (parents >= 0) & is_usable[parents]
         counts = panel.compare(np.nonzero(is_link)[0], parents[is_link])
         compared = np.where(counts.compared >= FEWEST_SNPS, counts.compared, np.nan)
@@ -63,6 +68,26 @@ class Parentage:
         is_enough = (against >= _FEWEST_AGAINST_PARENT) | self.conflicts.any(axis=1)
         return is_enough & (against > self._as_parent(self.agreements))
 
+    def _swapped_parents(self, parents: np.ndarray, fitting: list[np.ndarray]) -> np.ndarray:
+        """Pairs that each fit all conflicting offspring of the other. The arguments are by link.
+
+        With one offspring each, it is as likely the offspring that were swapped.
+        """
+        against = self._as_parent(self.conflicts)
+        is_suspect = against > self._as_parent(self.agreements)
+        substitutes: dict[int, set[int]] = {}
+        for parent, found in zip(parents.tolist(), fitting, strict=True):
+            if is_suspect[parent]:
+                fits = set(found.tolist())
+                substitutes[parent] = substitutes.get(parent, fits) & fits
+        is_swapped = np.zeros(len(against), bool)
+        for parent, others in substitutes.items():
+            for other in others:
+                is_enough = against[parent] + against[other] >= _FEWEST_AGAINST_PARENT
+                if is_enough and parent in substitutes.get(other, ()):
+                    is_swapped[parent] = True
+        return is_swapped
+
     def _own_conflicts(self) -> np.ndarray:
         """Those that a wrong sample of the parent does not explain."""
         return self.conflicts & ~self.doubted_parents()[self.families.genotyped_parents]
@@ -74,10 +99,10 @@ class Parentage:
 
     def findings(self, ids: pa.Array, is_candidate: np.ndarray) -> list[pd.DataFrame]:
         """`is_candidate` marks the animals that may be named as true parents."""
-        is_doubted = self.doubted_parents()
         animals, roles = np.nonzero(self.conflicts)
         parents = self.families.genotyped_parents[animals, roles]
         fitting = self._search(animals, roles, np.flatnonzero(is_candidate))
+        is_doubted = self.doubted_parents() | self._swapped_parents(parents, fitting)
         names = ids.to_pylist()
         messages = []
         for animal, role, parent, found in zip(animals, roles, parents, fitting, strict=True):

@@ -10,6 +10,7 @@ from mixspec.errors import InputError
 from mixspec.genomics.formats.batch import Batch
 from mixspec.genomics.formats.blupf90 import has_blupf90_layout, read_blupf90
 from mixspec.genomics.formats.file_sets import file_sets
+from mixspec.genomics.formats.first_rows import require_no_calls_above
 from mixspec.genomics.formats.plink1 import read_plink1
 from mixspec.genomics.formats.plink2 import read_plink2
 from mixspec.genomics.formats.table import read_table, with_ids_from_index
@@ -62,13 +63,17 @@ def _read_set(reader: Reader, paths: list[Path], sheet: str) -> tuple[Batch, lis
         return read_plink(*files), list(files)
     if suffix in _OTHER_FORMATS:
         raise InputError(f"{file.name} is in a format that is not read. Have PLINK write a .bed.")
-    if suffix not in PARQUET | WORKBOOK:
+    is_text = suffix not in PARQUET | WORKBOOK
+    if is_text:
         if _is_vcf(file):
             return read_vcf(file), [file]
         if has_blupf90_layout(file):
             return read_blupf90(file), [file]
     (part,) = reader.open(f"{file.name}::{sheet}", ROLE)
-    return read_table(part), [part]
+    batch = read_table(part)
+    if is_text:
+        require_no_calls_above(file, int(batch.positions.line[0]))
+    return batch, [part]
 
 
 def _is_vcf(file: GenotypeFile) -> bool:

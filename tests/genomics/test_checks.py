@@ -58,6 +58,41 @@ def test_many_animals_on_a_smaller_chip_leave_the_common_snps(check):
     assert "150 of 200 SNPs are left out for their call rate" in repr(result)
 
 
+@pytest.mark.parametrize(
+    ("lacking", "on_smaller", "animals", "snps"),
+    [(120, 19, 81, 200), (120, 20, 80, 200), (120, 21, 100, 80), (30, 19, 100, 200)],
+)
+def test_the_snps_that_a_chip_lacks_stay_or_go_together(lacking, on_smaller, animals, snps, check):
+    counts = random_counts(200, 100, missing=0.02)
+    counts[:lacking, :on_smaller] = -1
+    result = check(counts)
+    assert (len(result.animals), len(result.snps)) == (animals, snps)
+
+
+def test_extreme_heterozygosity_in_an_outbred_herd(check):
+    counts, pedigree = herd()
+    counts[:, 20:24] = [0, 0, 2, 1]
+    counts[:, 24] = np.where(counts[:, 4] == counts[:, 19], counts[:, 4], 1)
+    counts[:, 25] = 2 * np.random.default_rng(3).binomial(1, counts[:, 25] / 2)
+    found = rows(check(counts, pedigree), "kind", "action", "id")
+    assert found[:5] == [["heterozygosity", "left_out", f"cow{k}"] for k in range(21, 26)]
+    assert found[5:7] == [
+        ["heterozygosity", "kept", "cow26"],
+        ["parent_conflict", "left_out", "cow26"],
+    ]
+
+
+def test_swapped_dams_do_not_cost_their_calves(check):
+    counts, pedigree = herd()
+    counts[:, [5, 6]] = counts[:, [6, 5]]
+    pedigree.loc[[0, 1, 4, 5], "dam"] = "0"
+    assert rows(check(counts, pedigree), "action", "id") == [
+        *[["kept", f"cow{k}"] for k in (23, 24, 27, 28)],
+        ["left_out", "cow6"],
+        ["left_out", "cow7"],
+    ]
+
+
 def test_the_true_parents_are_named(check):
     counts, pedigree = herd()
     pedigree.loc[0, "sire"] = "cow2"
@@ -97,11 +132,12 @@ def test_duplicates_are_judged_by_the_pedigree(check):
     assert rows(check(counts, pedigree), "id", "action", "other_id")[:4] == [
         ["cow22", "left_out", "cow41"],
         ["cow41", "kept", "cow22"],
-        ["cow51", "kept", "cow52"],
-        ["cow52", "kept", "cow51"],
+        ["cow51", "left_out", "cow52"],
+        ["cow52", "left_out", "cow51"],
     ]
     of_both_sexes = pedigree.assign(sex=["M", "F"] * 30)
-    assert "cow51" not in check(counts, of_both_sexes).animals["id"].tolist()
+    assert "twins" in check(counts, pedigree).genotype_edits["message"][2]
+    assert "twins" not in check(counts, of_both_sexes).genotype_edits["message"][2]
     assert rows(check(counts), "action") == [["left_out"]] * 4
 
 

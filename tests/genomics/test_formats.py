@@ -21,6 +21,8 @@ COUNTS = random_counts(12, 7)
 VCF = vcf_text(COUNTS)
 BLUPF90 = blupf90_text(COUNTS)
 CSV = frame_of(COUNTS).to_csv(index=False, float_format="%g")
+ROWS = CSV.partition("\n")[2]
+LATER_ROWS = ROWS.partition("\n")[2]
 SITE = "1\t99\tlast\tG\t{}\t.\tPASS\t.\t{}" + "\t{}" * 7 + "\n"
 
 
@@ -44,15 +46,29 @@ def assert_whole(genotypes):
         ("a.gz", "\ufeff# made today\nid calls\n\n" + BLUPF90.replace("\n", "\r\n")),
         ("a.csv", CSV),
         ("a.csv", CSV.replace("\n", ",\n")),
-        ("a.csv", CSV.partition("\n")[2]),
+        ("a.csv", ROWS),
+        ("a.vcf", VCF.replace("\t1|0", "\t|1|0").replace("\t0/0", "\t/0/0").rstrip()),
         ("a.csv", frame_of(COUNTS).fillna(9).to_csv(sep=";", decimal=",")),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_text_files(name, text, tmp_path):
     content = text.encode()
     (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
     assert_whole(read(tmp_path / name))
+
+
+@pytest.mark.parametrize("call", ["NA", "", "1"])
+def test_an_unusual_first_animal_is_no_header(call, tmp_path):
+    (tmp_path / "a.csv").write_text("Bess" + f",{call}" * 12 + "\n" + LATER_ROWS)
+    genotypes = read(tmp_path / "a.csv")
+    assert genotypes.ids[0].as_py() == "Bess"
+    assert_array_equal(genotypes.unpack()[:, 1:], COUNTS[:, 1:])
+
+
+def test_a_header_may_number_the_snps(tmp_path):
+    (tmp_path / "a.csv").write_text("id,0,1,2\nx,1,1,0\ny,2,0,0\n")
+    assert read(tmp_path / "a.csv").ids.to_pylist() == ["x", "y"]
 
 
 def test_frames_and_parquet(tmp_path):
@@ -108,8 +124,18 @@ def test_sites_that_cannot_be_used_are_listed(tmp_path):
         ("a.csv", "id,sex,b\nx,1,1\ny,2,0\n", "'sex', which would be read as a SNP"),
         ("a.csv", "marker,x,y\na,1,1\nb,2,0\n", "Transpose"),
         ("a.csv", CSV[:-8], "line 8"),
+        ("a.csv", "cow1" + ",0" * 11 + "\n" + LATER_ROWS, "line 1"),
+        ("a.csv", "Bess" + ",0" * 5 + "\n" + LATER_ROWS, "line 1"),
+        ("a.csv", "cow1,x" + ",0" * 11 + "\n" + LATER_ROWS, "line 1: 'x'"),
+        ("a.csv", ",0,1,2,2\n" + LATER_ROWS, "line 1"),
+        ("a.csv", '"' + ROWS, "line 1"),
+        ("a.csv", CSV.replace("\n", "\t\n"), "has no name"),
+        ("a.csv", "#" + ROWS, "line 1 holds calls"),
+        ("a.csv", "Name,x,y\na,1,1\nb,2,0\n", "Transpose"),
+        ("a.csv", ",x,y\nrs1,1,1\nrs2,2,0\n", "Transpose"),
+        ("a.csv", "id,lact,b\nx,1,1\ny,2,0\n", "'lact', which would be read as a SNP"),
     ],
-    ids=range(15),
+    ids=range(25),
 )
 def test_faulty_text(name, text, message, tmp_path):
     (tmp_path / name).write_text(text)
@@ -138,6 +164,32 @@ def test_cut_plink_files(suffix, kept, message, tmp_path):
     path.write_bytes(path.read_bytes()[kept])
     with pytest.raises(InputError, match=message):
         read(path)
+
+
+@pytest.mark.parametrize("animals", [5, 6, 7])
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("FID IID PAT MAT SEX PHENO", "line 1 is a header"), ("0 extra 0 0 0 -9", "only padding")],
+)
+def test_a_line_too_many_in_a_fam_file(line, message, animals, tmp_path):
+    fam = write_bed(tmp_path / "a", random_counts(40, animals)).with_suffix(".fam")
+    fam.write_text(f"{line}\n{fam.read_text()}")
+    with pytest.raises(InputError, match=message):
+        read(fam)
+
+
+def test_a_failed_last_sample_is_no_padding(tmp_path):
+    counts = random_counts(40, 8)
+    counts[:, 6:] = -1
+    for given in counts, counts[:, :7]:
+        assert_array_equal(read(write_bed(tmp_path / "a", given)).unpack(), given)
+
+
+def test_a_bed_file_that_ends_in_zeros(tmp_path):
+    bed = write_bed(tmp_path / "a", random_counts(40, 20))
+    bed.write_bytes(bed.read_bytes()[:-62] + bytes(62))
+    with pytest.raises(InputError, match="all zero"):
+        read(bed)
 
 
 def test_plink_2(tmp_path):

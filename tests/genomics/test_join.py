@@ -47,6 +47,15 @@ def test_samples_of_one_animal(tmp_path):
         read(write_bed(tmp_path / "d", COUNTS[:, :2], ["x", "x"]))
 
 
+def test_few_shared_snps_allow_for_chance(tmp_path):
+    first = random_counts(30, 3, missing=0)
+    again = first.copy()
+    again[:1, 0] = (first[:1, 0] + 1) % 3
+    again[:4, 1] = (first[:4, 1] + 1) % 3
+    genotypes = read(write_bed(tmp_path / "a", first), write_bed(tmp_path / "b", again))
+    assert genotypes.ids.to_pylist() == ["cow1", "cow3"]
+
+
 def joined(tmp_path, alleles, other_alleles):
     """The second animal has no copy of its file's first allele."""
     first = write_bed(tmp_path / "a", np.array([[0], [1]]), ["x"], alleles=[alleles, "A C"])

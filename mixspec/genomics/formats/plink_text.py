@@ -44,6 +44,8 @@ def _rows(
                 f"{file.place(line)}: {len(cells)} cells where there should be {len(names)} "
                 f"({' '.join(names)}). Correct the line, or copy the file again if it is cut."
             )
+        if is_empty and "IID" in names:
+            _require_no_header(file.place(line), dict(zip(names, cells, strict=True)))
         is_empty = False
         yield line, [cells[names.index(name)] for name in wanted]
     if is_empty:
@@ -54,6 +56,12 @@ def _require_columns(place: str, names: Sequence[str], wanted: Sequence[str]) ->
     absent = [name for name in wanted if name not in names]
     if absent:
         raise InputError(f"{place}: the header lacks {examples(absent)}. Export the file again.")
+
+
+def _require_no_header(place: str, cells: dict[str, str]) -> None:
+    """Taken for an animal, it would give each of the others the calls of the next."""
+    if cells["IID"].upper() == "IID" or cells.get("SEX", "").upper() in ("SEX", "GENDER"):
+        raise InputError(f"{place} is a header, where the first animal should be. Remove the line.")
 
 
 def _cells(text: str, count: int) -> list[str]:

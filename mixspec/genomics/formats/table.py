@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mixspec.errors import InputError
-from mixspec.genomics.calls import NO_CALL, pack
+from mixspec.genomics.calls import pack
 from mixspec.genomics.formats.batch import (
     Batch,
     animal_ids,
@@ -18,21 +18,31 @@ from mixspec.genomics.formats.batch import (
     snp_table,
     unmapped_snps,
 )
+from mixspec.genomics.formats.first_rows import (
+    COPIES,
+    ID_NAMES,
+    INVALID,
+    ROW_NUMBERS,
+    copies_in,
+    settle_header,
+)
 from mixspec.genomics.genotypes import Genotypes
-from mixspec.io.cells.numbers import is_number
 from mixspec.io.origin import concatenate_positions
-from mixspec.io.reading.declared import numbered_names
 from mixspec.io.reading.formats import Part
-from mixspec.io.table import MISSING, Column
+from mixspec.io.reading.workbook import WorkbookPart
+from mixspec.io.table import Column
 
-_COPIES = {0.0: 0, 1.0: 1, 2.0: 2, 5.0: NO_CALL, 9.0: NO_CALL, -9.0: NO_CALL}
-_INVALID = 3
 _PLINK_RAW = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 _RAW_NAME = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")  # rs12_A, or rs12_A(/G)
-_ROW_NUMBERS = ("", "unnamed: 0", "index")
-_ID_NAMES = ("id", "iid", "animal", "animal_id", "cow", "sample")
-_SNP_NAMES = ("snp", "snp_id", "snp name", "marker", "rs", "rs#", "chr", "chrom", "chromosome")
-_NOT_SNPS = ("sex", "sire", "dam", "parity", "herd", "breed", "generation", "group", "phenotype")
+_SNP_NAMES = (
+    "snp", "snp_id", "snp name", "snp_name", "marker", "locus", "variant", "rs", "rs#", "chr",
+    "chrom", "chromosome",
+)  # fmt: skip
+_NOT_SNPS = (
+    "sex", "sire", "dam", "parity", "lact", "lactation", "herd", "breed", "generation", "group",
+    "phenotype",
+)  # fmt: skip
+_USUAL_SNP_NAME = re.compile(r"(?i)(rs|snp|AX-|BovineHD|Hapmap|BTA-|BTB-)_?\d|ARS-BFGL-")
 
 
 def with_ids_from_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -40,8 +50,8 @@ def with_ids_from_index(frame: pd.DataFrame) -> pd.DataFrame:
     if any(frame.index.names) or frame.index.nlevels > 1 or frame.empty:
         return frame
     is_default = frame.index.equals(pd.RangeIndex(len(frame)))
-    first_is_id = str(frame.columns[0]).casefold() in _ID_NAMES
-    first_has_calls = frame.iloc[:, 0].dropna().isin(list(_COPIES)).all()
+    first_is_id = str(frame.columns[0]).casefold() in ID_NAMES
+    first_has_calls = frame.iloc[:, 0].dropna().isin(list(COPIES)).all()
     if first_has_calls and not first_is_id and not is_default:
         return frame.rename_axis(index="id")
     return frame
@@ -49,9 +59,7 @@ def with_ids_from_index(frame: pd.DataFrame) -> pd.DataFrame:
 
 def read_table(part: Part) -> Batch:
     name = part.origin.name
-    has_header = part.first_row != "data"
-    if not has_header:
-        part.name_columns(numbered_names(len(part.names)))
+    has_header = settle_header(part)
     id_place, first_snp = _layout(name, part.names)
     end = len(part.names)
     if part.names[-1] == "" and end > first_snp + 1 and _is_empty(part, end - 1):
@@ -69,9 +77,16 @@ def read_table(part: Part) -> Batch:
     ids = pa.concat_arrays([animal_ids(column) for column in id_columns])
     if len(ids) > 3 and set(ids.unique().to_pylist()) <= {"0", "1", "2"}:
         raise InputError(f"The first column of {name} holds calls. Put the animals' ids there.")
+    if part.names[id_place].casefold() not in ID_NAMES and _are_snp_names(ids.to_pylist()):
+        raise _transposed(name, f"has ids such as {ids[0].as_py()!r}")
     snps = _snps(part, first_snp, end) if has_header else numbered_snps(len(columns) - 1)
     genotypes = Genotypes(ids, snps, side_by_side(pieces), id_type=id_columns[0].frame_type)
     positions = concatenate_positions([column.positions for column in id_columns])
+    if isinstance(part, WorkbookPart) and not has_header and positions.line[0] > 1:
+        raise InputError(
+            f"{name} has no header, and its first rows are empty or start with #. Remove them, or "
+            "add a header and spell the ids without #."
+        )
     return Batch(name, genotypes, positions, names_snps=has_header)
 
 
@@ -82,12 +97,10 @@ def _layout(name: str, names: list[str]) -> tuple[int, int]:
     folded = [column.casefold() for column in names]
     if len(names) < 2:
         raise InputError(f"{name} has one column. Give an id and then a column for each SNP.")
-    if folded[0] in _SNP_NAMES:
-        raise InputError(
-            f"{name} starts with the column {names[0]!r}, so its rows seem to be SNPs. Transpose "
-            "it, so that each animal has a row."
-        )
-    id_place = int(folded[0] in _ROW_NUMBERS and folded[1] in _ID_NAMES and len(names) > 2)
+    # Illumina's exports have the SNPs under Name.
+    if folded[0] in _SNP_NAMES or (folded[0] == "name" and not _are_snp_names(names[1:])):
+        raise _transposed(name, f"starts with the column {names[0]!r}")
+    id_place = int(folded[0] in ROW_NUMBERS and folded[1] in ID_NAMES and len(names) > 2)
     for place in range(id_place + 1, len(names)):
         if folded[place] in _NOT_SNPS:
             raise InputError(
@@ -95,6 +108,17 @@ def _layout(name: str, names: list[str]) -> tuple[int, int]:
                 "the ids and the SNPs."
             )
     return id_place, id_place + 1
+
+
+def _are_snp_names(labels: Sequence[str]) -> bool:
+    return 2 * sum(bool(_USUAL_SNP_NAME.match(label)) for label in labels) > len(labels)
+
+
+def _transposed(name: str, sign: str) -> InputError:
+    return InputError(
+        f"{name} {sign}, so its rows seem to be SNPs. Transpose it, so that each animal has a row. "
+        "If they are animals, head that column with 'id'."
+    )
 
 
 def _is_empty(part: Part, column: int) -> bool:
@@ -126,9 +150,9 @@ def _copies(columns: Sequence[Column]) -> np.ndarray:
             columns[places[0]].text()  # which says what is wrong with it
         cells = pa.concat_arrays([columns[place].values for place in places])
         encoded = pc.dictionary_encode(cells, null_encoding="encode")
-        copies = np.array([_copies_in(cell) for cell in encoded.dictionary.to_pylist()], np.int8)
+        copies = np.array([copies_in(cell) for cell in encoded.dictionary.to_pylist()], np.int8)
         counts[places] = copies[encoded.indices.to_numpy()].reshape(len(places), -1)
-    if counts.max() == _INVALID:
+    if counts.max() == INVALID:
         row, place = divmod(int(counts.T.argmax()), len(columns))
         raise columns[place].error(
             row,
@@ -136,11 +160,3 @@ def _copies(columns: Sequence[Column]) -> np.ndarray:
             "columns but the ids and the SNPs. Round dosages, and add 1 to codes of -1, 0 and 1.",
         )
     return counts
-
-
-def _copies_in(cell: object) -> int:
-    text = "" if cell is None else str(cell).strip()
-    if text in MISSING:
-        return NO_CALL
-    number = text.replace(",", ".")
-    return _COPIES.get(float(number), _INVALID) if is_number(number) else _INVALID

@@ -22,9 +22,11 @@ _FIXED = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT
 _COPIES = {"0": 0, "1": 2, "0/0": 0, "0/1": 1, "1/0": 1, "1/1": 2}
 _COPIES |= dict.fromkeys([".", "./.", "./0", "./1", "0/.", "1/."], NO_CALL)
 _COPIES |= {call.replace("/", "|"): copies for call, copies in _COPIES.items()}
+# Since VCF 4.4, the first allele may have a mark of phase too.
+_COPIES |= {mark + call: copies for call, copies in _COPIES.items() for mark in "/|"}
 _CALLS = pa.array(list(_COPIES), pa.large_string())
 _COPIES_OF_CALL = np.array(list(_COPIES.values()), np.int8)
-_ENDS_IN_A_WHOLE_CALL = re.compile(r"\t[\d.]+[/|][\d.]+(:[^\t]*)?$")
+_ENDS_IN_A_WHOLE_CALL = re.compile(r"\t[/|]?[\d.]+[/|][\d.]+(:[^\t]*)?$")
 _BGZIP_MARK = b"BC\x02\x00"  # at byte 12 of every block
 _BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
