@@ -55,11 +55,13 @@ def conjugate_gradients(
     most: int,
     sizes: np.ndarray | None = None,
     allocate: Callable[[], np.ndarray] | None = None,
+    largest_size: float = np.inf,
 ) -> Progress:
     """Improve x in place, given its residual, until r'M⁻¹r ≤ tolerance² · size in each column.
 
-    The sizes default to the first r'M⁻¹r. The preconditioner may change the residual by what it
-    maps to zero. At `most` iterations the solve ends unconverged. `allocate` makes an array like x.
+    The sizes default to the first r'M⁻¹r, and count up to `largest_size`. The preconditioner may
+    change the residual by what it maps to zero. At `most` iterations the solve ends unconverged.
+    `allocate` makes an array like x.
     """
     direction = allocate() if allocate else np.empty_like(x)
     work = allocate() if allocate else np.empty_like(x)
@@ -68,7 +70,7 @@ def conjugate_gradients(
     steps: list[np.ndarray] = []
     if sizes is None:
         sizes = energies[0]
-    goal = tolerance**2 * sizes
+    goal = tolerance**2 * np.minimum(sizes, largest_size)
     while (energies[-1] > goal).any() and len(steps) < most:
         multiply(direction, work)
         alpha = _ratio(energies[-1], column_dots(direction, work))

@@ -1,6 +1,9 @@
 """The reduced equations and what is built on them, against dense formulas."""
 
+import functools
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,7 +20,7 @@ from mixspec.reml.parameters import symmetric_basis
 from mixspec.reml.reduced.quantities import Quantity, SolvedQuantities
 from mixspec.reml.reduced.solver import Solver
 from mixspec.reml.repeated import FactorPredictor
-from tests.dense import random_covariance, random_herd, random_parents, tabular_a
+from tests.dense import pedigree_table, random_covariance, random_herd, random_parents, tabular_a
 from tests.dense_models import FEATURES, Dense
 
 MODELS = [[], ["maternal", "gaps"], ["curve", "classes", "weights"], FEATURES]
@@ -101,6 +104,42 @@ def test_the_gain_between_two_sets_of_matrices_is_within_its_error(features, mon
     gain, error = loglik_gain(design, *matrices, seed=1)
     assert abs(gain - exact) < 4 * error
     assert error < 0.03 * (30 + abs(exact))
+
+
+@functools.cache
+def single_records():
+    """Most recorded animals are parents, so that nothing private hides a small residual."""
+    rng = np.random.default_rng(0)
+    parents = random_parents(rng, 500)
+    values = np.linalg.cholesky(tabular_a(parents)) @ rng.normal(size=500)
+    herd = rng.integers(40, size=500)
+    y = values + rng.normal(size=40)[herd]
+    records = pd.DataFrame({"cow": np.arange(1, 501), "herd": herd, "y": y})
+    return {
+        "records": records,
+        "pedigree": pedigree_table(parents),
+        "model": "y ~ C(herd) + animal(cow)",
+    }
+
+
+@pytest.mark.parametrize("residual", [1e-2, 1e-4, 1e-6, 0])
+def test_a_heritability_near_one_does_not_stop_the_iteration_early(residual):
+    rows = [("animal", "y", "y", 1), ("residual", "y", "y", residual)]
+    components = pd.DataFrame(rows, columns=["term", "trait1", "trait2", "estimate"])
+    exact, iterated = (
+        mixspec.blup(**single_records(), components=components, engine=engine)
+        for engine in ("exact", "cg")
+    )
+    assert_allclose(iterated.ebv["ebv"], exact.ebv["ebv"], atol=1e-4 * exact.ebv["ebv"].std())
+    assert_allclose(iterated.fixed["se"], exact.fixed["se"], rtol=0.01)
+
+
+def test_reml_changes_its_precision_on_the_way_to_a_residual_of_zero(monkeypatch):
+    monkeypatch.setattr("mixspec.reml.engines.anchored.estimation._MOST_FEW", 2)
+    monkeypatch.setattr("mixspec.reml.engines.anchored.estimation._CHEAP_MANY", 0)
+    exact, fit = (mixspec.fit(**single_records(), engine=name) for name in ("exact", "anchored"))
+    errors = fit.components["estimate"] - exact.components["estimate"]
+    assert errors.abs().max() < 0.2 * exact.components["se"].max()
 
 
 @pytest.mark.parametrize("residual", [1e-3, 1e-5, 0])

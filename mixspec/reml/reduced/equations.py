@@ -194,7 +194,7 @@ def _steadied(design: Design, roots: list[np.ndarray]) -> tuple[list[np.ndarray]
         if lengths.min() ** 2 < _LEAST_RESIDUAL:
             root = scale * total_root @ (directions * lengths.clip(_LEAST_RESIDUAL**0.5)) @ turn
         steady.append(root)
-        inverse_root = np.linalg.inv(root / scale)
+        inverse_root = np.linalg.inv(root / scale) * design.weight.max() ** 0.5
         growth = np.linalg.norm(inverse_root.T @ inverse_root @ total_root, 2) ** 2
         amplification = max(amplification, float(growth))
     return steady, amplification

@@ -28,6 +28,8 @@ class LineageFactor:
         pivots = np.empty(information.shape[:2])
         _factorise(lineage.parent_rows, lineage.variance, information, pivots)
         self._shrinkage = {information.dtype: information}
+        # How many times the records outweigh the prior, on average and for the best known effect
+        self.stiffness = float(pivots.mean(axis=0).max()) if len(pivots) else 1.0
         self.logdet = float(np.log(pivots).sum()) - pivots.shape[1] * lineage.logdet
 
     def solve(self, residual: np.ndarray, out: np.ndarray) -> None:

@@ -22,7 +22,8 @@ from mixspec.reml.reduced.equations import ReducedEquations, Weighed
 from mixspec.runtime.lanes import LANES, lane_groups
 from mixspec.runtime.threads import in_parallel
 
-MOST_ITERATIONS = 5000
+_MOST_ITERATIONS = 5000
+_USUAL_STIFFNESS = 8  # for which the tolerances are meant
 _INDEPENDENT = 1e-3  # the least eigenvalue of the directions' correlations
 
 
@@ -41,6 +42,10 @@ class Solver:
         self.design = equations.design
         self.roots = equations.roots
         directions = list(_slow_directions(equations))
+        # Where the records outweigh the prior, M also overrates effects that they cannot tell
+        # apart. The residual r'M⁻¹r then understates the error by up to that factor.
+        stiffness = max((factor.stiffness for factor in equations.factors), default=1.0)
+        self._caution = max(1.0, stiffness / _USUAL_STIFFNESS) ** 0.5
         self.deflation = Deflation(directions, _products(equations, directions))
 
     @classmethod
@@ -53,20 +58,23 @@ class Solver:
         tolerance: float,
         *,
         start: np.ndarray | None = None,
-        most: int = MOST_ITERATIONS,
         sizes: np.ndarray | None = None,
     ) -> tuple[np.ndarray, Progress]:
         """C⁻¹·right, until r'M⁻¹r ≤ tolerance² · size in each column.
 
         `right` becomes the residual, and `start` the solution. A size defaults to the r'M⁻¹r that
-        is left after deflation or, from a start, to right'·start.
+        is left after deflation or, from a start, to right'·start. It is at most the number of
+        equations, which is the size that the errors of the solutions themselves have.
         """
         equations = self.equations
         columns = right.shape[1]
         multiply = functools.partial(equations.multiply, work=equations.empty(columns))
-        if start is not None and sizes is None:
-            sizes = np.abs(column_dots(start, right))
-        v = equations.zeros(columns) if start is None else start
+        if start is None:
+            v = equations.zeros(columns)
+        else:  # other matrices may have had another precision
+            v = start if start.dtype == right.dtype else equations.as_block(start)
+            if sizes is None:
+                sizes = np.abs(column_dots(v, right))
         if start is None and right.dtype == equations.block_type:
             self.deflation.start(right, v)
         else:
@@ -77,7 +85,15 @@ class Solver:
             del product
         allocate = functools.partial(equations.empty, columns)
         progress = conjugate_gradients(
-            multiply, self._precondition, v, right, tolerance, most, sizes, allocate
+            multiply,
+            self._precondition,
+            x=v,
+            residual=right,
+            tolerance=tolerance / self._caution,
+            most=_MOST_ITERATIONS,
+            sizes=sizes,
+            allocate=allocate,
+            largest_size=self.reduced.size,
         )
         return v, progress
 
