@@ -1,6 +1,7 @@
 """Deflation: solving exactly within a few directions, so that CG need not find them.
 
-With the directions Y and E = Y'CY, this is A-DEF2 of Tang, Nabben, Vuik and Erlangga (2009).
+With the directions Y and E = Y'CY, this is Mandel's balancing preconditioner. It stays symmetric
+whatever the rounding errors in CY, where cheaper forms of deflation stall in float32.
 """
 
 import itertools
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixspec.linalg.cg import Operator
 from mixspec.linalg.rows import add_combinations
 
 
@@ -34,15 +36,20 @@ class Deflation:
         parts = [part.vectors.T @ x[part.rows] for part in self._directions]
         return np.vstack([np.empty((0, x.shape[1])), *parts])
 
-    def correct(self, right: np.ndarray, x: np.ndarray) -> None:
-        """Move x within Y so that Y'(right - Cx) = 0."""
+    def balance(
+        self, precondition: Operator, residual: np.ndarray, out: np.ndarray, work: np.ndarray
+    ) -> None:
+        """out = (Π'M⁻¹Π + YE⁻¹Y')·residual, for a preconditioner M and Π = I - CYE⁻¹Y'."""
         dtype = self._products.dtype
-        shortfall = self._along(right.astype(dtype, copy=False))
-        shortfall -= self._products.T @ x.astype(dtype, copy=False)
-        self._advance(self._inverse @ shortfall, x)
+        along = self._along(residual.astype(dtype, copy=False))
+        work[:] = residual
+        add_combinations(self._products, -self._inverse @ along, work)
+        precondition(work, out)
+        shortfall = along - self._products.T @ out.astype(dtype, copy=False)
+        self._advance(self._inverse @ shortfall, out)
 
     def start(self, right: np.ndarray, x: np.ndarray) -> None:
-        """Likewise from x = 0, and `right` becomes the residual. Both have the type of CY."""
+        """Solve within Y from x = 0. `right` becomes the residual, to the precision of CY."""
         steps = self._inverse @ self._along(right)
         self._advance(steps, x)
         add_combinations(self._products, -steps, right)

@@ -62,31 +62,31 @@ class Solver:
     ) -> tuple[np.ndarray, Progress]:
         """C⁻¹·right, until r'M⁻¹r ≤ tolerance² · size in each column.
 
-        `right` becomes the residual, and `start` the solution. A size defaults to the r'M⁻¹r that
-        is left after deflation or, from a start, to right'·start. It is at most the number of
-        equations, which is the size that the errors of the solutions themselves have.
+        `right` becomes the residual, and `start` the solution. A size defaults to the first
+        r'M⁻¹r or, from a start, to right'·start. It is at most the number of equations, which is
+        the size that the errors of the solutions themselves have.
         """
         equations = self.equations
         columns = right.shape[1]
-        multiply = functools.partial(equations.multiply, work=equations.empty(columns))
+        work = equations.empty(columns)
+        multiply = functools.partial(equations.multiply, work=work)
+        precondition = functools.partial(self.deflation.balance, equations.precondition, work=work)
+        allocate = functools.partial(equations.empty, columns)
         if start is None:
             v = equations.zeros(columns)
+            if right.dtype == equations.block_type:
+                self.deflation.start(right, v)
         else:  # other matrices may have had another precision
             v = start if start.dtype == right.dtype else equations.as_block(start)
             if sizes is None:
                 sizes = np.abs(column_dots(v, right))
-        if start is None and right.dtype == equations.block_type:
-            self.deflation.start(right, v)
-        else:
-            self.deflation.correct(right, v)
-            product = equations.empty(columns)
+            product = allocate()
             multiply(v, product)
             right -= product
             del product
-        allocate = functools.partial(equations.empty, columns)
         progress = conjugate_gradients(
             multiply,
-            self._precondition,
+            precondition,
             x=v,
             residual=right,
             tolerance=tolerance / self._caution,
@@ -110,10 +110,6 @@ class Solver:
         right = equations.loaded(equations.sums(y))
         v, progress = self.solve(right, tolerance, start=start, sizes=sizes)
         return Projected(v, equations.weigh(equations.effects(v, -1), y), progress)
-
-    def _precondition(self, residual: np.ndarray, out: np.ndarray) -> None:
-        self.equations.precondition(residual, out)
-        self.deflation.correct(residual, out)
 
 
 def _slow_directions(equations: ReducedEquations) -> Iterator[Directions]:
