@@ -109,7 +109,7 @@ class SolvedQuantities:
             with_term = folding.unfolded(changes, prior).astype(np.float32)
             return with_term, by_group[-1][..., lane].astype(float)
 
-        return in_parallel(of_lane, range(len(self._quantities)))
+        return [of_lane(lane) for lane in range(len(self._quantities))]  # in turn, to spare memory
 
 
 def solve_quantities[R](
