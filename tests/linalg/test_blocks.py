@@ -45,7 +45,7 @@ def test_cg_solves_and_its_coefficients_give_the_logarithm():
     )
     assert_allclose(matrix @ x, right, atol=1e-8)
     values, vectors = np.linalg.eigh(matrix)
-    assert_allclose(progress.log_quadrature()[0], np.log(values) @ (vectors.T @ right) ** 2)
+    assert_allclose(progress.log_quadrature(), np.log(values) / values @ (vectors.T @ right) ** 2)
 
 
 @pytest.mark.parametrize("size", [1, 2, 7])
